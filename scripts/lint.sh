@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Checks formatting and runs the linters. With --cuda, lints only what the CUDA build adds.
+set -euo pipefail
+# shellcheck source=scripts/environment.sh
+source "$(dirname "$0")/environment.sh"
+
+parse_flavor "$@"
+tools=$(environment dev)/bin
+cd "$ROOT"
+
+# clang-tidy reads the build's compile commands and precompiled headers.
+tidy() {
+  say "clang-tidy on $# files"
+  printf '%s\n' "$@" | xargs --max-args=1 --max-procs="${TRAINER_JOBS:-$(nproc)}" \
+    clang-tidy --config-file=.clang-tidy --extra-arg="-I$ROOT/tests" -p "build/$FLAVOR" --quiet
+}
+
+if [[ $FLAVOR == cuda ]]; then
+  build cuda trainer
+  tidy src/device/cuda.cpp src/dist/nccl.cpp
+  exit
+fi
+
+say "clang-format, ruff, mypy and shellcheck"
+find include src tests \( -name '*.h' -o -name '*.cpp' -o -name '*.cu' \) \
+  -exec "$(environment cpu)/bin/clang-format" --dry-run --Werror {} +
+"$tools/ruff" check --quiet
+"$tools/ruff" format --check --quiet
+"$tools/mypy" --no-error-summary
+"$tools/shellcheck" --external-sources .ci/run scripts/*.sh tests/*/*.sh
+
+build cpu trainer trainer_tests
+# The units that the build compiles, most of which are a whole part; the largest go first.
+mapfile -t sources < <(sed -n 's/^ *"file": "\(.*\)",$/\1/p' build/cpu/compile_commands.json |
+  grep -Ev 'cmake_pch|/paths\.cpp$' | xargs -d '\n' ls -S)
+sources+=(src/media/video_absent.cpp tests/fuzz/main.cpp)
+tidy "${sources[@]}"
