@@ -1,0 +1,65 @@
+#include "trainer/config/keys.h"
+
+namespace trainer {
+namespace {
+
+std::string yaml_value(const Json& value) {
+  if (value.is_array()) {
+    std::vector<std::string> items;
+    for (const Json& item : value) items.push_back(yaml_value(item));
+    return fmt::format("[{}]", fmt::join(items, ", "));
+  }
+  std::string text = value.dump();
+  // PyYAML reads 1e-08 as a string, and 1.0e-08 as a number.
+  if (value.is_number_float() && text.find('.') == std::string::npos) {
+    text.insert(text.find('e'), ".0");
+  }
+  return text;
+}
+
+std::string meaning(const Key& key) {
+  std::string text = key.rule.has_effect ? "" : "**No effect.** ";
+  for (const char letter : key.help)
+    text += letter == '|' ? std::string("\\|") : std::string(1, letter);
+  return text;
+}
+
+}  // namespace
+
+Json to_json(const Config& config) {
+  Json values = Json::object();
+  for (const Key& key : all_keys()) values[key.name] = key.get(config);
+  return values;
+}
+
+std::string to_yaml(const Config& config) {
+  std::string text;
+  std::string_view section;
+  for (const Key& key : all_keys()) {
+    if (key.section() == "video" && !config.is_video()) continue;
+    if (key.section() != section) text += fmt::format("\n{}:\n", section = key.section());
+    text += fmt::format("{}{}: {}\n", section.empty() ? "" : "  ", key.leaf(),
+                        yaml_value(key.get(config)));
+  }
+  return text;
+}
+
+std::string key_reference() {
+  constexpr std::string_view kHeader = "| Key | Default | Accepts | Meaning |\n|---|---|---|---|\n";
+  std::string text = fmt::format(
+      "# Config keys\n\nWritten by `trainer keys > docs/config.md`. "
+      "[Using trainer](usage.md) explains the file's syntax.\n\n## Top level\n\n{}",
+      kHeader);
+  const Config defaults;
+  std::string_view section;
+  for (const Key& key : all_keys()) {
+    if (key.section() != section) {
+      text += fmt::format("\n## {}\n\n{}", section = key.section(), kHeader);
+    }
+    text += fmt::format("| `{}` | `{}` | {} | {} |\n", key.leaf(), yaml_value(key.get(defaults)),
+                        key.accepts, meaning(key));
+  }
+  return text;
+}
+
+}  // namespace trainer

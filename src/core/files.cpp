@@ -1,0 +1,148 @@
+#include "trainer/core/files.h"
+
+#include <fcntl.h>
+#include <spdlog/spdlog.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <thread>
+#include <utility>
+
+#include "trainer/core/error.h"
+
+namespace trainer {
+namespace {
+
+std::string describe(int error) { return std::generic_category().message(error); }
+
+struct OpenFile {
+  Descriptor descriptor;
+  size_t size;
+};
+
+OpenFile open_for_reading(const fs::path& path) {
+  // O_NONBLOCK keeps a named pipe from hanging us; it means nothing to a regular file.
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status{};
+  if (file.get() < 0 || fstat(file.get(), &status) != 0) {
+    throw InputError("cannot read {}: {}", path, describe(errno));
+  }
+  if (!S_ISREG(status.st_mode)) throw InputError("cannot read {}: it is not a file", path);
+  return {std::move(file), static_cast<size_t>(status.st_size)};
+}
+
+// Removes a leftover too: it may be a hard link, and writing to it would damage its twin.
+fs::path fresh_temporary(const fs::path& path) {
+  fs::path temporary = path.parent_path() / ("." + path.filename().string() + ".tmp");
+  unlink(temporary.c_str());
+  return temporary;
+}
+
+// Makes a rename survive a power cut. Some file systems refuse, and can do no better.
+void sync_parent(const fs::path& path) {
+  const Descriptor folder(open(fs::absolute(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
+  fsync(folder.get());
+}
+
+}  // namespace
+
+Descriptor::Descriptor(Descriptor&& other) noexcept : value_(std::exchange(other.value_, -1)) {}
+
+Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
+  std::swap(value_, other.value_);
+  return *this;
+}
+
+Descriptor::~Descriptor() {
+  if (value_ >= 0) close(value_);
+}
+
+std::string read_file(const fs::path& path, size_t max_bytes) {
+  const auto [file, size] = open_for_reading(path);
+  if (size > max_bytes) {
+    throw InputError("{} has {} bytes; the limit for such a file is {}", path, size, max_bytes);
+  }
+  std::string bytes(size, '\0');
+  size_t done = 0;
+  while (done < size) {
+    const ssize_t count = read(file.get(), bytes.data() + done, size - done);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) throw InputError("cannot read {}: {}", path, describe(errno));
+    if (count > 0) done += count;
+  }
+  bytes.resize(done);
+  return bytes;
+}
+
+MappedFile::MappedFile(const fs::path& path) {
+  const OpenFile file = open_for_reading(path);
+  size_ = file.size;
+  if (size_ == 0) return;
+  void* data = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.descriptor.get(), 0);
+  if (data == MAP_FAILED) throw InputError("cannot read {}: {}", path, describe(errno));
+  data_.reset(data, [size = size_](void* start) { munmap(start, size); });
+}
+
+AtomicFile::AtomicFile(fs::path path)
+    : path_(std::move(path)),
+      temporary_(fresh_temporary(path_)),
+      file_(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)),
+      error_(file_.get() < 0 ? errno : 0) {}
+
+AtomicFile::~AtomicFile() { unlink(temporary_.c_str()); }
+
+void AtomicFile::write(std::string_view bytes) noexcept {
+  while (error_ == 0 && !bytes.empty()) {
+    const ssize_t count = ::write(file_.get(), bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) error_ = errno;
+    if (count > 0) bytes.remove_prefix(count);
+  }
+}
+
+void AtomicFile::commit() {
+  if (error_ == 0 && fsync(file_.get()) != 0) error_ = errno;
+  if (error_ == 0 && rename(temporary_.c_str(), path_.c_str()) != 0) error_ = errno;
+  if (error_ != 0) {
+    throw Error("cannot write {}: {}. The files saved earlier are whole", path_, describe(error_));
+  }
+  sync_parent(path_);
+}
+
+void write_atomically(const fs::path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+void link_or_copy(const fs::path& source, const fs::path& target) {
+  const fs::path temporary = fresh_temporary(target);
+  if (link(source.c_str(), temporary.c_str()) != 0) {
+    write_atomically(target, MappedFile(source).bytes());
+    return;
+  }
+  fs::rename(temporary, target);
+  unlink(temporary.c_str());  // renaming onto another link to the same file leaves both
+  sync_parent(target);
+}
+
+Descriptor lock_folder(const fs::path& folder) {
+  Descriptor file(open((folder / ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (file.get() < 0) throw InputError("cannot write in {}: {}", folder, describe(errno));
+  // A run that was killed a moment ago may still be on its way out.
+  for (int attempt = 0; flock(file.get(), LOCK_EX | LOCK_NB) != 0; ++attempt) {
+    if (errno != EWOULDBLOCK) {
+      spdlog::warn("{} cannot be locked ({}): start only one run in it", folder, describe(errno));
+      break;
+    }
+    if (attempt == 20) {
+      throw InputError("another run is using {}; stop it, or use another folder", folder);
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+  return file;
+}
+
+}  // namespace trainer
