@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "trainer/config/choices.h"
+#include "trainer/core/random.h"
+#include "trainer/media/image.h"
+
+// Mixup and cutmix.
+
+namespace trainer {
+
+struct MixOptions {
+  double mixup_alpha = 0;
+  double cutmix_alpha = 0;
+  /// Empty, or the range of a cutmix box's sides relative to the image's.
+  std::vector<double> cutmix_minmax{};
+  double probability = 1;
+  double switch_probability = 0.5;
+  MixMode mode = MixMode::kBatch;
+  /// With kFlip, image i of a batch of n mixes with image n - 1 - i.
+  MixPartner partner = MixPartner::kFlip;
+  /// The first epoch without mixing; 0 for none.
+  int off_epoch = 0;
+
+  bool cutmix_on() const { return cutmix_alpha > 0 || !cutmix_minmax.empty(); }
+  bool on() const { return mixup_alpha > 0 || cutmix_on(); }
+  /// How many images remain of `loaded`.
+  int64_t kept(int64_t loaded) const {
+    return on() && mode == MixMode::kHalf ? loaded / 2 : loaded;
+  }
+};
+
+/// What happens to one image.
+struct Mix {
+  /// The share that remains its own, and so the weight of its own label.
+  double own_share = 1;
+  /// Cutmix takes this box from the partner. Without it, the images are blended.
+  std::optional<Rect> box{};
+  /// The partners of a batch are a permutation of it.
+  int64_t partner = 0;
+};
+
+/// One Mix for each of `count` images.
+std::vector<Mix> draw_mixes(const MixOptions& options, int epoch, int64_t count, Size size,
+                            Rng rng);
+
+/// Mixes a batch in place. A sample is one RGB frame of `size` or several, which all mix alike.
+void apply_mixes(std::span<const Mix> mixes, Size size, std::span<uint8_t> batch);
+
+}  // namespace trainer

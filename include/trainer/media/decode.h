@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string_view>
+
+#include "trainer/media/image.h"
+
+namespace trainer {
+
+struct DecodeOptions {
+  bool exif_orientation = true;
+  int64_t max_pixels = 200'000'000;
+};
+
+/// Given the upright picture's size, picks the part to decode, which must lie inside it.
+using ChooseArea = std::function<Rect(Size)>;
+
+/// A picture that is not decoded yet. A transform asks for just the part that it needs.
+using LazyImage = std::function<Image(const ChooseArea&)>;
+
+inline constexpr size_t kMaxImageFileBytes = 1 << 30;
+
+/// Decodes part of a picture to RGB. The content picks the decoder; of a JPEG, only the blocks
+/// that the part touches are reconstructed. Throws InputError, which says what is wrong.
+Image decode_image(std::string_view bytes, const DecodeOptions& options = {},
+                   const ChooseArea& choose = Rect::whole);
+
+/// The file name's extension picks the format.
+void save_image(const std::filesystem::path& path, const Image& image);
+
+}  // namespace trainer

@@ -1,0 +1,77 @@
+#include "trainer/media/decode.h"
+
+#include <cstring>
+#include <opencv2/core/utils/logger.hpp>
+#include <opencv2/imgcodecs.hpp>
+
+#include "media/jpeg.h"
+#include "trainer/core/error.h"
+#include "trainer/core/files.h"
+
+namespace trainer {
+namespace {
+
+// PNG is checked before decoding because a few kilobytes of it can claim gigabytes of pixels.
+void check_png_header(std::string_view bytes, const DecodeOptions& options) {
+  if (!bytes.starts_with("\x89PNG") || bytes.size() < 24) return;
+  const auto big_endian = [&](size_t offset) {
+    uint64_t value = 0;
+    for (const char byte : bytes.substr(offset, 4)) value = value << 8 | static_cast<uint8_t>(byte);
+    return value;
+  };
+  check_pixel_count(big_endian(16), big_endian(20), options);
+}
+
+Image decode_with_opencv(std::string_view bytes, const DecodeOptions& options) {
+  [[maybe_unused]] static const auto previous_level =
+      cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
+  check_png_header(bytes, options);
+  cv::Mat bgr;
+  try {
+    const cv::_InputArray input(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                static_cast<int>(bytes.size()));
+    bgr = cv::imdecode(input, options.exif_orientation
+                                  ? cv::IMREAD_COLOR
+                                  : cv::IMREAD_COLOR | cv::IMREAD_IGNORE_ORIENTATION);
+  } catch (const cv::Exception& error) {
+    throw InputError("the decoder refused it: {}", error.err);
+  }
+  if (bgr.type() != CV_8UC3 || bgr.empty()) throw InputError("it is damaged, or not an image");
+  check_pixel_count(bgr.cols, bgr.rows, options);
+
+  Image image({bgr.cols, bgr.rows});
+  for (int y = 0; y < bgr.rows; ++y) {
+    const uint8_t* in = bgr.ptr(y);
+    uint8_t* out = image.pixel(0, y);
+    for (ptrdiff_t i = 0; i < image.row_bytes(); i += kChannels) {
+      std::reverse_copy(in + i, in + i + kChannels, out + i);
+    }
+  }
+  return image;
+}
+
+}  // namespace
+
+void check_pixel_count(uint64_t width, uint64_t height, const DecodeOptions& options) {
+  if (width * height > static_cast<uint64_t>(options.max_pixels)) {
+    throw InputError("its {}x{} pixels exceed data_loader.max_pixels, which is {}", width, height,
+                     options.max_pixels);
+  }
+}
+
+Image decode_image(std::string_view bytes, const DecodeOptions& options, const ChooseArea& choose) {
+  if (bytes.empty()) throw InputError("the file is empty");
+  if (bytes.starts_with("\xff\xd8\xff")) return decode_jpeg(bytes, options, choose);
+  Image image = decode_with_opencv(bytes, options);
+  const Rect area = choose(image.size());
+  return area.size() == image.size() ? std::move(image) : image.crop(area);
+}
+
+void save_image(const fs::path& path, const Image& image) {
+  cv::Mat bgr(image.height(), image.width(), CV_8UC3);
+  std::memcpy(bgr.data, image.bytes().data(), image.bytes().size());
+  for (cv::Vec3b& pixel : cv::Mat_<cv::Vec3b>(bgr)) std::swap(pixel[0], pixel[2]);
+  if (!cv::imwrite(path.string(), bgr)) throw Error("cannot write {}", path);
+}
+
+}  // namespace trainer

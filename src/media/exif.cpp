@@ -1,0 +1,58 @@
+#include "trainer/media/exif.h"
+
+#include <utility>
+
+namespace trainer {
+namespace {
+
+constexpr std::string_view kExifMagic("Exif\0\0", 6);
+constexpr size_t kOrientationTag = 0x0112;
+constexpr size_t kEntryBytes = 12;
+
+// An unsigned number in the byte order that the TIFF header names; 0 past the end.
+size_t read_number(std::string_view tiff, size_t offset, size_t bytes) {
+  if (offset + bytes > tiff.size()) return 0;
+  size_t value = 0;
+  for (size_t i = 0; i < bytes; ++i) {
+    const size_t at = offset + (tiff[0] == 'M' ? i : bytes - 1 - i);
+    value = value << 8 | static_cast<uint8_t>(tiff[at]);
+  }
+  return value;
+}
+
+}  // namespace
+
+Orientation Orientation::from_exif(std::string_view segment) {
+  if (!segment.starts_with(kExifMagic)) return {};
+  const std::string_view tiff = segment.substr(kExifMagic.size());
+  const size_t directory = read_number(tiff, 4, 4);
+  const size_t entries = read_number(tiff, directory, 2);
+  for (size_t i = 0; i < entries; ++i) {
+    const size_t entry = directory + 2 + i * kEntryBytes;
+    if (read_number(tiff, entry, 2) != kOrientationTag) continue;
+    const size_t code = read_number(tiff, entry + 8, 2);
+    return {.flip_x = code == 2 || code == 3 || code == 7 || code == 8,
+            .flip_y = code == 3 || code == 4 || code == 6 || code == 7,
+            .transpose = code >= 5 && code <= 8};
+  }
+  return {};
+}
+
+Size Orientation::upright_size(Size stored) const {
+  return transpose ? Size{stored.height, stored.width} : stored;
+}
+
+Rect Orientation::stored_area(Rect upright, Size stored) const {
+  Rect area = transpose ? Rect{upright.y, upright.x, upright.height, upright.width} : upright;
+  if (flip_x) area.x = stored.width - area.x - area.width;
+  if (flip_y) area.y = stored.height - area.y - area.height;
+  return area;
+}
+
+Image Orientation::make_upright(Image stored) const {
+  if (flip_x) stored.flip_horizontally();
+  if (flip_y) stored.flip_vertically();
+  return transpose ? stored.transposed() : std::move(stored);
+}
+
+}  // namespace trainer

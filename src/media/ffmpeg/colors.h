@@ -1,0 +1,26 @@
+#pragma once
+
+#include "media/ffmpeg/handles.h"
+#include "trainer/media/decode.h"
+#include "trainer/media/exif.h"
+
+namespace trainer::ffmpeg {
+
+/// Turns a stream's decoded frames into upright RGB.
+class FrameConverter {
+ public:
+  explicit FrameConverter(const AVCodecParameters& stream);
+
+  /// The result is valid until the next call.
+  LazyImage convert(const AVFrame& frame);
+
+ private:
+  void prepare_for(const AVFrame& frame);
+
+  Orientation orientation_;
+  std::array<int, 5> prepared_{};
+  Scaler scaler_;
+  Frame rgb_{av_frame_alloc()};
+};
+
+}  // namespace trainer::ffmpeg

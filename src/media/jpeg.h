@@ -1,0 +1,12 @@
+#pragma once
+
+#include "trainer/media/decode.h"
+
+namespace trainer {
+
+Image decode_jpeg(std::string_view bytes, const DecodeOptions& options, const ChooseArea& choose);
+
+/// Throws InputError for a picture above the limit.
+void check_pixel_count(uint64_t width, uint64_t height, const DecodeOptions& options);
+
+}  // namespace trainer

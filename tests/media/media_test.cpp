@@ -1,0 +1,72 @@
+#include "support/support.h"
+#include "trainer/media/decode.h"
+#include "trainer/media/resize.h"
+
+namespace trainer::test {
+namespace {
+
+Rect random_area(Size size, Rng& rng) {
+  const int width = rng.between(1, size.width);
+  const int height = rng.between(1, size.height);
+  return {rng.between(0, size.width - width), rng.between(0, size.height - height), width, height};
+}
+
+std::string encoded(const Image& image, const std::string& name) {
+  const TempDir folder;
+  save_image(folder / name, image);
+  return read_text(folder / name);
+}
+
+TEST(Decode, EveryFormatAndEveryCropOfItHasPillowsPixels) {
+  const TempDir folder;
+  Rng rng = test_rng(1);
+  for (const auto& [name, expected] :
+       ask_oracle("pixels.formats", {{"folder", folder.path()}}).tensors()) {
+    const std::string bytes = read_text(folder / name);
+    const Image whole = image_of(expected);
+    ASSERT_EQ(distance(tensor_of(decode_image(bytes)), expected), 0) << name;
+    for (int i = 0; i < 100; ++i) {
+      const Rect area = random_area(whole.size(), rng);
+      const Image crop = decode_image(bytes, {}, [&](Size) { return area; });
+      ASSERT_EQ(distance(tensor_of(crop), tensor_of(whole.crop(area))), 0)
+          << name << " at " << area.x << "," << area.y << " " << area.width << "x" << area.height;
+    }
+  }
+  const Image unturned =
+      decode_image(read_text(folder / "turned-6.jpg"), {.exif_orientation = false});
+  EXPECT_EQ(distance(tensor_of(unturned), tensor_of(decode_image(read_text(folder / "420.jpg")))),
+            0);
+}
+
+TEST(Decode, SaysWhatIsWrongWithABadFile) {
+  const std::string jpeg = encoded(noise_image({200, 200}, 1), "a.jpg");
+  const auto top_corner = [](Size) { return Rect{0, 0, 8, 8}; };
+  EXPECT_THAT(refusal([] { decode_image(""); }), HasSubstr("empty"));
+  EXPECT_THAT(refusal([] { decode_image("<html>404</html>"); }), HasSubstr("not an image"));
+  EXPECT_THAT(refusal([&] { decode_image(jpeg.substr(0, jpeg.size() / 2), {}, top_corner); }),
+              HasSubstr("truncated"));
+  EXPECT_EQ(decode_image(jpeg + "a trailer, as cameras add").size(), (Size{200, 200}));
+  EXPECT_THAT(refusal([&] { decode_image(jpeg, {.max_pixels = 100}); }), HasSubstr("200x200"));
+
+  std::string png = encoded(noise_image({4, 4}, 1), "a.png");
+  png.replace(16, 8, std::string("\0\0\xea\x60\0\0\xea\x60", 8));
+  EXPECT_THAT(refusal([&] { decode_image(png); }),
+              AllOf(HasSubstr("60000x60000"), HasSubstr("max_pixels")));
+}
+
+TEST(Resize, TheFastKernelAndAnyWindowGiveThePortableKernelsBytes) {
+  Rng rng = test_rng(2);
+  for (int i = 0; i < 300; ++i) {
+    const Image source = noise_image({rng.between(1, 150), rng.between(1, 150)}, i);
+    const Size size{rng.between(1, 70), rng.between(1, 70)};
+    const Rect window = random_area(size, rng);
+    const auto filter = i % 2 == 0 ? Interpolation::kBicubic : Interpolation::kBilinear;
+    const Image whole = resize(source, size, Rect::whole(size), filter, ResizeKernel::kPortable);
+    ASSERT_EQ(
+        distance(tensor_of(resize(source, size, window, filter)), tensor_of(whole.crop(window))), 0)
+        << i;
+  }
+}
+
+}  // namespace
+}  // namespace trainer::test
