@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <mutex>
+#include <set>
+#include <utility>
+#include <vector>
+
+namespace trainer {
+
+/// Best-fit allocation from large mappings that are kept, so that a block freed in one step is
+/// reused in the next without page faults. Freed neighbours merge. Thread-safe.
+class Arena {
+ public:
+  static constexpr size_t kAlignment = 256;
+
+  explicit Arena(size_t segment_bytes) : segment_bytes_(segment_bytes) {}
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+  ~Arena();
+
+  /// Null if the system has no more memory.
+  void* allocate(size_t bytes);
+  /// False if `pointer` did not come from here.
+  bool release(void* pointer);
+  size_t mapped_bytes() const;
+
+ private:
+  struct Block {
+    size_t bytes;
+    bool free;
+    const char* segment;
+  };
+  using Blocks = std::map<char*, Block>;
+
+  bool add_segment(size_t bytes);
+  void absorb_next_if_free(Blocks::iterator block);
+
+  size_t segment_bytes_;
+  mutable std::mutex mutex_;
+  std::vector<std::pair<char*, size_t>> segments_;
+  Blocks blocks_;
+  std::set<std::pair<size_t, char*>> free_by_size_;
+};
+
+}  // namespace trainer

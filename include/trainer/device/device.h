@@ -1,0 +1,52 @@
+#pragma once
+
+#include <ATen/ATen.h>
+
+#include <optional>
+#include <string>
+
+namespace trainer {
+
+/// The device that "auto", "cpu", "cuda" or "cuda:N" means for this rank. Throws InputError.
+at::Device select_device(const std::string& name, int local_rank);
+
+/// "cuda:0 (NVIDIA H100)", or "cpu (no GPU was found)".
+std::string describe_device(at::Device device);
+
+struct ComputeOptions {
+  int threads = 1;
+  bool tf32 = true;
+  bool deterministic = false;
+};
+
+/// Sets LibTorch's process-wide switches for computing on `device`.
+void prepare_device(at::Device device, const ComputeOptions& options);
+
+/// Seeds the generator behind dropout and weight initialisation on `device`.
+void seed_device(at::Device device, uint64_t seed);
+
+/// The state of that generator, for drawing the same numbers again.
+at::Tensor random_state(at::Device device);
+void set_random_state(at::Device device, const at::Tensor& state);
+
+/// Blocks until the device has done all the work given to it.
+void synchronize(at::Device device);
+
+/// While it lives, this thread computes in `dtype` where that is safe. No dtype, no change.
+class Autocast {
+ public:
+  Autocast(at::Device device, std::optional<at::ScalarType> dtype);
+  Autocast(const Autocast&) = delete;
+  Autocast& operator=(const Autocast&) = delete;
+  ~Autocast();
+
+  /// The type that this thread now computes in on `device`, if it is not the tensors' own.
+  static std::optional<at::ScalarType> current(at::Device device);
+
+ private:
+  at::DeviceType type_;
+  bool was_enabled_;
+  at::ScalarType previous_dtype_;
+};
+
+}  // namespace trainer

@@ -1,0 +1,106 @@
+#include "trainer/device/device.h"
+
+#include <ATen/Parallel.h>
+#include <ATen/autocast_mode.h>
+
+#include <cstdlib>
+
+#include "device/cuda.h"
+#include "trainer/core/error.h"
+#include "trainer/core/system.h"
+#include "trainer/core/text.h"
+#include "trainer/device/cpu_allocator.h"
+
+namespace trainer {
+
+at::Device select_device(const std::string& name, int local_rank) {
+  if (name == "cpu" || (name == "auto" && cuda::device_count() == 0)) return at::kCPU;
+  std::optional<int> index;
+  if (name == "auto" || name == "cuda") {
+    // Schedulers often show each task only its own GPU.
+    index =
+        cuda::device_count() == 1 && environment_variable("CUDA_VISIBLE_DEVICES") ? 0 : local_rank;
+  }
+  if (name.starts_with("cuda:")) index = parse_number<int>(name.substr(5));
+  if (!index || *index < 0)
+    throw InputError("found '{}', expected auto, cpu, cuda or cuda:N", name);
+  if (cuda::device_count() == 0) {
+    throw InputError("found '{}', but {}; use cpu or auto", name, cuda::why_absent());
+  }
+  if (*index >= cuda::device_count()) {
+    throw InputError("this process needs GPU {}, but only {} are visible", *index,
+                     cuda::device_count());
+  }
+  return {at::kCUDA, static_cast<at::DeviceIndex>(*index)};
+}
+
+std::string describe_device(at::Device device) {
+  if (device.is_cuda()) return fmt::format("{} ({})", device.str(), cuda::device_name(device));
+  return cuda::device_count() == 0 ? fmt::format("cpu ({})", cuda::why_absent()) : "cpu";
+}
+
+void prepare_device(at::Device device, const ComputeOptions& options) {
+  at::set_num_threads(options.threads);
+  if (device.is_cpu()) {
+    install_cpu_allocator();
+    return;
+  }
+  at::Context& context = at::globalContext();
+  if (options.deterministic) {
+    setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);  // read at cuBLAS's first use
+    context.setDeterministicAlgorithms(true, /*warn_only=*/false);
+    context.setDeterministicFillUninitializedMemory(false);
+  }
+  context.setDeterministicCuDNN(options.deterministic);
+  context.setBenchmarkCuDNN(!options.deterministic);
+  context.setAllowTF32CuDNN(options.tf32);
+  context.setAllowTF32CuBLAS(options.tf32);
+  context.lazyInitDevice(at::kCUDA);
+  cuda::make_current(device);
+}
+
+void seed_device(at::Device device, uint64_t seed) {
+  at::Generator generator = at::globalContext().defaultGenerator(device);
+  const std::scoped_lock lock(generator.mutex());
+  generator.set_current_seed(seed);
+}
+
+at::Tensor random_state(at::Device device) {
+  at::Generator generator = at::globalContext().defaultGenerator(device);
+  const std::scoped_lock lock(generator.mutex());
+  return generator.get_state();
+}
+
+void set_random_state(at::Device device, const at::Tensor& state) {
+  at::Generator generator = at::globalContext().defaultGenerator(device);
+  const std::scoped_lock lock(generator.mutex());
+  generator.set_state(state);
+}
+
+void synchronize(at::Device device) {
+  if (device.is_cuda()) cuda::synchronize();
+}
+
+Autocast::Autocast(at::Device device, std::optional<at::ScalarType> dtype)
+    : type_(device.type()),
+      was_enabled_(at::autocast::is_autocast_enabled(type_)),
+      previous_dtype_(at::autocast::get_autocast_dtype(type_)) {
+  at::autocast::increment_nesting();
+  if (!dtype) return;
+  at::autocast::set_autocast_enabled(type_, true);
+  at::autocast::set_autocast_dtype(type_, *dtype);
+}
+
+std::optional<at::ScalarType> Autocast::current(at::Device device) {
+  if (!at::autocast::is_autocast_enabled(device.type())) return std::nullopt;
+  return at::autocast::get_autocast_dtype(device.type());
+}
+
+Autocast::~Autocast() {
+  // The cache holds casts of the weights, which the next update makes stale.
+  if (at::autocast::decrement_nesting() == 0) at::autocast::clear_cache();
+  at::autocast::set_autocast_enabled(type_, was_enabled_);
+  at::autocast::set_autocast_dtype(type_, previous_dtype_);
+}
+
+}  // namespace trainer

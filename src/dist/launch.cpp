@@ -1,0 +1,83 @@
+#include "trainer/dist/launch.h"
+
+#include <array>
+
+#include "trainer/core/error.h"
+#include "trainer/core/system.h"
+#include "trainer/core/text.h"
+
+namespace trainer {
+namespace {
+
+struct Variables {
+  const char* rank;
+  const char* size;
+  const char* local_rank;
+  const char* local_size;
+};
+
+// Innermost launcher first: torchrun and mpirun often run inside a SLURM job. Only srun sets
+// SLURM_STEP_NUM_TASKS; a batch script that calls trainer directly is a run of one.
+constexpr std::array kLaunchers{
+    Variables{"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
+    Variables{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
+              "OMPI_COMM_WORLD_LOCAL_SIZE"},
+    Variables{"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+    Variables{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"},
+};
+
+std::optional<int> read_count(const char* name) {
+  const auto text = environment_variable(name);
+  if (!text) return std::nullopt;
+  // SLURM writes "4(x2),3" for nodes with 4, 4 and 3 tasks.
+  const auto value = parse_number<int>(text->substr(0, text->find_first_of("(,")));
+  if (!value || *value < 0) {
+    throw InputError("the environment variable {} is '{}', expected a whole number", name, *text);
+  }
+  return value;
+}
+
+void read_rendezvous(Launch& launch) {
+  if (const auto address = environment_variable("MASTER_ADDR")) {
+    launch.master_address = *address;
+  } else if (launch.local_size < launch.size) {
+    throw InputError(
+        "a run of {} ranks on several machines needs MASTER_ADDR, the address of "
+        "rank 0's machine",
+        launch.size);
+  }
+  // Two SLURM jobs may share a machine.
+  const int job_offset = read_count("SLURM_JOB_ID").value_or(0) % 1000;
+  launch.master_port = read_count("MASTER_PORT").value_or(launch.master_port + job_offset);
+  if (launch.master_port == 0 || launch.master_port > 65535) {
+    throw InputError("MASTER_PORT is {}, expected 1 to 65535", launch.master_port);
+  }
+  launch.launcher_serves_store = environment_variable("TORCHELASTIC_USE_AGENT_STORE") == "True";
+  launch.restart_count = read_count("TORCHELASTIC_RESTART_COUNT").value_or(0);
+  launch.store_socket = read_count("TRAINER_STORE_SOCKET");
+}
+
+}  // namespace
+
+Launch Launch::from_environment() {
+  Launch launch;
+  for (const Variables& names : kLaunchers) {
+    const std::optional<int> size = read_count(names.size);
+    if (!size) continue;
+    if (*size == 1) break;
+    const std::optional<int> rank = read_count(names.rank);
+    if (!rank || *rank >= *size) {
+      throw InputError("{} is {}, so {} must be set to a number below that", names.size, *size,
+                       names.rank);
+    }
+    launch.rank = *rank;
+    launch.size = *size;
+    launch.local_rank = read_count(names.local_rank).value_or(0);
+    launch.local_size = std::max(read_count(names.local_size).value_or(1), launch.local_rank + 1);
+    read_rendezvous(launch);
+    break;
+  }
+  return launch;
+}
+
+}  // namespace trainer

@@ -1,0 +1,11 @@
+#include "dist/backends.h"
+#include "trainer/core/error.h"
+
+namespace trainer {
+
+BackendPtr make_nccl(const StorePtr& /*store*/, const Launch& /*launch*/,
+                     std::chrono::milliseconds /*timeout*/) {
+  throw Error("this build has no NCCL; scripts/build.sh --cuda makes one");
+}
+
+}  // namespace trainer
