@@ -1,0 +1,80 @@
+#pragma once
+
+#include <ATen/ATen.h>
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "trainer/augment/erase.h"
+#include "trainer/data/sampler.h"
+#include "trainer/loss/targets.h"
+
+namespace trainer {
+
+struct Unreadable {
+  int64_t index;
+  std::string reason;
+};
+
+/// A box to erase after normalisation, and the key of its filling.
+struct Erasure {
+  int64_t row;
+  int view;
+  Rect box;
+  EraseMode mode;
+  uint64_t seed;
+};
+
+/// A batch as the loader threads leave it.
+struct HostBatch {
+  /// Its indices are those of the rows, after replacing or leaving out unreadable samples.
+  BatchPlan plan;
+  int views = 1;
+  int frames = 0;     ///< T, or 0 for images
+  at::Tensor pixels;  ///< uint8 [N, views * T * H, W, 3]
+  at::Tensor labels;  ///< int64 [N]
+  /// Defined when mixing: each row's second label, and the weight of its first.
+  at::Tensor partner_labels;
+  at::Tensor own_shares;
+  std::vector<Erasure> erasures;
+  std::vector<Unreadable> unreadable;
+
+  int64_t size() const { return std::ssize(plan.indices); }
+};
+
+/// A batch as the model takes it: all samples in their first view, then all in the next.
+struct Batch {
+  at::Tensor images;  ///< float32 [views * N, C, H, W], or [views * N, C, T, H, W]
+  Targets targets;
+  int views = 1;
+};
+
+struct Normalization {
+  std::array<double, 3> mean{0.485, 0.456, 0.406};
+  std::array<double, 3> std{0.229, 0.224, 0.225};
+  /// One channel of luma, normalised with the averages of the above.
+  bool grey = false;
+};
+
+/// Sends batches to the device as bytes, and normalises and erases them there.
+class Uploader {
+ public:
+  Uploader(at::Device device, at::MemoryFormat format, const Normalization& normalization,
+           int width);
+
+  Batch operator()(const HostBatch& batch) const;
+
+ private:
+  void erase(const at::Tensor& images, const Erasure& erasure) const;
+
+  at::Device device_;
+  at::MemoryFormat format_;
+  // Repeated to the length of a row of pixels: broadcasting over 3 channels would not vectorise.
+  at::Tensor mean_;
+  at::Tensor std_;
+  at::Tensor luma_;
+  mutable at::Generator noise_;
+};
+
+}  // namespace trainer

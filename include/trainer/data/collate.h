@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "trainer/augment/mix.h"
+#include "trainer/data/batch.h"
+#include "trainer/data/dataset.h"
+
+namespace trainer {
+
+struct CollateOptions {
+  at::Device device = at::kCPU;
+  int64_t seed = 0;
+  /// Training keeps its batches full; evaluation leaves unreadable samples out.
+  bool replace_unreadable = false;
+  MixOptions mix{};
+  EraseOptions erase{};
+};
+
+/// Turns a plan into a batch. The result does not depend on which threads load which rows.
+class Collator {
+ public:
+  Collator(std::shared_ptr<const Dataset> dataset, CollateOptions options, BatchPlan plan);
+
+  int64_t rows() const { return std::ssize(batch_.plan.indices); }
+  /// Different rows may be loaded at the same time.
+  void load_row(int64_t row);
+  /// Call once, when all rows are loaded.
+  HostBatch finish();
+
+ private:
+  std::span<uint8_t> pixels(int64_t first_row, int64_t count) const;
+  template <class T>
+  at::Tensor staged(const std::vector<T>& values) const;
+  void close_gaps();
+  void mix(std::vector<int64_t>& labels);
+  void plan_erasures();
+
+  std::shared_ptr<const Dataset> dataset_;
+  CollateOptions options_;
+  HostBatch batch_;
+  std::mutex unreadable_mutex_;
+};
+
+}  // namespace trainer

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <unordered_set>
+
+#include "trainer/core/thread_pool.h"
+#include "trainer/data/collate.h"
+
+namespace trainer {
+
+/// Loads batches of one data set on a pool of threads, which outlives it and may be shared.
+class Loader {
+ public:
+  /// Batches in the order of their plans. A few are loaded ahead, however many threads there are:
+  /// the threads share the rows of a batch. Destroying it abandons the rest.
+  class Stream {
+   public:
+    Stream(const Stream&) = delete;
+    Stream& operator=(const Stream&) = delete;
+    ~Stream();
+
+    /// Blocks for the next batch; nothing after the last.
+    std::optional<HostBatch> next();
+
+   private:
+    friend class Loader;
+    struct Job;
+
+    Stream(Loader& loader, Plans plans);
+    void top_up();
+
+    Loader& loader_;
+    Plans plans_;
+    std::deque<std::shared_ptr<Job>> jobs_;
+  };
+
+  Loader(std::shared_ptr<const Dataset> dataset, ThreadPool& pool, CollateOptions options,
+         double max_unreadable);
+
+  const Dataset& dataset() const { return *dataset_; }
+  Stream stream(Plans plans) { return {*this, std::move(plans)}; }
+
+  /// Throws InputError if that many unreadable samples are more than the allowed share.
+  void check_unreadable(int64_t count) const;
+
+ private:
+  std::shared_ptr<const Dataset> dataset_;
+  ThreadPool& pool_;
+  CollateOptions options_;
+  double max_unreadable_;
+  std::unordered_set<int64_t> reported_;
+};
+
+}  // namespace trainer

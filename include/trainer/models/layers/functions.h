@@ -1,0 +1,23 @@
+#pragma once
+
+#include <ATen/ATen.h>
+
+#include "trainer/config/choices.h"
+
+namespace trainer {
+
+/// A view of [N, C, H, W] as [N, H, W, C], and back.
+inline at::Tensor channels_last(const at::Tensor& input) { return input.permute({0, 2, 3, 1}); }
+inline at::Tensor channels_first(const at::Tensor& input) { return input.permute({0, 3, 1, 2}); }
+
+/// From [N, C, H, W] to [N, C, 1, 1].
+inline at::Tensor spatial_mean(const at::Tensor& input) {
+  return at::adaptive_avg_pool2d(input, {1, 1});
+}
+inline at::Tensor flatten_pixel(const at::Tensor& input) { return input.flatten(1); }
+
+/// From [N, C, H, W] to [N, pooled_width(pool, C), 1, 1].
+at::Tensor global_pool(const at::Tensor& input, GlobalPool pool);
+int64_t pooled_width(GlobalPool pool, int64_t channels);
+
+}  // namespace trainer

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "trainer/models/layers/conv.h"
+#include "trainer/models/layers/norm.h"
+
+// Parts of transformers. All keep their channels in the last dimension.
+
+namespace trainer {
+
+/// A learnt factor per channel, on the last dimension.
+class LayerScale : public Layer {
+ public:
+  LayerScale(int64_t channels, double initial);
+  at::Tensor forward(const at::Tensor& input) override { return input * gamma_; }
+  void reset_parameters() override { gamma_.fill_(initial_); }
+
+ private:
+  double initial_;
+  at::Tensor gamma_;
+};
+
+class Mlp : public Sequential {
+ public:
+  Mlp(int64_t channels, int64_t hidden);
+};
+
+struct AttentionOptions {
+  /// Without it, as in BEiT and VideoMAE, the other two are the parameters q_bias and v_bias.
+  bool bias_on_keys = true;
+  double dropout = 0;
+};
+
+/// Multi-head self-attention over [N, tokens, C], with LibTorch's fused kernels.
+class Attention : public Layer {
+ public:
+  Attention(int64_t channels, int64_t heads, const AttentionOptions& options = {});
+
+  void reset_parameters() override;
+  at::Tensor forward(const at::Tensor& input) override { return attend(input, std::nullopt); }
+
+ protected:
+  /// `input` is [N, ..., tokens, C]. `bias`, [..., heads, tokens, tokens], is added to the logits.
+  at::Tensor attend(const at::Tensor& input, const std::optional<at::Tensor>& bias);
+
+ private:
+  int64_t heads_;
+  double dropout_;
+  at::Tensor query_bias_;
+  at::Tensor value_bias_;
+  std::shared_ptr<Linear> qkv_;
+  std::shared_ptr<Linear> proj_;
+};
+
+struct BlockOptions {
+  int64_t channels;
+  int64_t hidden;
+  double norm_eps = 1e-6;
+  /// The initial value of a LayerScale on both branches; 0 for none.
+  double layer_scale = 0;
+};
+
+/// Pre-norm attention and MLP, each with a shortcut.
+class TransformerBlock : public Layer {
+ public:
+  TransformerBlock(const BlockOptions& options, std::shared_ptr<Attention> attention,
+                   double drop_path);
+  at::Tensor forward(const at::Tensor& input) override;
+
+ private:
+  double drop_path_;
+  std::array<std::vector<std::shared_ptr<Layer>>, 2> branches_;
+};
+
+/// Resizes the embeddings [1, rows * columns, C] of a grid bicubically.
+at::Tensor resize_grid(const at::Tensor& embeddings, at::IntArrayRef from, at::IntArrayRef to);
+
+}  // namespace trainer

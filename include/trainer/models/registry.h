@@ -1,0 +1,92 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "trainer/config/choices.h"
+#include "trainer/media/resize.h"
+#include "trainer/models/classifier.h"
+
+namespace trainer {
+
+struct ZenOptions {
+  std::string structure{};
+  bool squeeze_excite = false;
+  bool batch_norm = true;
+  bool shortcuts = true;
+};
+
+struct NesOptions {
+  bool squeeze_excite = false;
+  bool grouped_gate = false;
+  bool sampling = false;
+  double up_sampling_ratio = 0.5;
+  bool shortcut_coefficients = false;
+  FcCompress head = FcCompress::kFull;
+};
+
+struct VideoModelOptions {
+  int frames = 16;
+  int tubelet = 2;
+  double attention_drop = 0;
+};
+
+struct ModelOptions {
+  int64_t num_classes = 1000;
+  int64_t channels = 3;
+  /// Only models with position embeddings depend on it.
+  Size input{224, 224};
+  /// Unset: the first of the entry's pools.
+  GlobalPool pool = GlobalPool::kUnset;
+  double drop = 0;
+  double drop_path = 0;
+  double drop_block = 0;
+  ZenOptions zen{};
+  NesOptions nes{};
+  VideoModelOptions video{};
+};
+
+/// A model's default weights in timm, and the input that they expect.
+struct ModelDefaults {
+  /// Empty if there are no weights.
+  std::string tag{};
+  int size = 224;
+  double crop_pct = 0.875;
+  Interpolation interpolation = Interpolation::kBicubic;
+  CropMode crop_mode = CropMode::kCenter;
+  std::vector<double> mean{0.485, 0.456, 0.406};
+  std::vector<double> std{0.229, 0.224, 0.225};
+
+  /// 0 for a model of images.
+  int frames = 0;
+
+  /// The same, for pixels scaled to [-1, 1].
+  ModelDefaults centered() const;
+};
+
+/// The options that a family understands beyond those of all.
+struct Abilities {
+  /// The first is the default.
+  std::vector<GlobalPool> pools{GlobalPool::kAvg, GlobalPool::kMax, GlobalPool::kAvgMax,
+                                GlobalPool::kCatAvgMax};
+  bool drop_block = false;
+  bool zen_options = false;
+  bool nes_options = false;
+};
+
+struct ModelEntry {
+  std::string name;
+  ModelDefaults defaults;
+  Abilities abilities;
+  /// The weights are left undefined: initialize() or load them. Throws InputError.
+  std::function<std::shared_ptr<Classifier>(const ModelOptions&)> build;
+};
+
+/// In natural order of their names.
+const std::vector<ModelEntry>& all_models();
+/// Throws InputError, which suggests the nearest name.
+const ModelEntry& find_model(const std::string& name);
+
+}  // namespace trainer

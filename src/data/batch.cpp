@@ -1,0 +1,64 @@
+#include "trainer/data/batch.h"
+
+#include "trainer/device/device.h"
+#include "trainer/device/transfer.h"
+
+namespace trainer {
+namespace {
+
+at::Tensor row_of(const std::array<double, 3>& channels, bool grey, int width, at::Device device) {
+  const at::Tensor levels = at::tensor(at::ArrayRef(channels)).mul(255);
+  return (grey ? levels.mean() : levels).to(at::kFloat).repeat({width, 1}).to(device);
+}
+
+}  // namespace
+
+Uploader::Uploader(at::Device device, at::MemoryFormat format, const Normalization& normalization,
+                   int width)
+    : device_(device),
+      format_(format),
+      mean_(row_of(normalization.mean, normalization.grey, width, device)),
+      std_(row_of(normalization.std, normalization.grey, width, device)),
+      luma_(normalization.grey ? at::tensor({0.299F, 0.587F, 0.114F}).to(device) : at::Tensor()),
+      noise_(at::globalContext().defaultGenerator(device).clone()) {
+  synchronize(device);  // the copy stream reads these without waiting for anything
+}
+
+Batch Uploader::operator()(const HostBatch& batch) const {
+  const auto upload = [&](const at::Tensor& tensor) {
+    if (!tensor.defined()) return tensor;
+    const at::Tensor sent = tensor.to(device_, /*non_blocking=*/true);
+    return batch.views == 1 ? sent : sent.repeat({batch.views});
+  };
+  const std::vector<at::Tensor> ready = run_transfer(device_, [&] {
+    const at::Tensor bytes = batch.pixels.to(device_, /*non_blocking=*/true);
+    at::Tensor images = bytes.unflatten(1, {batch.views, std::max(batch.frames, 1), -1})
+                            .transpose(0, 1)
+                            .contiguous()
+                            .to(at::kFloat);
+    if (luma_.defined()) images = images.mul_(luma_).sum(-1, /*keepdim=*/true);
+    images.sub_(mean_).div_(std_);
+    for (const Erasure& erasure : batch.erasures) erase(images[erasure.view], erasure);
+    images = images.flatten(0, 1).movedim(-1, 1);
+    return std::vector{batch.frames > 0 ? images : images.squeeze(2).contiguous(format_),
+                       upload(batch.labels), upload(batch.partner_labels),
+                       upload(batch.own_shares)};
+  });
+  return {ready[0], {ready[1], ready[2], ready[3]}, batch.views};
+}
+
+void Uploader::erase(const at::Tensor& images, const Erasure& erasure) const {
+  const Rect& box = erasure.box;
+  const at::Tensor area =
+      images[erasure.row].narrow(1, box.y, box.height).narrow(2, box.x, box.width);
+  if (erasure.mode == EraseMode::kConst) {
+    area.zero_();
+    return;
+  }
+  noise_.set_current_seed(erasure.seed);
+  const at::IntArrayRef shape =
+      erasure.mode == EraseMode::kPixel ? area.sizes() : area.sizes().slice(3);
+  area.copy_(at::randn(shape, noise_, area.options()));
+}
+
+}  // namespace trainer

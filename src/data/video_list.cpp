@@ -1,0 +1,82 @@
+#include "trainer/data/video_list.h"
+
+#include "trainer/core/error.h"
+#include "trainer/core/text.h"
+
+namespace trainer {
+namespace {
+
+constexpr size_t kMaxListBytes = size_t{1} << 30;
+constexpr int32_t kMaxLabel = 999'999;
+constexpr std::string_view kSeparators = " \t,;";
+
+std::string_view unquoted(std::string_view field) {
+  return field.size() >= 2 && field.front() == '"' && field.back() == '"'
+             ? field.substr(1, field.size() - 2)
+             : field;
+}
+
+// Takes a whole number off the end of the line, if there is one with something before it.
+std::optional<int32_t> pop_number(std::string_view& line) {
+  const size_t separator = line.find_last_of(kSeparators);
+  const size_t before = line.find_last_not_of(kSeparators, separator);
+  if (separator == std::string_view::npos || before == std::string_view::npos) return std::nullopt;
+  // pandas and spreadsheets may write 3 as 3.0.
+  const double number = parse_number<double>(unquoted(line.substr(separator + 1))).value_or(NAN);
+  if (number != std::trunc(number) || std::abs(number) > INT32_MAX) return std::nullopt;
+  line = line.substr(0, before + 1);
+  return static_cast<int32_t>(number);
+}
+
+std::string path_in(std::string_view field) {
+  std::string path(unquoted(field));
+  if (path.size() == field.size()) return path;
+  for (size_t at = 0; (at = path.find("\"\"", at)) != std::string::npos; ++at) path.erase(at, 1);
+  return path;
+}
+
+}  // namespace
+
+SampleList parse_video_list(std::string_view text, const fs::path& origin) {
+  SampleList list;
+  int number = 0;
+  for (const std::string_view written : text_lines(text, origin)) {
+    std::string_view line = trim(written);
+    line = line.substr(0, line.find_last_not_of(kSeparators) + 1);
+    ++number;
+    if (line.empty()) continue;
+    const std::optional<int32_t> label = pop_number(line);
+    // Column names have neither a folder nor an extension.
+    if (!label && number == 1 && line.find_first_of("./") == std::string_view::npos) continue;
+    if (!label || *label < 0 || *label > kMaxLabel) {
+      throw InputError(
+          "{}:{}: found '{}', expected 'path label' or 'folder frame_count label', with a label "
+          "from 0 to {}",
+          origin, number, to_valid_utf8(trim(written).substr(0, 200)), kMaxLabel);
+    }
+    const std::optional<int32_t> frames = pop_number(line);
+    if (frames && *frames < 1)
+      throw InputError("{}:{}: the frame count is {}", origin, number, *frames);
+    list.paths.push_back(path_in(line));
+    list.labels.push_back(*label);
+    list.frame_counts.push_back(frames.value_or(0));
+  }
+  if (list.paths.empty()) throw InputError("{} lists no videos", origin);
+  return list;
+}
+
+SampleList read_video_list(const fs::path& file, const fs::path& root) {
+  SampleList list = parse_video_list(read_file(file, kMaxListBytes), file);
+  list.root = root;
+  const auto first = std::span(list.paths).first(std::min<size_t>(list.paths.size(), 100));
+  if (std::error_code error; std::ranges::none_of(
+          first, [&](const std::string& path) { return fs::exists(root / path, error); })) {
+    throw InputError(
+        "none of the first {} videos in {} exists, such as {}; video.data_root says where their "
+        "paths start",
+        first.size(), file, root / first[0]);
+  }
+  return list;
+}
+
+}  // namespace trainer

@@ -1,0 +1,123 @@
+#include "trainer/models/classifier.h"
+
+#include "trainer/core/error.h"
+#include "trainer/core/random.h"
+#include "trainer/core/text.h"
+#include "trainer/device/device.h"
+
+namespace trainer {
+namespace {
+
+void collect(const torch::nn::Module& module, const std::string& prefix, StateDict& state) {
+  for (const auto& item : module.named_parameters(/*recurse=*/false))
+    state.emplace_back(prefix + item.key(), item.value());
+  for (const auto& item : module.named_buffers(/*recurse=*/false))
+    state.emplace_back(prefix + item.key(), item.value());
+  for (const auto& child : module.named_children())
+    collect(*child.value(), prefix + child.key() + '.', state);
+}
+
+}  // namespace
+
+std::vector<std::string> Classifier::heads() const {
+  return conventions_.heads.empty() ? std::vector{named_children().back().key()}
+                                    : conventions_.heads;
+}
+
+void Classifier::initialize(int64_t seed) {
+  const at::NoGradGuard no_grad;
+  seed_device(at::kCPU, Rng(seed, Purpose::kWeights).bits());
+  for_each<Layer>([](Layer& layer) { layer.reset_parameters(); });
+  reset_parameters();  // last, so that a family can overrule its layers
+}
+
+void Classifier::place(at::Device device, at::MemoryFormat format) {
+  for (const auto& [name, tensor] : state_dict()) {
+    const at::Tensor moved = tensor.detach().to(device);
+    tensor.set_data(tensor.dim() == 4 ? moved.to(moved.options(), false, false, format) : moved);
+  }
+}
+
+at::Tensor Classifier::resize_positions(const std::string& /*name*/, const at::Tensor& tensor,
+                                        std::optional<Size> /*trained_size*/) const {
+  return tensor;
+}
+
+void Classifier::override_batch_norms(const BatchNormOverrides& overrides) const {
+  for_each<BatchNorm>([&](BatchNorm& norm) { norm.apply_overrides(overrides); });
+}
+
+void Classifier::freeze(const std::vector<std::string>& patterns) const {
+  const auto all = named_parameters();
+  for (const std::string& written : patterns) {
+    const bool thaws = written.starts_with('!');
+    const std::string pattern = written.substr(thaws ? 1 : 0);
+    bool used = false;
+    for (const auto& parameter : all) {
+      if (!matches(parameter.key(), pattern)) continue;
+      parameter.value().requires_grad_(thaws);
+      used = true;
+    }
+    if (!used)
+      throw InputError("'{}' matches no parameter; `trainer models --layers` shows the names",
+                       pattern);
+  }
+  if (trainable().empty())
+    throw InputError("no parameter is left to train; end the list with '!{}'", heads()[0]);
+}
+
+StateDict Classifier::state_dict() const {
+  StateDict state;
+  collect(*this, "", state);
+  return state;
+}
+
+StateDict Classifier::trainable() const {
+  StateDict state = state_dict();
+  std::erase_if(state, [](const auto& entry) { return !entry.second.requires_grad(); });
+  return state;
+}
+
+std::set<std::string> Classifier::frozen() const {
+  std::set<std::string> names;
+  for (const auto& parameter : named_parameters()) {
+    if (!parameter.value().requires_grad()) names.insert(parameter.key());
+  }
+  for (const auto& buffer : named_buffers()) {
+    const std::string& name = buffer.key();
+    if (names.contains(name.substr(0, name.rfind('.') + 1) + "weight")) names.insert(name);
+  }
+  return names;
+}
+
+// As in timm: the stem comes first, then each block, then the head. A layer between two blocks
+// belongs to the later one.
+std::map<std::string, int> Classifier::distances_from_head() const {
+  std::map<const void*, int> blocks;
+  int count = 0;
+  for_each<Stage>([&](const Stage& stage) {
+    for (const auto& block : stage.children()) {
+      ++count;
+      for (const at::Tensor& parameter : block->parameters())
+        blocks[parameter.unsafeGetTensorImpl()] = count;
+    }
+  });
+  std::map<std::string, int> distances;
+  int passed = 0;
+  for (const auto& parameter : named_parameters()) {
+    const auto block = blocks.find(parameter.value().unsafeGetTensorImpl());
+    if (block != blocks.end()) passed = block->second;
+    const bool stays = block != blocks.end() || passed == 0 ||
+                       matches_any(parameter.key(), conventions_.with_last_block);
+    distances[parameter.key()] = count + (stays ? 1 : 0) - passed;
+  }
+  return distances;
+}
+
+int64_t Classifier::count_parameters() const {
+  int64_t count = 0;
+  for (const at::Tensor& parameter : parameters()) count += parameter.numel();
+  return count;
+}
+
+}  // namespace trainer

@@ -1,0 +1,65 @@
+#include "trainer/models/layers/batch_norm.h"
+
+#include "trainer/core/error.h"
+#include "trainer/models/layers/cost.h"
+
+namespace trainer {
+
+BatchNorm::BatchNorm(int64_t channels, Activation activation)
+    : activation_(activation),
+      weight_(register_parameter("weight", at::empty({channels}))),
+      bias_(register_parameter("bias", at::empty({channels}))),
+      running_{register_buffer("running_mean", at::zeros({channels})),
+               register_buffer("running_var", at::ones({channels}))},
+      batches_(register_buffer("num_batches_tracked", at::zeros({}, at::kLong))) {}
+
+at::Tensor BatchNorm::forward(const at::Tensor& input) {
+  if (later_parts_.empty() || !is_training())
+    return CostLedger::report(*this, 0, activate(normalize(input), activation_));
+  std::vector<at::Tensor> parts = input.chunk(std::ssize(later_parts_) + 1);
+  for (size_t i = 0; i < parts.size(); ++i)
+    parts[i] = (i == 0 ? this : later_parts_[i - 1])->normalize(parts[i]);
+  return activate(at::cat(parts), activation_);
+}
+
+at::Tensor BatchNorm::normalize(const at::Tensor& input) {
+  const bool learns = is_training() && !frozen();
+  if (learns) {
+    batches_.add_(1);
+    if (group_.size() > 1) return sync_batch_norm(input, weight_, bias_, running_, eps_, group_);
+    if (input.numel() == input.size(1)) {
+      throw InputError(
+          "BatchNorm cannot train on one value per channel; raise "
+          "data_loader.batch_size or augmentation.img_size");
+    }
+  }
+  return at::batch_norm(input, weight_, bias_, running_.mean, running_.variance, learns,
+                        running_.momentum, eps_, /*cudnn_enabled=*/true);
+}
+
+void BatchNorm::reset_parameters() {
+  weight_.fill_(1);
+  bias_.zero_();
+}
+
+void BatchNorm::apply_overrides(const BatchNormOverrides& overrides) {
+  running_.momentum = overrides.momentum.value_or(running_.momentum);
+  eps_ = overrides.eps.value_or(eps_);
+  group_ = overrides.group.value_or(group_);
+}
+
+void BatchNorm::split(int parts) {
+  const auto others = add<Sequential>("aux_bn");
+  for (int part = 1; part < parts; ++part) {
+    auto& other = others->append<BatchNorm>(weight_.numel());
+    other.apply_overrides({running_.momentum, eps_, group_});
+    other.ends_branch_ = ends_branch_;
+    later_parts_.push_back(&other);
+  }
+}
+
+void BatchNorm::zero_if_branch_end() const {
+  if (ends_branch_) weight_.zero_();
+}
+
+}  // namespace trainer

@@ -1,0 +1,87 @@
+#include "trainer/models/layers/transformer.h"
+
+#include "trainer/models/layers/cost.h"
+#include "trainer/models/layers/drop.h"
+#include "trainer/models/layers/functions.h"
+
+namespace trainer {
+
+LayerScale::LayerScale(int64_t channels, double initial)
+    : initial_(initial), gamma_(register_parameter("gamma", at::empty({channels}))) {}
+
+Mlp::Mlp(int64_t channels, int64_t hidden) {
+  append_as<Linear>("fc1", channels, hidden);
+  append_as<Activate>("act", Activation::kGelu);
+  append_as<Linear>("fc2", hidden, channels);
+}
+
+Attention::Attention(int64_t channels, int64_t heads, const AttentionOptions& options)
+    : heads_(heads),
+      dropout_(options.dropout),
+      qkv_(add<Linear>("qkv", channels, 3 * channels, options.bias_on_keys)),
+      proj_(add<Linear>("proj", channels, channels)) {
+  if (options.bias_on_keys) return;
+  query_bias_ = register_parameter("q_bias", at::empty({channels}));
+  value_bias_ = register_parameter("v_bias", at::empty({channels}));
+}
+
+void Attention::reset_parameters() {
+  if (!query_bias_.defined()) return;
+  query_bias_.zero_();
+  value_bias_.zero_();
+}
+
+at::Tensor Attention::attend(const at::Tensor& input, const std::optional<at::Tensor>& bias) {
+  const int64_t tokens = input.size(-2);
+  const int64_t channels = input.size(-1);
+  at::Tensor projected = qkv_->forward(input);
+  if (query_bias_.defined()) {
+    projected =
+        projected +
+        at::cat({query_bias_, at::zeros_like(query_bias_), value_bias_}).to(projected.dtype());
+  }
+  // The fused kernels take one batch dimension.
+  const std::vector<at::Tensor> qkv =
+      projected.flatten(0, -3).unflatten(2, {3, heads_, channels / heads_}).unbind(2);
+  std::optional<at::Tensor> mask;
+  if (bias) mask = bias->size(0) == 1 ? *bias : bias->repeat({input.size(0), 1, 1, 1});
+  const at::Tensor mixed =
+      at::scaled_dot_product_attention(qkv[0].transpose(1, 2), qkv[1].transpose(1, 2),
+                                       qkv[2].transpose(1, 2), mask, is_training() ? dropout_ : 0)
+          .transpose(1, 2)
+          .reshape(input.sizes());
+  const int64_t macs = 2 * tokens * c10::multiply_integers(input.sizes().slice(1));
+  return proj_->forward(CostLedger::report(*this, macs, mixed));
+}
+
+TransformerBlock::TransformerBlock(const BlockOptions& options,
+                                   std::shared_ptr<Attention> attention, double drop_path)
+    : drop_path_(drop_path) {
+  const std::array<std::pair<const char*, std::shared_ptr<Layer>>, 2> mixers{
+      {{"attn", std::move(attention)},
+       {"mlp", std::make_shared<Mlp>(options.channels, options.hidden)}}};
+  for (size_t i = 0; i < mixers.size(); ++i) {
+    const std::string number = std::to_string(i + 1);
+    branches_[i].push_back(add<LayerNorm>("norm" + number, options.channels, options.norm_eps));
+    branches_[i].push_back(register_module(mixers[i].first, mixers[i].second));
+    if (options.layer_scale > 0)
+      branches_[i].push_back(add<LayerScale>("ls" + number, options.channels, options.layer_scale));
+  }
+}
+
+at::Tensor TransformerBlock::forward(const at::Tensor& input) {
+  at::Tensor x = input;
+  for (const auto& branch : branches_) {
+    at::Tensor change = x;
+    for (const auto& layer : branch) change = layer->forward(change);
+    x = x + drop_path(change, drop_path_, is_training());
+  }
+  return x;
+}
+
+at::Tensor resize_grid(const at::Tensor& embeddings, at::IntArrayRef from, at::IntArrayRef to) {
+  const at::Tensor grid = channels_first(embeddings.to(at::kFloat).unflatten(1, from));
+  return channels_last(at::_upsample_bicubic2d_aa(grid, to, /*align_corners=*/false)).flatten(1, 2);
+}
+
+}  // namespace trainer
