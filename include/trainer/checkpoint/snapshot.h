@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+
+#include "trainer/checkpoint/pth.h"
+#include "trainer/checkpoint/run_state.h"
+#include "trainer/core/error.h"
+#include "trainer/core/files.h"
+#include "trainer/device/state_dict.h"
+
+namespace trainer {
+
+inline constexpr int kSnapshotFormat = 1;
+
+/// The content of a snapshot, or as much of it as a weight file from Python has.
+struct Snapshot {
+  /// False for a file from elsewhere, which yields only the weights, their average and the epoch.
+  bool from_trainer = true;
+  RunState state;
+  StateDict weights;
+  StateDict ema;
+  StateDict optimizer;
+  StateDict scaler;
+  /// Between evaluations, each rank has running statistics of its own: a row per rank.
+  StateDict rank_statistics;
+  /// Stochastic weight averaging's weights so far, and "n_averaged".
+  StateDict swa{};
+
+  /// Whether the average scored better than the model when last evaluated.
+  bool prefers_ema() const;
+};
+
+/// The file is whole, but a later release wrote it.
+class NewerFormatError : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+void write_snapshot(const Snapshot& snapshot, const ByteSink& sink);
+
+/// Also reads safetensors, a bare state dict, and other programs' checkpoints. `model_key`, such
+/// as "model|module", names the entries that may hold the weights. Throws InputError.
+Snapshot parse_snapshot(std::string_view bytes, const fs::path& origin,
+                        Tensors tensors = Tensors::kLoad, const std::string& model_key = "");
+Snapshot load_snapshot(const fs::path& file, const std::string& model_key = "");
+
+}  // namespace trainer

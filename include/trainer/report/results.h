@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "trainer/core/files.h"
+#include "trainer/core/json.h"
+#include "trainer/core/scores.h"
+
+namespace trainer {
+
+/// Rewrites summary.csv and metrics.jsonl whole, so each epoch has one row however a run was cut.
+void write_history(const fs::path& folder, std::span<const EpochRecord> history);
+
+/// Rewrites eval.json, or removes it while there is no best model.
+void write_best(const fs::path& folder, const BestModel& best,
+                std::span<const std::string> classes);
+
+/// A CSV row for each sample, in order.
+void write_predictions(const fs::path& file, std::span<const std::string> paths,
+                       std::span<const int32_t> labels, std::span<const Guess> guesses);
+
+/// Whether `file` holds scores that were measured after this many updates.
+bool has_scores_after(const fs::path& file, int64_t updates);
+/// Writes them, with anything `more`.
+void write_scores(const fs::path& file, const Scores& scores, int64_t updates, const Json& more);
+
+/// "top-1 91.20%, top-5 99.80%, loss 0.2510".
+std::string format_scores(const Scores& scores);
+
+}  // namespace trainer

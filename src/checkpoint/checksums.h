@@ -1,0 +1,19 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <zlib.h>
+
+#include <string>
+#include <string_view>
+
+namespace trainer {
+
+/// PyTorch ignores the zip format's own CRCs, so we list them in a record that it ignores too.
+inline constexpr const char* kChecksumRecord = "trainer.crc32";
+
+inline std::string checksum_line(std::string_view record, std::string_view bytes) {
+  return fmt::format(
+      "{:08x} {}", crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()), record);
+}
+
+}  // namespace trainer
