@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "trainer/checkpoint/snapshot.h"
+#include "trainer/dist/data_parallel.h"
+#include "trainer/engine/runtime.h"
+#include "trainer/engine/teacher.h"
+#include "trainer/loss/criterion.h"
+#include "trainer/optim/flat_weights.h"
+#include "trainer/optim/gradients.h"
+#include "trainer/optim/loss_scaler.h"
+#include "trainer/optim/optimizer.h"
+
+namespace trainer {
+
+/// A model and all that trains it. Every rank makes the same calls.
+class Learner {
+ public:
+  /// The columns of what update() returns.
+  enum Outcome : uint8_t { kLoss, kGradNorm, kSkipped };
+
+  Learner(const Config& config, const Runtime& runtime, const ClassNames& classes = {});
+
+  Classifier& model() { return *model_; }
+  bool has_ema() const { return ema_.has_value(); }
+
+  /// The training step: one update from the next grad_accum_steps batches. An update whose
+  /// gradients are not finite changes nothing. Returns its Outcome without waiting for the device.
+  at::Tensor update(const std::function<HostBatch()>& next_batch, Rates rates);
+  /// Call after an epoch's last update.
+  void finish_epoch() { optimizer_.finish_epoch(); }
+
+  /// Takes the weights into the stochastic weight average.
+  void add_to_swa();
+  /// Gives the model that average, and returns how many went into it.
+  int64_t take_swa_weights();
+  /// Makes BatchNorm's statistics the mean over this batch and the `seen` before it. The model is
+  /// not fit for training afterwards.
+  void observe(const HostBatch& batch, int64_t seen);
+
+  /// Averages the ranks' running statistics.
+  void average_statistics();
+  /// Gives every rank rank 0's running statistics.
+  void broadcast_statistics();
+  /// Calls `use` while the model holds the average's weights.
+  void with_ema_weights(const std::function<void()>& use);
+
+  /// Host copies of all state; ranks other than 0 get an empty snapshot. Throws if the weights
+  /// are not finite, so that they never replace good ones.
+  Snapshot capture(const RunState& state) const;
+  /// Takes over whichever parts the snapshot has.
+  void restore(const Snapshot& snapshot, std::string_view origin);
+
+ private:
+  at::Tensor loss_of(const HostBatch& loaded);
+  void seed_dropout(const BatchPlan& plan) const;
+  StateDict swa_state() const;
+  std::vector<std::pair<const char*, at::Tensor>> statistics() const;
+
+  const Runtime& runtime_;
+  int64_t seed_;
+  int accumulation_;
+
+  double ema_decay_;
+  ClipOptions clip_;
+  std::shared_ptr<Classifier> model_;
+  FlatWeights weights_;
+  std::optional<FlatWeights> ema_;
+  std::optional<FlatWeights> swa_;
+  at::Tensor swa_count_ = at::zeros({}, at::kLong);
+  StateDict trainable_;
+  std::vector<at::Tensor> parameters_;
+  size_t head_parameters_;
+  Criterion criterion_;
+  std::optional<Teacher> teacher_;
+  Optimizer optimizer_;
+  LossScaler scaler_;
+  DataParallel parallel_;
+};
+
+}  // namespace trainer

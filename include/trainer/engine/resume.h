@@ -1,0 +1,25 @@
+#pragma once
+
+#include "trainer/checkpoint/snapshot_store.h"
+#include "trainer/config/config.h"
+
+namespace trainer {
+
+struct Start {
+  /// Parts that should start afresh are empty: in a new run, all but the state.
+  Snapshot snapshot;
+  /// The file that it came from, if any.
+  fs::path file;
+  /// The run has begun before, and `snapshot` has its weights.
+  bool resumed = false;
+  /// model.resume or solver.start_epoch has just moved the run.
+  bool moved = false;
+};
+
+/// Decides what a run starts from: model.resume if that is new, else the folder's newest snapshot,
+/// else nothing. `fresh` is the state of a new run with this config
+/// and data. Logs what has changed since the snapshot, and refuses what cannot work. Apart from
+/// renaming damaged snapshots, it changes no file.
+Start find_start(const Config& config, const RunState& fresh, SnapshotStore& store);
+
+}  // namespace trainer

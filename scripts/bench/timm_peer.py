@@ -1,0 +1,142 @@
+"""timm's side of the benchmark: trainer's command line, done with timm's factories and defaults.
+
+timm's package does not ship train.py. A whole run here does what that script does by default:
+persistent loader processes, uint8 batches normalised by the prefetcher, and an evaluation and a
+checkpoint after each epoch.
+"""
+
+import argparse
+import json
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from timm.data import create_dataset, create_loader
+from timm.loss import LabelSmoothingCrossEntropy
+from timm.optim import create_optimizer_v2
+from timm.scheduler import create_scheduler_v2
+from timm.utils import CheckpointSaver, accuracy, update_summary
+
+Config = dict[str, Any]
+WORKERS = min(4, len(os.sched_getaffinity(0)))  # train.py's 4, unless that oversubscribes
+
+
+def dataset_of(config: Config, split: str) -> Any:
+    return create_dataset("", config["data_loader"]["data_path"], split=split)
+
+
+def loader_of(config: Config, dataset: Any, training: bool, workers: int) -> Any:
+    augmentation = config["augmentation"]
+    return create_loader(
+        dataset,
+        input_size=(3, augmentation["img_size"], augmentation["img_size"]),
+        batch_size=config["data_loader"]["batch_size"],
+        is_training=training,
+        scale=augmentation["scale"],
+        ratio=augmentation["ratio"],
+        hflip=augmentation["hflip"],
+        color_jitter=augmentation["color_jitter"] or None,
+        auto_augment=augmentation["aa"] or None,
+        interpolation=augmentation["train_interpolation" if training else "interpolation"],
+        crop_pct=augmentation["crop_pct"],
+        num_workers=workers,
+        persistent_workers=workers > 0,
+        device=torch.device("cpu"),
+    )
+
+
+class Learner:
+    def __init__(self, config: Config, classes: int) -> None:
+        solver = config["solver"]
+        self.model = timm.create_model(config["model"]["name"], num_classes=classes)
+        self.optimizer = create_optimizer_v2(
+            self.model, solver["opt"], solver["lr"], solver["weight_decay"], solver["momentum"]
+        )
+        self.loss = LabelSmoothingCrossEntropy(config["loss"]["smoothing"])
+
+    def step(self, images: torch.Tensor, labels: torch.Tensor) -> None:
+        self.loss(self.model(images), labels).backward()
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+
+
+def report_timing(images: int, work: Callable[[], object]) -> None:
+    wall, cpu = time.perf_counter(), time.process_time()
+    work()
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    print(json.dumps({"images_per_s": images / wall, "images_per_cpu_s": images / cpu}))
+
+
+def bench_loader(config: Config, images: int) -> None:
+    """timm at its cheapest per CPU second: one thread, and no batches sent between processes."""
+    torch.set_num_threads(1)
+    dataset = dataset_of(config, "train")
+    samples = dataset.reader.samples
+    order = torch.randperm(len(samples)).tolist()
+    dataset.reader.samples = [samples[order[i % len(order)]] for i in range(images)]
+    uint8_batches = loader_of(config, dataset, training=True, workers=0).loader
+    report_timing(images, lambda: sum(1 for _ in uint8_batches))
+
+
+def bench_step(config: Config, images: int) -> None:
+    dataset = dataset_of(config, "train")
+    learner = Learner(config, len(dataset.reader.class_to_idx))
+    batch, labels = next(iter(loader_of(config, dataset, training=True, workers=0)))
+
+    def run(steps: int) -> None:
+        for _ in range(steps):
+            learner.step(batch, labels)
+
+    run(2)
+    steps = images // len(batch)
+    report_timing(steps * len(batch), lambda: run(steps))
+
+
+def train(config: Config, folder: Path) -> None:
+    dataset = dataset_of(config, "train")
+    train_loader = loader_of(config, dataset, training=True, workers=WORKERS)
+    val_loader = loader_of(config, dataset_of(config, "val"), training=False, workers=WORKERS)
+    learner = Learner(config, len(dataset.reader.class_to_idx))
+    solver = config["solver"]
+    scheduler, epochs = create_scheduler_v2(
+        learner.optimizer,
+        solver["sched"],
+        solver["epochs"],
+        min_lr=solver["min_lr"],
+        warmup_epochs=solver["warmup_epochs"],
+        cooldown_epochs=solver["cooldown_epochs"],
+    )
+    saver = CheckpointSaver(learner.model, learner.optimizer, checkpoint_dir=str(folder))
+    for epoch in range(epochs):
+        learner.model.train()
+        for images, labels in train_loader:
+            learner.step(images, labels)
+        learner.model.eval()
+        with torch.inference_mode():
+            hits = sum(accuracy(learner.model(x), y)[0].item() * len(y) for x, y in val_loader)
+        top1 = hits / len(val_loader.dataset)
+        update_summary(epoch, {}, {"top1": top1}, folder / "summary.csv", write_header=epoch == 0)
+        saver.save_checkpoint(epoch, metric=top1)
+        scheduler.step(epoch + 1, top1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("command", nargs="*", help="'bench loader', 'bench step', or nothing")
+    parser.add_argument("--folder", type=Path, required=True)
+    parser.add_argument("--images", type=int)
+    arguments = parser.parse_args()
+    config = json.loads((arguments.folder / "config.yaml").read_text())
+    timm.utils.random_seed(config["seed"])
+    if arguments.command:
+        {"loader": bench_loader, "step": bench_step}[arguments.command[1]](config, arguments.images)
+    else:
+        train(config, arguments.folder)
+
+
+if __name__ == "__main__":
+    main()

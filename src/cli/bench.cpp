@@ -1,0 +1,42 @@
+#include "trainer/engine/bench.h"
+
+#include "cli/commands.h"
+#include "trainer/core/system.h"
+
+namespace trainer::cli {
+
+Action bench_command(CLI::App& command) {
+  struct Arguments : ExperimentArguments {
+    std::string stage;
+    int images = 0;
+  };
+  const auto arguments = std::make_shared<Arguments>();
+  command.add_option("STAGE", arguments->stage, "What to time")
+      ->required()
+      ->check(CLI::IsMember({"loader", "step"}));
+  arguments->declare(command);
+  command
+      .add_option("--images", arguments->images,
+                  "By default 2000 for the loader, and ten batches for the step")
+      ->check(CLI::Range(1, 2'000'000'000));
+
+  return [arguments] {
+    const Config config = arguments->load();
+    const bool loader = arguments->stage == "loader";
+    const int usual = loader ? 2000 : 10 * config.data_loader.batch_size;
+    const Timing timing = (loader ? time_loader : time_step)(
+        config, arguments->images > 0 ? arguments->images : usual);
+    const auto images = static_cast<double>(timing.images);
+    print_line(Json{{"stage", arguments->stage},
+                    {"images", timing.images},
+                    {"seconds", timing.seconds},
+                    {"images_per_s", images / timing.seconds},
+                    {"cpu_seconds", timing.cpu_seconds},
+                    {"images_per_cpu_s", images / timing.cpu_seconds},
+                    {"peak_memory_bytes", peak_memory_bytes()}}
+                   .dump());
+    return 0;
+  };
+}
+
+}  // namespace trainer::cli

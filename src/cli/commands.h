@@ -1,0 +1,43 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "trainer/config/config.h"
+#include "trainer/core/json.h"
+#include "trainer/engine/inference.h"
+
+namespace trainer::cli {
+
+/// Runs a command after parsing, and returns the exit code.
+using Action = std::function<int()>;
+
+// Each declares its arguments on `command`.
+Action train_command(CLI::App& command);
+Action eval_command(CLI::App& command);
+Action predict_command(CLI::App& command);
+Action init_command(CLI::App& command);
+Action models_command(CLI::App& command);
+Action keys_command(CLI::App& command);
+Action bench_command(CLI::App& command);
+
+/// --folder and the overrides of its config.
+struct ExperimentArguments {
+  std::string folder;
+  std::vector<std::string> overrides;
+
+  void declare(CLI::App& command, const std::string& positional = "overrides",
+               const std::string& help = "Config overrides, such as solver.lr=0.1");
+  /// Only rank 0 prints the config's warnings.
+  Config load(bool warn = true) const;
+};
+
+/// --checkpoint and --weights.
+void declare_weights(CLI::App& command, WeightsChoice& choice);
+
+/// Prints one line to stdout. Throws if it cannot be written.
+void print_line(const std::string& line);
+
+}  // namespace trainer::cli

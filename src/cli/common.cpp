@@ -1,0 +1,45 @@
+#include <spdlog/spdlog.h>
+
+#include <cstdio>
+#include <cstring>
+
+#include "cli/commands.h"
+
+namespace trainer::cli {
+
+void ExperimentArguments::declare(CLI::App& command, const std::string& positional,
+                                  const std::string& help) {
+  command.add_option("--folder", folder, "The experiment folder, which holds config.yaml")
+      ->type_name("DIR");
+  command.add_option(positional, overrides, help);
+}
+
+Config ExperimentArguments::load(bool warn) const {
+  if (folder.empty()) throw InputError("--folder is required; `trainer --help` shows how to start");
+  const spdlog::level::level_enum level = spdlog::get_level();
+  if (!warn) spdlog::set_level(spdlog::level::err);
+  Config config = load_config(folder, overrides);
+  spdlog::set_level(level);
+  return config;
+}
+
+void declare_weights(CLI::App& command, WeightsChoice& choice) {
+  command
+      .add_option_function<std::string>(
+          "--checkpoint", [&](const std::string& file) { choice.file = file; },
+          "A snapshot, a .pth or safetensors file, or a folder from the hub; by default the best "
+          "snapshot")
+      ->type_name("FILE");
+  command
+      .add_option_function<std::string>(
+          "--weights", [&](const std::string& which) { choice.ema = which == "ema"; },
+          "Which of the file's weights; by default those that scored better")
+      ->check(CLI::IsMember({"model", "ema"}));
+}
+
+void print_line(const std::string& line) {
+  if (std::puts(line.c_str()) < 0 || std::fflush(stdout) != 0)
+    throw Error("cannot write to stdout: {}", std::strerror(errno));
+}
+
+}  // namespace trainer::cli

@@ -1,0 +1,24 @@
+#include "cli/commands.h"
+#include "trainer/core/log.h"
+
+namespace trainer::cli {
+
+Action eval_command(CLI::App& command) {
+  struct Arguments : ExperimentArguments {
+    WeightsChoice weights;
+  };
+  const auto arguments = std::make_shared<Arguments>();
+  arguments->declare(command);
+  declare_weights(command, arguments->weights);
+
+  return [arguments] {
+    const Launch launch = Launch::from_environment();
+    init_logging(launch.rank);
+    const Scores scores =
+        evaluate_weights(arguments->load(launch.rank == 0), arguments->weights, launch);
+    if (launch.rank == 0) print_line(Json(scores).dump());
+    return 0;
+  };
+}
+
+}  // namespace trainer::cli

@@ -1,0 +1,77 @@
+#include "trainer/engine/bench.h"
+
+#include "trainer/core/system.h"
+#include "trainer/device/device.h"
+#include "trainer/engine/data_setup.h"
+#include "trainer/engine/learner.h"
+#include "trainer/engine/options.h"
+
+namespace trainer {
+namespace {
+
+// A folder that has only a val split will do for timing.
+LabelledSamples images_to_time(Config& config) {
+  complete_config(config);
+  const auto has = [&](Split split) {
+    return find_split(config.data_loader.data_path, split, media_of(config)).has_value();
+  };
+  const bool val_only = !has(Split::kTrain) && has(Split::kVal);
+  return index_samples(config, split_folder(config, val_only ? Split::kVal : Split::kTrain));
+}
+
+// One long epoch that repeats the shuffled data, each time with new augmentation.
+Plans going_round(const Config& config, int64_t samples, int64_t images) {
+  return [order = Rng(static_cast<int64_t>(config.seed), Purpose::kOrder).permutation(samples),
+          images, batch_size = config.data_loader.batch_size,
+          position = int64_t{0}]() mutable -> std::optional<BatchPlan> {
+    if (position == images) return std::nullopt;
+    BatchPlan plan{{}, 0, position};
+    while (position < images && std::ssize(plan.indices) < batch_size)
+      plan.indices.push_back(order[position++ % order.size()]);
+    return plan;
+  };
+}
+
+Timing timed(int64_t images, const std::function<void()>& work) {
+  const double cpu_before = process_cpu_seconds();
+  const Stopwatch clock;
+  work();
+  return {images, clock.seconds(), process_cpu_seconds() - cpu_before};
+}
+
+}  // namespace
+
+Timing time_loader(Config config, int64_t images) {
+  LabelledSamples data = images_to_time(config);
+  Runtime runtime(config, Launch{});
+  Loader loader = training_loader(config, runtime, std::move(data.samples));
+  return timed(images, [&] {
+    Loader::Stream stream = loader.stream(going_round(config, loader.dataset().size(), images));
+    while (stream.next()) {
+    }
+  });
+}
+
+Timing time_step(Config config, int64_t images) {
+  LabelledSamples data = images_to_time(config);
+  settle_num_classes(config, data.classes);
+  settle_class_weights(config, data.samples);
+  Runtime runtime(config, Launch{});
+  Loader loader = training_loader(config, runtime, std::move(data.samples));
+  HostBatch batch =
+      loader.stream(going_round(config, loader.dataset().size(), config.data_loader.batch_size))
+          .next()
+          .value_or(HostBatch{});
+  Learner learner(config, runtime, data.classes);
+  const auto run = [&](int64_t updates) {
+    for (int64_t i = 0; i < updates; ++i)
+      learner.update([&] { return batch; }, {config.solver.lr, config.solver.weight_decay});
+    synchronize(runtime.device);
+  };
+  run(2);  // these pick kernels and fault memory in
+  const int64_t per_update = batch.size() * config.solver.grad_accum_steps;
+  const int64_t updates = (images + per_update - 1) / per_update;
+  return timed(updates * per_update, [&] { run(updates); });
+}
+
+}  // namespace trainer

@@ -1,0 +1,160 @@
+#include "trainer/engine/data_setup.h"
+
+#include <spdlog/spdlog.h>
+#include <zlib.h>
+
+#include "trainer/core/text.h"
+#include "trainer/data/video_list.h"
+#include "trainer/engine/options.h"
+
+namespace trainer {
+
+namespace {
+
+LabelledSamples index_list(const Config& config, const fs::path& file, ClassNames classes) {
+  const fs::path& root = config.video.data_root;
+  SampleList list = read_video_list(file, root.empty() ? config.data_loader.data_path : root);
+  const auto highest = std::ranges::max_element(list.labels);
+  if (classes.empty()) {
+    for (int label = 0; label < std::max(*highest + 1, config.model.num_classes); ++label)
+      classes.push_back(std::to_string(label));
+  }
+  if (*highest >= std::ssize(classes)) {
+    throw InputError("{} gives {} the label {}, but there are {} classes, counted from 0", file,
+                     to_valid_utf8(list.paths[highest - list.labels.begin()]), *highest,
+                     classes.size());
+  }
+  return {std::move(classes), std::move(list)};
+}
+
+Loader scoring_loader(const Config& config, Runtime& runtime,
+                      std::shared_ptr<const Dataset> dataset) {
+  return {std::move(dataset),
+          runtime.loader_threads,
+          {.device = runtime.device},
+          config.data_loader.max_unreadable};
+}
+
+std::shared_ptr<const Dataset> training_dataset(const Config& config, SampleList samples) {
+  const TrainTransform augmented = train_transform(config);
+  if (config.is_video())
+    return std::make_shared<VideoDataset>(std::move(samples), video_options(config), augmented,
+                                          config.video.num_sample);
+  if (!config.augmentation.no_aug)
+    return std::make_shared<ImageDataset>(std::move(samples), decode_options(config), augmented);
+  const EvalTransform plain{augmented.size, 1,
+                            augmented.canvas.interpolation.value_or(Interpolation::kBilinear),
+                            augmented.mode, augmented.canvas.fill};
+  return std::make_shared<ImageDataset>(std::move(samples), decode_options(config), plain);
+}
+
+}  // namespace
+
+Media media_of(const Config& config) { return config.is_video() ? Media::kVideos : Media::kImages; }
+
+fs::path split_folder(const Config& config, Split split) {
+  constexpr std::string_view kKey = "data_loader.data_path";
+  const fs::path& root = config.data_loader.data_path;
+  if (root.empty())
+    config.refuse(kKey, "required; set it to the folder that holds train/ and val/");
+  if (std::error_code error; !fs::is_directory(root, error))
+    config.refuse(kKey, "there is no folder {}", root);
+  const std::optional<fs::path> folder = find_split(root, split, media_of(config));
+  if (!folder && split == Split::kTest) return split_folder(config, Split::kVal);
+  if (!folder && config.is_video()) {
+    config.refuse(kKey, "{0} has neither {1}.csv nor {1}/<class>/<video>", root,
+                  split == Split::kTrain ? "train" : "val");
+  }
+  if (!folder) {
+    config.refuse(kKey, "{} has no {}; the layout is train/<class>/<image> and val/<class>/<image>",
+                  root, split == Split::kTrain ? "train/" : "val/, valid/ or validation/");
+  }
+  return *folder;
+}
+
+LabelledSamples index_samples(const Config& config, const fs::path& folder, ClassNames classes) {
+  if (classes.empty() && !config.data_loader.class_map.empty()) {
+    classes = blaming(config, "data_loader.class_map",
+                      [&] { return read_class_map(config.data_loader.class_map); });
+  }
+  if (fs::is_regular_file(folder)) return index_list(config, folder, std::move(classes));
+  std::vector<std::string> paths = find_files(folder, media_of(config));
+  if (classes.empty()) classes = classes_of(paths);
+  SampleList images = label_by_folder(folder, std::move(paths), classes, media_of(config));
+  return {std::move(classes), std::move(images)};
+}
+
+void settle_num_classes(Config& config, const ClassNames& classes) {
+  int& outputs = config.model.num_classes;
+  const auto found = static_cast<int>(classes.size());
+  if (outputs == 0) outputs = found;
+  if (outputs < found) {
+    config.refuse("model.num_classes", "the model has {} outputs, but the data has {} classes",
+                  outputs, found);
+  }
+  if (outputs > found) {
+    spdlog::warn("{}: the model has {} outputs, but the data has only {} classes",
+                 config.locate("model.num_classes"), outputs, found);
+  }
+}
+
+void settle_class_weights(Config& config, const SampleList& train) {
+  std::vector<double>& weights = config.loss.class_weights;
+  const int classes = config.model.num_classes;
+  if (std::exchange(config.loss.balanced_weights, false)) {
+    weights.assign(classes, 0);
+    for (const int32_t label : train.labels) ++weights[label];
+    const auto present = classes - std::ranges::count(weights, 0);
+    const double mean_size =
+        static_cast<double>(train.labels.size()) / static_cast<double>(present);
+    for (double& weight : weights) weight = weight > 0 ? mean_size / weight : 0;
+  }
+  if (!weights.empty() && std::ssize(weights) != classes) {
+    config.refuse("loss.class_weights", "found {} weights, but the model has {} classes",
+                  weights.size(), classes);
+  }
+}
+
+Sampling sampling(const Config& config, const SampleList& train) {
+  Sampling result{.repeats = std::max(config.augmentation.aug_repeats, 1)};
+  if (!config.data_loader.class_balanced) return result;
+  result.classes.resize(config.model.num_classes);
+  for (int64_t i = 0; i < std::ssize(train.labels); ++i)
+    result.classes[train.labels[i]].push_back(i);
+  std::erase_if(result.classes, [](const auto& members) { return members.empty(); });
+  return result;
+}
+
+std::string fingerprint(const SampleList& images) {
+  uLong crc = crc32_z(0, reinterpret_cast<const Bytef*>(images.labels.data()),
+                      images.labels.size() * sizeof(int32_t));
+  for (const std::string& path : images.paths)
+    crc = crc32_z(crc, reinterpret_cast<const Bytef*>(path.c_str()), path.size() + 1);
+  return fmt::format("{} files, checksum {:08x}", images.paths.size(), crc);
+}
+
+Loader training_loader(const Config& config, Runtime& runtime, SampleList images) {
+  return {training_dataset(config, std::move(images)), runtime.loader_threads,
+          training_collate_options(config, runtime.device), config.data_loader.max_unreadable};
+}
+
+Loader evaluation_loader(const Config& config, Runtime& runtime, SampleList images) {
+  const EvalTransform transform = eval_transform(config);
+  if (config.is_video())
+    return scoring_loader(config, runtime,
+                          std::make_shared<VideoDataset>(std::move(images), video_options(config),
+                                                         VideoViews{transform}));
+  return scoring_loader(
+      config, runtime,
+      std::make_shared<ImageDataset>(std::move(images), decode_options(config), transform));
+}
+
+Loader test_loader(const Config& config, Runtime& runtime, SampleList videos) {
+  const VideoViews views{eval_transform(config), config.video.test_num_segment,
+                         config.video.test_num_crop};
+  return scoring_loader(
+      config, runtime,
+      std::make_shared<VideoDataset>(std::move(videos), video_options(config), views));
+}
+
+}  // namespace trainer

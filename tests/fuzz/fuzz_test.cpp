@@ -1,0 +1,88 @@
+#include <caffe2/serialize/inline_container.h>
+
+#include "fuzz/targets.h"
+#include "support/support.h"
+#include "trainer/checkpoint/snapshot.h"
+#include "trainer/core/system.h"
+#include "trainer/media/decode.h"
+
+namespace trainer::test {
+namespace {
+
+using namespace std::string_literals;
+
+std::vector<std::string> valid_inputs() {
+  const TempDir folder;
+  save_image(folder / "a.jpg", noise_image({40, 24}, 0));
+  ask_oracle("weights.tiny_files", {{"folder", folder.path()}});
+  Snapshot snapshot;
+  snapshot.state.config = {{"model.name", "resnet8"}};
+  snapshot.weights = {{"w", at::ones({4, 4})}};
+  std::string archive;
+  write_snapshot(snapshot, [&](std::string_view part) { archive += part; });
+  write_text(folder / "a.pth", archive);
+  const auto [pickle, size] =
+      caffe2::serialize::PyTorchStreamReader(folder / "a.pth").getRecord("data.pkl");
+  return {
+      R"(cseed: 1.0
+model: {name: 'a', resume: ~/b}
+solver:
+  lr_noise: [0.1, 0.9]
+  sched: tanh
+augmentation:
+  scale: (0.1, 1)
+)",
+      "oaugmentation.mean=[0.5, 0.25, 1e-1]",
+      "arand-m9-n12-mstd0.5-inc1-mmax99-p0.9",
+      "i" + read_text(folder / "a.jpg"),
+      "eExif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0"s,
+      "p" + std::string(static_cast<const char*>(pickle.get()), size),
+      "z" + archive,
+      "vpath,label\n\"a \"\"b.mp4\",3\r\nc d\t20\t1\n",
+      "fimg_{:05d}.jpg",
+      "l" + read_text(folder / "legacy.pth"),
+      "s" + read_text(folder / "a.safetensors"),
+      "nSuperConvK3BNRELU(3,8,2,1)SuperResK1K5K1(8,16,1,8,2)SuperResIDWE2K7(16,8,2,8,1)"};
+}
+
+std::string mutate(std::string input, Rng& rng) {
+  for (int edits = rng.between(1, 4); edits > 0 && input.size() > 1; --edits) {
+    const auto place = [&] { return 1 + rng.below(std::ssize(input) - 1); };
+    const int64_t at = place();
+    switch (rng.below(4)) {
+      case 0: input[at] = static_cast<char>(rng.below(256)); break;
+      case 1: input[at] = input[place()]; break;
+      case 2: input.erase(at, rng.between(1, 8)); break;
+      default: input.insert(at, input.substr(place(), 8)); break;
+    }
+  }
+  return input;
+}
+
+TEST(Fuzz, MutatedInputIsAcceptedOrRefusedButNeverCrashes) {
+  Rng rng = test_rng(0);
+  for (const std::string& input : valid_inputs()) {
+    ASSERT_TRUE(feed_parser(input)) << input[0];
+    // Seeds for the coverage-guided fuzzer.
+    if (const auto corpus = environment_variable("TRAINER_CORPUS"))
+      write_text(fs::path(*corpus) / input.substr(0, 1), input);
+    int refused = 0;
+    for (int i = 0; i < 2000; ++i) {
+      const std::string mutated = mutate(input, rng);
+      ASSERT_NO_THROW(refused += feed_parser(mutated) ? 0 : 1) << testing::PrintToString(mutated);
+    }
+    EXPECT_GT(refused, 100) << input[0];
+  }
+}
+
+TEST(Fuzz, PicklesThatNestOrContainThemselvesAreRefused) {
+  std::string doubling = "p]q\0"s;
+  for (int i = 0; i < 60; ++i) doubling += "h\0\x86q\0"s;
+  EXPECT_TRUE(feed_parser("p]."));
+  EXPECT_FALSE(feed_parser(doubling + '.'));
+  EXPECT_FALSE(feed_parser("p]q\0h\0a."s));
+  EXPECT_FALSE(feed_parser("pN" + std::string(500000, '\x85') + '.'));
+}
+
+}  // namespace
+}  // namespace trainer::test

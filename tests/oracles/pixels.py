@@ -1,0 +1,231 @@
+"""Pillow's pixels, through timm's transforms where it has them."""
+
+import random
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw, ImageOps
+from timm.data import auto_augment, create_transform
+from timm.data.mixup import cutmix_bbox_and_lam
+from timm.data.random_erasing import RandomErasing
+from timm.data.transforms import RandomResizedCropAndInterpolation
+from torchvision import transforms
+from torchvision.transforms import functional
+
+FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
+
+
+def picture(width, height, low=0, high=255):
+    """Smooth colours with noise and hard edges, which are what a resampler gets wrong."""
+    rng = np.random.default_rng(width * height)
+    coarse = Image.fromarray(rng.integers(0, 256, (5, 5, 3), dtype=np.uint8))
+    values = np.array(coarse.resize((width, height)), dtype=float)
+    values += rng.normal(0, 25, values.shape)
+    values[height // 3 : height // 2, ::3] = 255
+    values[::4, width // 2 :] = 0
+    return Image.fromarray((low + values.clip(0, 255) * (high - low) / 255).astype(np.uint8))
+
+
+def tensor(image):
+    return torch.from_numpy(np.array(image))
+
+
+def formats(folder):
+    rgb = picture(67, 45)
+    alpha = rgb.copy()
+    alpha.putalpha(rgb.convert("L"))
+    files = {
+        "420.jpg": (rgb, {}),
+        "422.jpg": (rgb, {"subsampling": 1}),
+        "444.jpg": (rgb, {"subsampling": 0}),
+        "progressive.jpg": (rgb, {"progressive": True}),
+        "restarts.jpg": (rgb, {"restart_marker_blocks": 2}),
+        "grey.jpg": (rgb.convert("L"), {}),
+        "cmyk.jpg": (Image.merge("CMYK", [*rgb.split(), rgb.convert("L")]), {}),
+        "png-inside.jpg": (rgb, {"format": "PNG"}),
+        "palette.png": (rgb.convert("P"), {}),
+        "alpha.png": (alpha, {}),
+        "grey.png": (rgb.convert("L"), {}),
+        "one-bit.png": (rgb.convert("1"), {}),
+        "a.webp": (rgb, {"lossless": True}),
+        "a.bmp": (rgb, {}),
+        "a.tiff": (rgb, {}),
+        "a.gif": (rgb, {}),
+    }
+    for code in range(1, 9):
+        exif = Image.Exif()
+        exif.endian = "<>"[code % 2]
+        exif[0x0112] = code
+        files[f"turned-{code}.jpg"] = (rgb, {"exif": exif})
+    answers = {}
+    for name, (image, options) in files.items():
+        image.save(Path(folder, name), **options)
+        answers[name] = tensor(
+            ImageOps.exif_transpose(Image.open(Path(folder, name))).convert("RGB")
+        )
+    return answers
+
+
+def eval_crops():
+    answers = []
+    shapes = [(500, 375), (333, 500), (28, 28), (225, 224), (1900, 1300), (40, 7), (1, 1)]
+    for width, height in shapes:
+        source = picture(width, height)
+        original = tensor(source)
+        cases = [(224, 224, 0.875), (224, 224, 0.95), (32, 32, 1.0), (33, 33, 1.15)]
+        cases = [(*case, "center", name) for case in cases for name in FILTERS]
+        if min(width, height) > 1:
+            # For a centre crop that is not square, timm always resizes bilinearly.
+            cases += [(24, 40, 0.9, "center", "bilinear")]
+            cases += [
+                (h, 40, 0.9, mode, "bicubic") for h in (24, 40) for mode in ("squash", "border")
+            ]
+        for h, w, crop_pct, mode, name in cases:
+            transform = create_transform(
+                (3, h, w), crop_pct=crop_pct, crop_mode=mode, interpolation=name, normalize=False
+            )
+            answers.append({
+                "source": original, "height": h, "width": w, "crop_pct": crop_pct, "mode": mode,
+                "filter": name, "expected": transform(source).permute(1, 2, 0),
+            })  # fmt: skip
+    return answers
+
+
+def ten_crops():
+    source = picture(90, 64)
+    *corners, centre = functional.five_crop(functional.resize(source, 32, FILTERS["bicubic"]), 24)
+    views = [view for crop in [centre, *corners] for view in (crop, ImageOps.mirror(crop))]
+    return {"source": tensor(source), "views": [tensor(view) for view in views]}
+
+
+def policy_effects(draws):
+    random.seed(0)
+    np.random.seed(0)
+    fill = (124, 116, 104)
+    timms = {"img_mean": fill, "interpolation": FILTERS["bilinear"]}
+    visions = {"fill": fill, "interpolation": transforms.InterpolationMode.BILINEAR}
+    policies = {
+        name: auto_augment.auto_augment_transform(name, dict(timms))
+        for name in ["original", "originalr", "v0", "v0r-mstd0.5"]
+    }
+    for name in ["augmix", "augmix-m7-w2-d2"]:
+        policies[name] = auto_augment.augment_and_mix_transform(
+            name, timms | {"translate_pct": 0.3}
+        )
+    for name in ["imagenet", "cifar10"]:
+        policies[name] = transforms.AutoAugment(transforms.AutoAugmentPolicy(name), **visions)
+    policies["trivial"] = transforms.TrivialAugmentWide(**visions)
+    source = picture(44, 44, 20, 220)  # timm's AugMix takes only squares
+
+    def effect(policy):
+        change = tensor(policy(source)).float() - tensor(source)
+        return change.mean(), change.abs().mean()
+
+    return [
+        {
+            "policy": name,
+            "source": tensor(source),
+            "effects": torch.tensor([effect(policy) for _ in range(draws)]),
+        }
+        for name, policy in policies.items()
+    ]
+
+
+def searched_policies():
+    tables = {
+        name: transforms.AutoAugment(transforms.AutoAugmentPolicy(name)).policies
+        for name in ["imagenet", "cifar10"]
+    }
+    tables["v0"] = [
+        [(op.name.removesuffix("Rel"), op.prob, op.magnitude) for op in pair]
+        for pair in auto_augment.auto_augment_policy("v0", {})
+    ]
+    return {
+        name: "".join(f"{op} {p:.1f} {m or 0}\n" for pair in table for op, p, m in pair)
+        for name, table in tables.items()
+    }
+
+
+def operations():
+    """Each operation at several magnitudes, in both directions and with both filters."""
+    fill = (124, 116, 104)
+    names = set(auto_augment._RAND_TRANSFORMS + auto_augment._RAND_INCREASING_TRANSFORMS)
+    answers = []
+
+    def add(name, source, magnitude, sign, resample, result):
+        answers.append({
+            "op": name, "source": tensor(source), "magnitude": magnitude, "sign": sign,
+            "filter": resample, "expected": tensor(result),
+        })  # fmt: skip
+
+    for source in [picture(131, 97, 20, 220), Image.new("RGB", (9, 9), (7, 200, 90))]:
+        for magnitude in [0, 2.7, 10, 14.2]:
+            for sign, resample in [(1, "bilinear"), (-1, "bicubic")]:
+                options = {
+                    "img_mean": fill,
+                    "interpolation": FILTERS[resample],
+                    "translate_const": 100,
+                }
+                for name in sorted(names | {"TranslateX", "TranslateY", "PosterizeOriginal"}):
+                    if name == "PosterizeIncreasing" and magnitude > 10:
+                        continue  # Pillow is given a negative number of bits
+                    op = auto_augment.AugmentOp(name, 1, magnitude, options | {"magnitude_max": 15})
+                    with mock.patch.object(
+                        auto_augment, "_randomly_negate", lambda v, s=sign: s * v
+                    ):
+                        add(name, source, magnitude, sign, resample, op(source))
+            # CoTNet's own two. The box is centred a quarter of the way across and down.
+            added = auto_augment.solarize_add(source, int(magnitude * 11))
+            add("SolarizeAddUncapped", source, magnitude, 1, "bilinear", added)
+            half = int(magnitude * 4)
+            x, y = (int(max(0, 1 + (side - 1) / 4 - half)) for side in source.size)
+            cut = source.copy()
+            ImageDraw.Draw(cut).rectangle((x, y, x + 2 * half, y + 2 * half), fill)
+            add("Cutout", source, magnitude, 1, "bilinear", cut)
+    return answers
+
+
+def policies():
+    return {
+        policy: " ".join(
+            sorted(op.name for op in auto_augment.rand_augment_transform(policy, {}).ops)
+        )
+        for policy in ["rand-m9", "rand-m9-inc1"]
+    }
+
+
+def draws(count, width, height):
+    """Samples of timm's random boxes, a row each."""
+    random.seed(0)
+    np.random.seed(0)
+    image = Image.new("RGB", (width, height))
+
+    def crop():
+        top, left, h, w = RandomResizedCropAndInterpolation.get_params(
+            image, (0.08, 1), (0.75, 4 / 3)
+        )
+        return left, top, w, h
+
+    def cutmix(minmax):
+        (top, bottom, left, right), share = cutmix_bbox_and_lam(
+            (height, width), np.random.beta(1, 1), minmax
+        )
+        return right - left, bottom - top, share
+
+    def erased():
+        ones = RandomErasing(0.7, max_count=3, device="cpu")(torch.ones(1, height, width))
+        return (1 - ones.mean().item(),)
+
+    samplers = {
+        "crop": crop,
+        "cutmix": lambda: cutmix(None),
+        "minmax": lambda: cutmix((0.2, 0.7)),
+        "mixup": lambda: (np.random.beta(0.2, 0.2),),
+        "erased": erased,
+    }
+    return {
+        name: torch.tensor([[float(value) for value in sample()] for _ in range(count)])
+        for name, sample in samplers.items()
+    }

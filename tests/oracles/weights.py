@@ -1,0 +1,62 @@
+"""Weight files and scripted models for trainer to read, and what timm makes of them."""
+
+import json
+from pathlib import Path
+
+import networks
+import timm
+import torch
+from PIL import Image
+from safetensors.torch import save_file
+from timm.data import create_transform
+
+
+def tiny_files(folder):
+    state = {"w": torch.ones(2, 3), "n": torch.tensor(4)}
+    torch.save(state, f"{folder}/legacy.pth", _use_new_zipfile_serialization=False)
+    save_file(state, f"{folder}/a.safetensors")
+
+
+def logits_of(model, image, mode="RGB", **preprocessing):
+    pixels = create_transform(**preprocessing)(Image.open(image).convert(mode))
+    return model.eval()(pixels[None])[0].detach()
+
+
+def hub_folder(folder, image):
+    """A model as the hub has it, with preprocessing that is not its default."""
+    model = networks.create("resnet18", num_classes=9)
+    card = {"input_size": [3, 40, 40], "crop_pct": 0.8, "crop_mode": "squash"}
+    card |= {"interpolation": "bilinear", "mean": [0.2, 0.3, 0.4], "std": [0.5, 0.6, 0.7]}
+    Path(folder).mkdir(parents=True)
+    save_file(model.state_dict(), f"{folder}/model.safetensors")
+    config = {"architecture": "resnet18", "pretrained_cfg": card}
+    Path(folder, "config.json").write_text(json.dumps(config))
+    return logits_of(model, image, **card)
+
+
+def cached_by_python(cache, repository, name):
+    from huggingface_hub import hf_hub_download
+
+    return hf_hub_download(repository, name, cache_dir=cache, local_files_only=True)
+
+
+def adapted(file, name, options):
+    """timm's own adaptation of the weights to other channels and another size."""
+    torch.save(networks.create(name).state_dict(), file)
+    overlay = {"file": file, "custom_load": False}
+    return timm.create_model(
+        name, pretrained=True, pretrained_cfg_overlay=overlay, **options
+    ).state_dict()
+
+
+def script(file, name, classes):
+    torch.jit.script(networks.create(name, num_classes=classes)).save(file)
+
+
+def logits_of_snapshot(file, name, image, size, mode="RGB", **options):
+    snapshot = torch.load(file, weights_only=True)
+    model = timm.create_model(name, num_classes=6, **options)
+    model.load_state_dict(snapshot["state_dict"])
+    preprocessing = snapshot["trainer"]["preprocessing"]
+    assert preprocessing["input_size"][1:] == size
+    return logits_of(model, image, mode, **preprocessing)

@@ -1,0 +1,11 @@
+#pragma once
+
+// Defined by the build.
+namespace trainer::test {
+
+extern const char* const kExecutable;
+extern const char* const kFaultsLibrary;
+extern const char* const kFfmpeg;
+extern const char* const kSourceRoot;
+
+}  // namespace trainer::test

@@ -1,0 +1,128 @@
+#include "support/support.h"
+
+#include <cstdlib>
+#include <fstream>
+
+#include "support/paths.h"
+#include "support/process.h"
+#include "trainer/checkpoint/pth.h"
+#include "trainer/core/system.h"
+#include "trainer/core/text.h"
+#include "trainer/device/device.h"
+
+namespace trainer::test {
+
+TempDir::TempDir() {
+  std::string pattern = fs::canonical(fs::temp_directory_path()) / "trainer-test-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) throw Error("cannot create {}", pattern);
+  path_ = pattern;
+}
+
+TempDir::~TempDir() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+std::string read_text(const fs::path& file) { return read_file(file, SIZE_MAX); }
+
+void write_text(const fs::path& file, std::string_view text) {
+  fs::create_directories(file.parent_path());
+  std::ofstream(file, std::ios::binary) << text;
+}
+
+std::vector<std::string> names_in(const fs::path& folder) {
+  std::vector<std::string> names;
+  for (const auto& entry : fs::directory_iterator(folder)) names.push_back(entry.path().filename());
+  std::ranges::sort(names, natural_less);
+  return names;
+}
+
+std::string refusal(const std::function<void()>& call) {
+  try {
+    call();
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+Image noise_image(Size size, int64_t seed) {
+  Rng rng = test_rng(seed);
+  Image image(size);
+  for (uint8_t& value : image.bytes()) value = rng.below(256);
+  return image;
+}
+
+at::Tensor tensor_of(const Image& image) {
+  return at::tensor(at::ArrayRef(image.bytes().data(), image.bytes().size()))
+      .view({image.height(), image.width(), 3});
+}
+
+Image image_of(const at::Tensor& pixels) {
+  Image image({static_cast<int>(pixels.size(1)), static_cast<int>(pixels.size(0))});
+  at::from_blob(image.bytes().data(), pixels.sizes(), at::kByte).copy_(pixels);
+  return image;
+}
+
+double distance(const at::Tensor& a, const at::Tensor& b) {
+  if (a.sizes() != b.sizes()) return INFINITY;
+  return (a.detach().cpu().to(at::kDouble) - b.detach().cpu().to(at::kDouble))
+      .abs()
+      .max()
+      .item<double>();
+}
+
+testing::AssertionResult close(const at::Tensor& actual, const at::Tensor& expected,
+                               double tolerance, double floor) {
+  const double allowed = std::max(tolerance * expected.abs().max().item<double>(), floor);
+  const double found = distance(actual, expected);
+  return testing::AssertionResult(found <= allowed)
+         << "differs by " << found << "; allowed is " << allowed;
+}
+
+testing::AssertionResult close(const StateDict& actual, const StateDict& expected, double tolerance,
+                               double floor) {
+  if (actual.size() != expected.size() || actual.empty()) {
+    return testing::AssertionFailure() << actual.size() << " tensors against " << expected.size();
+  }
+  for (size_t i = 0; i < actual.size(); ++i) {
+    if (actual[i].first != expected[i].first)
+      return testing::AssertionFailure() << actual[i].first << " is not " << expected[i].first;
+    if (auto result = close(actual[i].second, expected[i].second, tolerance, floor); !result)
+      return result << " in " << actual[i].first;
+  }
+  return testing::AssertionSuccess();
+}
+
+std::string python() { return environment_variable("TRAINER_PYTHON").value_or("python3"); }
+
+std::vector<Answer> Answer::items() const {
+  std::vector<Answer> answers;
+  for (const c10::IValue& item : value_.toListRef()) answers.emplace_back(item);
+  if (answers.empty()) throw Error("the oracle gave an empty list, so nothing would be tested");
+  return answers;
+}
+
+StateDict Answer::tensors() const {
+  StateDict state;
+  for (const auto& entry : value_.toGenericDict())
+    state.emplace_back(entry.key().toStringRef(), entry.value().toTensor());
+  return state;
+}
+
+Answer ask_oracle(const std::string& function, const Json& arguments) {
+  const TempDir folder;
+  const Outcome outcome = run({python(), "-B", fs::path(kSourceRoot) / "tests/oracles", function,
+                               arguments.dump(), folder / "answer.pth"});
+  if (outcome.code != 0)
+    throw Error("the oracle {} failed under {}:\n{}", function, python(), outcome.err);
+  return Answer(read_pth(MappedFile(folder / "answer.pth").bytes()));
+}
+
+void OnEachDevice::SetUp() {
+  if (!device().is_cuda()) return;
+  if (select_device("auto", 0).is_cpu()) GTEST_SKIP() << "no GPU";
+  prepare_device(select_device("cuda", 0), {.tf32 = false});
+}
+
+}  // namespace trainer::test

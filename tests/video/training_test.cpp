@@ -1,0 +1,121 @@
+#include <csignal>
+
+#include "support/experiment.h"
+#include "support/paths.h"
+#include "trainer/core/text.h"
+#include "trainer/data/demo.h"
+#include "trainer/data/image_folder.h"
+
+namespace trainer::test {
+namespace {
+
+Outcome trainer_in(const fs::path& folder, const Words& command, const Words& arguments = {}) {
+  return run(Words{kExecutable} + command + Words{"--folder", folder} + arguments);
+}
+
+// Turns class folders into lists, and re-encodes a tenth of the videos with each of three codecs.
+void list_in_several_codecs(const fs::path& data) {
+  const std::array<std::pair<const char*, const char*>, 3> codecs{
+      {{"libopenh264", " h264.mkv"}, {"libvpx-vp9", ".webm"}, {"mjpeg", ".avi"}}};
+  Words inputs{kFfmpeg, "-v", "error"};
+  Words outputs;
+  int converted = 0;
+  for (const std::string split : {"train", "val"}) {
+    const std::vector<std::string> files = find_files(data / split, Media::kVideos);
+    const SampleList videos = label_by_folder(data / split, files, classes_of(files));
+    std::string list;
+    for (size_t i = 0; i < files.size(); ++i) {
+      std::string path = split + '/' + files[i];
+      if (i % 10 < codecs.size()) {
+        inputs = inputs + Words{"-threads", "1", "-i", data / path};
+        path += codecs.at(i % 10).second;
+        outputs = outputs + Words{"-map", std::to_string(converted++), "-threads", "1",
+                                  "-c:v", codecs.at(i % 10).first,     data / path};
+      }
+      list += fmt::format("{} {}\n", path, videos.labels[i]);
+    }
+    write_text(data / (split + ".csv"), list);
+  }
+  ASSERT_TRUE(ended(run(inputs + outputs), 0));
+}
+
+TEST(VideoTraining, LearnsTheOrderOfFramesAloneAndOnTwoRanks) {
+  const TempDir folder;
+  ASSERT_TRUE(ended(run({kExecutable, "init", folder / "one", "--demo", "--recipe", "video"}), 0));
+  list_in_several_codecs(folder / "one/data");
+  write_text(folder / "two/config.yaml", read_text(folder / "one/config.yaml"));
+  ASSERT_TRUE(ended(trainer_in(folder / "one", {}), 0));
+  const Words shared{"data_loader.data_path=" + (folder / "one/data").string(),
+                     "video.test_num_segment=2", "video.test_num_crop=3"};
+  ASSERT_TRUE(ended(
+      trainer_in(folder / "two", {}, shared + Words{"--nproc=2", "data_loader.batch_size=8"}), 0));
+  for (const char* name : {"one/test.json", "two/test.json"})
+    EXPECT_GE(Json::parse(read_text(folder / name))["top1"], 95) << name;
+
+  // One process scores and predicts what the two did.
+  const Json scores = Json::parse(trainer_in(folder / "two", {"eval"}, shared).out);
+  EXPECT_NEAR(scores["loss"].get<double>(),
+              Json::parse(read_text(folder / "two/test.json"))["loss"].get<double>(), 1e-6);
+  const std::string table = read_text(folder / "two/predictions.csv");
+  EXPECT_EQ(table, read_text(folder / "two/eval-predictions.csv"));
+  const Json best =
+      Json::parse(trainer_in(folder / "two", {"predict"},
+                             shared + Words{folder / "one/data/val/left-and-back/103.mp4"})
+                      .out)["top"][0];
+  const std::vector<std::string_view> row = split(split(table, '\n').at(4), ',');
+  EXPECT_THAT(row, ElementsAre("\"val/left-and-back/103.mp4\"", "1",
+                               best["label"].get<std::string>(), testing::_));
+  EXPECT_NEAR(std::stod(std::string(row.at(3))), best["prob"].get<double>(), 1e-5);
+}
+
+class TinyVideos : public testing::Test {
+ protected:
+  TinyVideos() { draw_demo_videos(data_.path(), 4, 1); }
+
+  Words recipe() const {
+    return {"data_loader.data_path=" + data_.path().string(),
+            "model.name=videomae_micro_patch8_32",
+            "video.num_frames=4",
+            "video.sampling_rate=1",
+            "video.test_num_segment=2",
+            "augmentation.img_size=16",
+            "data_loader.batch_size=2"};
+  }
+
+  const TempDir data_;
+};
+
+TEST_F(TinyVideos, AKilledRunResumesToTheSameBits) {
+  const Words all = recipe() + everything_on() +
+                    Words{"video.num_sample=2", "video.attn_drop_rate=0.1",
+                          "solver.recovery_steps=1", "solver.epochs=12"};
+  const TinyExperiment whole;
+  const TinyExperiment killed;
+  ASSERT_TRUE(ended(whole.train(all), 0));
+  Process process(killed.command(all));
+  process.await("Epoch 2/11 [2/4]");
+  process.signal(SIGKILL);
+  ASSERT_EQ(process.wait().code, -SIGKILL);
+  ASSERT_TRUE(ended(killed.train(all + Words{"data_loader.workers=3"}), 0, {"Resuming"}));
+  EXPECT_TRUE(same_run(whole, killed));
+  EXPECT_EQ(read_text(whole / "test.json"), read_text(killed / "test.json"));
+}
+
+TEST_F(TinyVideos, BadClipsAreReportedAndAWrongRootFailsAtOnce) {
+  const TinyExperiment experiment;
+  write_text(data_ / "=empty.mp4", "");
+  write_text(data_ / "test.csv", "val/left/4.mp4 0\n=empty.mp4 1\n");
+  EXPECT_TRUE(ended(experiment.train(recipe() + Words{"video.data_root=/absent"}), 2,
+                    {"/absent/val/left/4.mp4", "video.data_root"}));
+  EXPECT_TRUE(
+      ended(experiment.train(recipe() + Words{"model.name=resnet8"}), 2, {"is a model of images"}));
+  ASSERT_TRUE(ended(experiment.train(recipe() + Words{"eval.during_training=false"}), 0,
+                    {"=empty.mp4: it is empty", "not evaluated"}));
+  EXPECT_THAT(read_text(experiment / "predictions.csv"),
+              testing::EndsWith("\"'=empty.mp4\",1,,\n"));
+  EXPECT_TRUE(std::isnan(experiment.summary().at(0).at("eval_top1")));
+  EXPECT_EQ(Json::parse(read_text(experiment / "eval.json"))["epoch"], 1);
+}
+
+}  // namespace
+}  // namespace trainer::test
