@@ -8,6 +8,8 @@ checkpoint after each epoch.
 import argparse
 import json
 import os
+import resource
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -45,30 +47,66 @@ def loader_of(config: Config, dataset: Any, training: bool, workers: int) -> Any
         crop_pct=augmentation["crop_pct"],
         num_workers=workers,
         persistent_workers=workers > 0,
-        device=torch.device("cpu"),
+        device=torch.device(config["device"]),
+        pin_memory=config["device"] == "cuda",
     )
 
 
 class Learner:
-    def __init__(self, config: Config, classes: int) -> None:
+    def __init__(self, config: Config, classes: int, tuning: argparse.Namespace) -> None:
         solver = config["solver"]
+        self.device, self.amp = config["device"], config["amp"]
+        self.format = torch.channels_last if tuning.channels_last else torch.contiguous_format
         self.model = timm.create_model(config["model"]["name"], num_classes=classes)
+        self.model.to(self.device, memory_format=self.format)
         self.optimizer = create_optimizer_v2(
-            self.model, solver["opt"], solver["lr"], solver["weight_decay"], solver["momentum"]
+            self.model,
+            *(solver[key] for key in ("opt", "lr", "weight_decay", "momentum")),
+            **({"fused": True} if tuning.fused else {}),
         )
+        self.forward = torch.compile(self.model) if tuning.compile else self.model
         self.loss = LabelSmoothingCrossEntropy(config["loss"]["smoothing"])
+        self.scaler = torch.amp.GradScaler(self.device, enabled=self.amp)
 
     def step(self, images: torch.Tensor, labels: torch.Tensor) -> None:
-        self.loss(self.model(images), labels).backward()
-        self.optimizer.step()
+        with torch.autocast(self.device, enabled=self.amp):
+            loss = self.loss(self.forward(images.contiguous(memory_format=self.format)), labels)
+        self.scaler.scale(loss).backward()
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
         self.optimizer.zero_grad()
 
 
+def synchronize() -> None:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+
+
 def report_timing(images: int, work: Callable[[], object]) -> None:
+    synchronize()
     wall, cpu = time.perf_counter(), time.process_time()
     work()
+    synchronize()
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    print(json.dumps({"images_per_s": images / wall, "images_per_cpu_s": images / cpu}))
+    memory = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    if torch.cuda.is_initialized():
+        memory = torch.cuda.max_memory_reserved()
+    rates = {"images_per_s": images / wall, "images_per_cpu_s": images / cpu}
+    print(json.dumps(rates | {"peak_memory_bytes": memory}))
+
+
+def bench_gemm(device: str) -> None:
+    """The best of ten large products, in the precision that the steps use."""
+    side, dtype = (8192, torch.half) if device == "cuda" else (2048, torch.float)
+    left, right, product = torch.randn(3, side, side, device=device, dtype=dtype)
+    times = []
+    for _ in range(10):
+        synchronize()
+        start = time.perf_counter()
+        torch.mm(left, right, out=product)
+        synchronize()
+        times.append(time.perf_counter() - start)
+    print(json.dumps({"flops": 2 * side**3 / min(times)}))
 
 
 def bench_loader(config: Config, images: int) -> None:
@@ -82,25 +120,26 @@ def bench_loader(config: Config, images: int) -> None:
     report_timing(images, lambda: sum(1 for _ in uint8_batches))
 
 
-def bench_step(config: Config, images: int) -> None:
+def bench_step(config: Config, images: int, tuning: argparse.Namespace) -> None:
     dataset = dataset_of(config, "train")
-    learner = Learner(config, len(dataset.reader.class_to_idx))
+    learner = Learner(config, len(dataset.reader.class_to_idx), tuning)
     batch, labels = next(iter(loader_of(config, dataset, training=True, workers=0)))
+    batch = batch.contiguous(memory_format=learner.format)
 
     def run(steps: int) -> None:
         for _ in range(steps):
             learner.step(batch, labels)
 
-    run(2)
+    run(5 if config["device"] == "cuda" else 2)
     steps = images // len(batch)
     report_timing(steps * len(batch), lambda: run(steps))
 
 
-def train(config: Config, folder: Path) -> None:
+def train(config: Config, folder: Path, tuning: argparse.Namespace) -> None:
     dataset = dataset_of(config, "train")
     train_loader = loader_of(config, dataset, training=True, workers=WORKERS)
     val_loader = loader_of(config, dataset_of(config, "val"), training=False, workers=WORKERS)
-    learner = Learner(config, len(dataset.reader.class_to_idx))
+    learner = Learner(config, len(dataset.reader.class_to_idx), tuning)
     solver = config["solver"]
     scheduler, epochs = create_scheduler_v2(
         learner.optimizer,
@@ -113,10 +152,13 @@ def train(config: Config, folder: Path) -> None:
     saver = CheckpointSaver(learner.model, learner.optimizer, checkpoint_dir=str(folder))
     for epoch in range(epochs):
         learner.model.train()
-        for images, labels in train_loader:
+        for update, (images, labels) in enumerate(train_loader):
             learner.step(images, labels)
+            if update == 0:
+                synchronize()
+                print(f"Epoch {epoch} [1/{len(train_loader)}]", file=sys.stderr, flush=True)
         learner.model.eval()
-        with torch.inference_mode():
+        with torch.inference_mode(), torch.autocast(learner.device, enabled=learner.amp):
             hits = sum(accuracy(learner.model(x), y)[0].item() * len(y) for x, y in val_loader)
         top1 = hits / len(val_loader.dataset)
         update_summary(epoch, {}, {"top1": top1}, folder / "summary.csv", write_header=epoch == 0)
@@ -126,16 +168,24 @@ def train(config: Config, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("command", nargs="*", help="'bench loader', 'bench step', or nothing")
-    parser.add_argument("--folder", type=Path, required=True)
+    parser.add_argument("command", nargs="*", help="bench loader|step|gemm, or nothing to train")
+    parser.add_argument("--folder", type=Path)
     parser.add_argument("--images", type=int)
+    parser.add_argument("--device", help="of gemm; the others read it from the config")
+    for flag in ("--fused", "--channels-last", "--compile"):
+        parser.add_argument(flag, action="store_true")
     arguments = parser.parse_args()
+    if arguments.command == ["bench", "gemm"]:
+        return bench_gemm(arguments.device)
     config = json.loads((arguments.folder / "config.yaml").read_text())
     timm.utils.random_seed(config["seed"])
-    if arguments.command:
-        {"loader": bench_loader, "step": bench_step}[arguments.command[1]](config, arguments.images)
+    torch.backends.cudnn.benchmark = torch.backends.cuda.matmul.allow_tf32 = True  # as train.py
+    if arguments.command == ["bench", "loader"]:
+        bench_loader(config, arguments.images)
+    elif arguments.command == ["bench", "step"]:
+        bench_step(config, arguments.images, arguments)
     else:
-        train(config, arguments.folder)
+        train(config, arguments.folder, arguments)
 
 
 if __name__ == "__main__":
