@@ -90,9 +90,22 @@ endif()
 target_include_directories(trainer_base PUBLIC include PRIVATE src)
 target_link_libraries(trainer_base
   PUBLIC nlohmann_json::nlohmann_json spdlog::spdlog Threads::Threads
-  PRIVATE CURL::libcurl JPEG::JPEG OpenSSL::Crypto opencv_core opencv_imgcodecs yaml-cpp::yaml-cpp)
+  PRIVATE CURL::libcurl JPEG::JPEG OpenSSL::Crypto opencv_core opencv_imgcodecs yaml-cpp::yaml-cpp
+          ZLIB::ZLIB)
+
+# CPU kernels, which the program calls only on processors that have these instructions. The library
+# is linked last, so that no other code gets an inline function from it.
+glob_parts(simd_sources ops/simd)
+add_library(trainer_simd STATIC ${simd_sources})
+target_include_directories(trainer_simd PRIVATE include src)
+target_compile_options(trainer_simd PRIVATE -ffp-contract=fast -Wno-psabi)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  target_compile_options(trainer_simd PRIVATE -mavx2 -mfma)
+endif()
+target_link_libraries(trainer_simd PRIVATE OpenMP::OpenMP_CXX)
 
 glob_parts(torch_sources device ops dist data loss optim models checkpoint engine)
+list(REMOVE_ITEM torch_sources ${simd_sources})
 if(TARGET torch_cuda)
   list(FILTER torch_sources EXCLUDE REGEX "_absent\\.cpp$")
 else()
@@ -100,7 +113,7 @@ else()
 endif()
 add_library(trainer_lib STATIC ${torch_sources})
 target_include_directories(trainer_lib PRIVATE src)
-target_link_libraries(trainer_lib PUBLIC trainer_base torch OpenMP::OpenMP_CXX ZLIB::ZLIB)
+target_link_libraries(trainer_lib PUBLIC trainer_base torch OpenMP::OpenMP_CXX PRIVATE trainer_simd)
 target_precompile_headers(trainer_lib PRIVATE src/precompiled.h)
 if(NOT EXISTS "${TORCH_INSTALL_PREFIX}/include/gloo/context.h")
   set_source_files_properties(src/dist/gloo.cpp PROPERTIES
@@ -124,7 +137,7 @@ target_compile_options(trainer PRIVATE -O0) # nothing here is hot, and CLI11 is 
 target_compile_definitions(trainer PRIVATE TRAINER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(trainer PRIVATE trainer_lib CLI11::CLI11)
 
-foreach(target trainer_base trainer_lib trainer)
+foreach(target trainer_base trainer_simd trainer_lib trainer)
   unite_by_folder(${target})
 endforeach()
 

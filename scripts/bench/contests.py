@@ -33,11 +33,12 @@ class Contest:
         bicubic = {"train_interpolation": "bicubic", "interpolation": "bicubic"}
         video = {"video": {"num_frames": 16, "sampling_rate": 4}}
         batches = {"batch_size": self.batch_size, "vbatch_size": self.batch_size}
+        threads = {"workers": 1} if self.stage == "loader" else {}  # as the peer has
         return {
             "seed": seed,
             "device": "cpu" if self.figure == "images_per_cpu_s" else device,
             "amp": device == "cuda" and self.figure != "images_per_cpu_s",
-            "data_loader": {"data_path": str(data)} | batches | self.loader,
+            "data_loader": {"data_path": str(data)} | batches | threads | self.loader,
             "model": {"name": self.model},
             "augmentation": self.augmentation | common | bicubic,
             "loss": {"smoothing": 0.1},
@@ -62,14 +63,16 @@ def contests(device: str) -> list[Contest]:
         title = f"{model}, {augmentation['img_size']} px, batch {batch}"
         return Contest("step", title, augmentation, batch, batch * steps, model)
 
-    return [
+    cached = {"cache": "memory"}
+return [
         step("resnet50", PHOTO, 16, 3),
         step("efficientnet_b0", PHOTO, 16, 5),
         step("resnet18", SMALL, 128, 10),
         step("vit_tiny_patch16_224", PHOTO, 16, 5),
         Contest("loader", "Crop to 224 px and flip", PHOTO, 50, 3000),
-        Contest("loader", "The same with RandAugment", PHOTO_RAND, 50, 2000),
-        Contest("loader", "The same from the cache", PHOTO, 50, 3000, loader={"cache": "memory"}),
+        Contest("loader", "With RandAugment", PHOTO_RAND, 50, 2000),
+        Contest("loader", "From the cache", PHOTO, 50, 2000, loader=cached),
+        Contest("loader", "From the cache, with RandAugment", PHOTO_RAND, 50, 1000, loader=cached),
         Contest("video", "16 frames of 224 px", CLIP, 4, 96, "vit_small_patch16_224"),
         Contest("launch", "Launch to the first step's end: resnet18, 32 px", SMALL, 32),
         Contest("run", "Whole run: resnet18, 32 px", SMALL, 128),

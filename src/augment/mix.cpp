@@ -45,14 +45,18 @@ void mix_into(std::span<uint8_t> image, std::span<const uint8_t> partner, const 
       std::copy_n(partner.begin() + start, mix.box->width * kChannels, image.begin() + start);
     }
   } else if (mix.own_share < 1) {
-    const auto own = static_cast<int>(std::lround(mix.own_share * 65536));
+    const int own = mix.own_weight();
     for (size_t i = 0; i < image.size(); ++i) {
-      image[i] = (image[i] * own + partner[i] * (65536 - own) + 32768) >> 16;
+      image[i] = (image[i] * own + partner[i] * (Mix::kWhole - own) + Mix::kWhole / 2) >> 16;
     }
   }
 }
 
 }  // namespace
+
+int Mix::own_weight() const {
+  return box ? kWhole : static_cast<int>(std::lround(own_share * kWhole));
+}
 
 std::vector<Mix> draw_mixes(const MixOptions& options, int epoch, int64_t count, Size size,
                             Rng rng) {
@@ -68,9 +72,9 @@ std::vector<Mix> draw_mixes(const MixOptions& options, int epoch, int64_t count,
       mixes[i] = draw_mix(options, size, rng);
     }
   }
-  const std::vector<int64_t> shuffled = rng.permutation(count);
-  for (int64_t i = 0; i < count; ++i)
-    mixes[i].partner = options.partner == MixPartner::kRandom ? shuffled[i] : count - 1 - i;
+  const bool random = options.partner == MixPartner::kRandom;
+  const std::vector<int64_t> shuffled = rng.permutation(random ? count : 0);
+  for (int64_t i = 0; i < count; ++i) mixes[i].partner = random ? shuffled[i] : count - 1 - i;
   return mixes;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <fmt/format.h>
-#include <zlib.h>
+#include "trainer/core/files.h"
 
 #include <string>
 #include <string_view>
@@ -12,8 +12,7 @@ namespace trainer {
 inline constexpr const char* kChecksumRecord = "trainer.crc32";
 
 inline std::string checksum_line(std::string_view record, std::string_view bytes) {
-  return fmt::format(
-      "{:08x} {}", crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()), record);
+  return fmt::format("{:08x} {}", checksum(bytes), record);
 }
 
 }  // namespace trainer

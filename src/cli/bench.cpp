@@ -33,7 +33,8 @@ Action bench_command(CLI::App& command) {
                     {"images_per_s", images / timing.seconds},
                     {"cpu_seconds", timing.cpu_seconds},
                     {"images_per_cpu_s", images / timing.cpu_seconds},
-                    {"peak_memory_bytes", peak_memory_bytes()}}
+                    {"peak_memory_bytes", timing.peak_memory_bytes},
+                    {"macs_per_image", timing.macs_per_image}}
                    .dump());
     return 0;
   };

@@ -22,6 +22,7 @@ Action init_command(CLI::App& command);
 Action models_command(CLI::App& command);
 Action keys_command(CLI::App& command);
 Action bench_command(CLI::App& command);
+Action selftest_command(CLI::App& command);
 
 /// --folder and the overrides of its config.
 struct ExperimentArguments {

@@ -26,6 +26,7 @@ int run(int argc, char** argv) {
   add("models", "List the models", models_command);
   add("keys", "Print the reference of config keys", keys_command);
   add("bench", "Time the loader or the training step alone", bench_command);
+  add("selftest", "Check this machine's fast paths against their references", selftest_command);
   app.footer(
       "Examples:\n"
       "  trainer init exp --demo\n"

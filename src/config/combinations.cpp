@@ -77,7 +77,9 @@ void check_solver(const Config& config) {
 }
 
 void check_video(const Config& config) {
-  for (const char* key : {"augmentation.aug_splits", "augmentation.tta", "augmentation.no_aug"}) {
+  for (const char* key : {"augmentation.aug_splits", "augmentation.tta", "augmentation.no_aug",
+                          "augmentation.progressive_size", "data_loader.cache",
+                          "data_loader.shrink_to", "data_loader.label_file"}) {
     if (config.is_video() && !config.has_default(key))
       config.refuse(key, "is for images; docs/video.md has what video does instead");
   }
@@ -90,6 +92,15 @@ void warn_of_idle_keys(const Config& config) {
   }
   const Config::Model& model = config.model;
   const Config::Solver& solver = config.solver;
+  const CacheKind cache = config.data_loader.cache;
+  warn_unless(config, cache != CacheKind::kUnset, "data_loader.cache", {"data_loader.cache_gb"});
+  warn_unless(config, cache == CacheKind::kDisk, "the disk cache", {"data_loader.cache_dir"});
+  warn_unless(config, config.augmentation.progressive_size > 0, "augmentation.progressive_size",
+              {"augmentation.progressive_epochs"});
+  warn_unless(config, config.augmentation.crop_padding < 0,
+              "the random resized crop, which crop_padding replaces",
+              {"augmentation.scale", "augmentation.ratio"});
+  warn_unless(config, !config.video.sparse_sample, "dense sampling", {"video.sampling_rate"});
   warn_unless(config, config.loss.bce_loss, "loss.bce_loss",
               {"loss.bce_sum", "loss.bce_target_thresh", "loss.bce_pos_weight"});
   warn_unless(config, solver.use_swa, "solver.use_swa", {"solver.swa_start", "solver.swa_freq"});

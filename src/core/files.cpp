@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <cerrno>
 #include <thread>
@@ -32,6 +33,19 @@ OpenFile open_for_reading(const fs::path& path) {
   }
   if (!S_ISREG(status.st_mode)) throw InputError("cannot read {}: it is not a file", path);
   return {std::move(file), static_cast<size_t>(status.st_size)};
+}
+
+std::string read_up_to(const Descriptor& file, const fs::path& path, int64_t offset, size_t size) {
+  std::string bytes(size, '\0');
+  int64_t done = 0;
+  while (done < std::ssize(bytes)) {
+    const ssize_t count = pread(file.get(), bytes.data() + done, size - done, offset + done);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) throw InputError("cannot read {}: {}", path, describe(errno));
+    if (count > 0) done += count;
+  }
+  bytes.resize(done);
+  return bytes;
 }
 
 // Removes a leftover too: it may be a hard link, and writing to it would damage its twin.
@@ -65,16 +79,19 @@ std::string read_file(const fs::path& path, size_t max_bytes) {
   if (size > max_bytes) {
     throw InputError("{} has {} bytes; the limit for such a file is {}", path, size, max_bytes);
   }
-  std::string bytes(size, '\0');
-  size_t done = 0;
-  while (done < size) {
-    const ssize_t count = read(file.get(), bytes.data() + done, size - done);
-    if (count == 0) break;
-    if (count < 0 && errno != EINTR) throw InputError("cannot read {}: {}", path, describe(errno));
-    if (count > 0) done += count;
-  }
-  bytes.resize(done);
+  return read_up_to(file, path, 0, size);
+}
+
+std::string read_part(const fs::path& path, int64_t offset, size_t size) {
+  std::string bytes = read_up_to(open_for_reading(path).descriptor, path, offset, size);
+  if (bytes.size() < size) throw InputError("{} is cut short", path);
   return bytes;
+}
+
+uint32_t checksum(std::string_view bytes, uint32_t before) {
+  return bytes.empty()
+             ? before
+             : crc32_z(before, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
 MappedFile::MappedFile(const fs::path& path) {

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <cmath>
@@ -29,6 +30,12 @@ int64_t peak_memory_bytes() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   return usage.ru_maxrss * 1024;
+}
+
+std::string host_name() {
+  utsname names{};
+  uname(&names);
+  return names.nodename;
 }
 
 std::optional<std::string> environment_variable(const char* name) {

@@ -11,6 +11,20 @@ at::Tensor row_of(const std::array<double, 3>& channels, bool grey, int width, a
   return (grey ? levels.mean() : levels).to(at::kFloat).repeat({width, 1}).to(device);
 }
 
+// `images` is [views, N, T, H, W, 3]. Float32 holds every step exactly, so the result has the bytes
+// that apply_mixes gives.
+at::Tensor mix_on_device(const at::Tensor& images, const at::Tensor& mixes) {
+  const std::vector<at::Tensor> column = mixes.view({-1, 1, 1, 1, 1, 6}).unbind(5);
+  const at::Tensor x = at::arange(images.size(4), mixes.options()).view({-1, 1});
+  const at::Tensor y = at::arange(images.size(3), mixes.options()).view({-1, 1, 1});
+  const at::Tensor in_box =
+      ((x >= column[2]) & (x < column[4])) & ((y >= column[3]) & (y < column[5]));
+  return images.index_select(1, column[0].flatten().to(at::kLong))
+      .lerp_(images.narrow(1, 0, mixes.size(0)), column[1] * ~in_box)
+      .add_(0.5)
+      .floor_();
+}
+
 }  // namespace
 
 Uploader::Uploader(at::Device device, at::MemoryFormat format, const Normalization& normalization,
@@ -36,8 +50,10 @@ Batch Uploader::operator()(const HostBatch& batch) const {
                             .transpose(0, 1)
                             .contiguous()
                             .to(at::kFloat);
+    if (batch.pending_mixes.defined())
+      images = mix_on_device(images, batch.pending_mixes.to(device_, /*non_blocking=*/true));
     if (luma_.defined()) images = images.mul_(luma_).sum(-1, /*keepdim=*/true);
-    images.sub_(mean_).div_(std_);
+    images.sub_(mean_.narrow(0, 0, images.size(-2))).div_(std_.narrow(0, 0, images.size(-2)));
     for (const Erasure& erasure : batch.erasures) erase(images[erasure.view], erasure);
     images = images.flatten(0, 1).movedim(-1, 1);
     return std::vector{batch.frames > 0 ? images : images.squeeze(2).contiguous(format_),

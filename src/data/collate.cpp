@@ -50,8 +50,9 @@ HostBatch Collator::finish() {
   std::vector<int64_t> labels;
   labels.reserve(rows());
   for (const int64_t index : batch_.plan.indices) labels.push_back(dataset_->label(index));
+  const int64_t loaded = rows();
   if (options_.mix.on()) mix(labels);
-  batch_.pixels = batch_.pixels.narrow(0, 0, rows());
+  batch_.pixels = batch_.pixels.narrow(0, 0, batch_.pending_mixes.defined() ? loaded : rows());
   batch_.labels = staged(labels);
   plan_erasures();
   return std::move(batch_);
@@ -86,9 +87,20 @@ void Collator::mix(std::vector<int64_t>& labels) {
   const std::vector<Mix> mixes =
       draw_mixes(options_.mix, plan.epoch, rows(), dataset_->frame_size(),
                  Rng(options_.seed, Purpose::kMix, {plan.epoch, plan.position}));
-  apply_mixes(mixes, dataset_->frame_size(), pixels(0, rows()));
-
   const int64_t kept = options_.mix.kept(rows());
+  if (options_.mix_on_device) {
+    std::vector<float> table;
+    for (const Mix& mix : std::span(mixes).first(kept)) {
+      const Rect box = mix.box.value_or(Rect{});
+      table.push_back(static_cast<float>(mix.partner));
+      table.push_back(static_cast<float>(mix.own_weight()) / Mix::kWhole);
+      for (const int edge : {box.x, box.y, box.x + box.width, box.y + box.height})
+        table.push_back(static_cast<float>(edge));
+    }
+    batch_.pending_mixes = staged(table).view({kept, -1});
+  } else {
+    apply_mixes(mixes, dataset_->frame_size(), pixels(0, rows()));
+  }
   std::vector<float> shares(kept);
   std::vector<int64_t> partner_labels(kept);
   for (int64_t row = 0; row < kept; ++row) {

@@ -4,27 +4,27 @@
 
 namespace trainer {
 
-ImageDataset::ImageDataset(SampleList images, DecodeOptions decode, const EvalTransform& transform)
-    : images_(std::move(images)),
-      decode_(decode),
-      frame_size_(transform.size),
-      views_(transform.views),
-      transform_([transform](const LazyImage& picture, Rng) { return transform(picture); }) {}
+Size ImageDataset::frame_size() const {
+  return std::visit([](const auto& transform) { return transform.size; }, transform_);
+}
 
-ImageDataset::ImageDataset(SampleList images, DecodeOptions decode, const TrainTransform& transform)
-    : images_(std::move(images)),
-      decode_(decode),
-      frame_size_(transform.size),
-      views_(transform.views),
-      transform_(transform) {}
+int ImageDataset::views() const {
+  return std::visit([](const auto& transform) { return transform.views; }, transform_);
+}
 
 void ImageDataset::load(int64_t index, Rng rng, std::span<uint8_t> pixels) const {
-  const std::string file = read_file(name(index), kMaxImageFileBytes);
-  const auto picture = [&](const ChooseArea& choose) {
-    return decode_image(file, decode_, choose);
-  };
+  const auto picture = [&](const ChooseArea& choose) { return images_->decode(index, choose); };
+  const auto* random = std::get_if<TrainTransform>(&transform_);
   auto end = pixels.begin();
-  for (const Image& view : transform_(picture, rng)) end = std::ranges::copy(view.bytes(), end).out;
+  for (const Image& view :
+       random != nullptr ? (*random)(picture, rng) : std::get<EvalTransform>(transform_)(picture))
+    end = std::ranges::copy(view.bytes(), end).out;
+}
+
+std::shared_ptr<const Dataset> ImageDataset::resized(Size frame) const {
+  Transform changed = transform_;
+  std::visit([&](auto& transform) { transform.size = frame; }, changed);
+  return std::make_shared<ImageDataset>(images_, std::move(changed));
 }
 
 }  // namespace trainer

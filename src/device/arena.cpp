@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <algorithm>
+
 namespace trainer {
 
 Arena::~Arena() {
@@ -13,10 +15,10 @@ Arena::~Arena() {
 void* Arena::allocate(size_t bytes) {
   bytes = std::max<size_t>(1, (bytes + kAlignment - 1) / kAlignment) * kAlignment;
   const std::scoped_lock lock(mutex_);
-  auto fit = free_by_size_.lower_bound({bytes, nullptr});
+  auto fit = find_fit(bytes);
   if (fit == free_by_size_.end()) {
     if (!add_segment(std::max(bytes, segment_bytes_))) return nullptr;
-    fit = free_by_size_.lower_bound({bytes, nullptr});
+    fit = find_fit(bytes);
   }
   const auto [available, start] = *fit;
   free_by_size_.erase(fit);
@@ -47,13 +49,21 @@ size_t Arena::mapped_bytes() const {
   return total;
 }
 
+// The best fit in the oldest segment that has one. Each step then lays its tensors out alike, and
+// the end of the newest segment is never touched.
+Arena::FreeBlocks::iterator Arena::find_fit(size_t bytes) {
+  return std::ranges::min_element(
+      free_by_size_.lower_bound({bytes, nullptr}), free_by_size_.end(), {},
+      [&](const auto& free) { return blocks_.at(free.second).segment; });
+}
+
 bool Arena::add_segment(size_t bytes) {
   void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return false;
   madvise(mapping, bytes, MADV_HUGEPAGE);  // only a wish; it saves TLB misses where granted
   char* start = static_cast<char*>(mapping);
   segments_.emplace_back(start, bytes);
-  blocks_.emplace(start, Block{bytes, true, start});
+  blocks_.emplace(start, Block{bytes, true, segments_.size()});
   free_by_size_.emplace(bytes, start);
   return true;
 }

@@ -14,6 +14,9 @@ std::string why_absent() { return "this build has no CUDA; scripts/build.sh --cu
 std::string device_name(at::Device /*device*/) { unreachable(); }
 void make_current(at::Device /*device*/) { unreachable(); }
 void synchronize() { unreachable(); }
+int64_t peak_reserved_bytes(at::Device /*device*/) { unreachable(); }
+std::string versions() { return "no CUDA, no cuDNN"; }
+std::function<void()> record_graph(const std::function<void()>& /*work*/) { unreachable(); }
 
 std::vector<at::Tensor> run_on_copy_stream(
     const std::function<std::vector<at::Tensor>()>& /*work*/) {

@@ -2,6 +2,7 @@
 
 #include <ATen/Parallel.h>
 #include <ATen/autocast_mode.h>
+#include <torch/version.h>
 
 #include <cstdlib>
 
@@ -75,6 +76,18 @@ void set_random_state(at::Device device, const at::Tensor& state) {
   at::Generator generator = at::globalContext().defaultGenerator(device);
   const std::scoped_lock lock(generator.mutex());
   generator.set_state(state);
+}
+
+int64_t peak_memory_bytes(at::Device device) {
+  return device.is_cuda() ? cuda::peak_reserved_bytes(device) : peak_memory_bytes();
+}
+
+Recorder graph_recorder(at::Device device) {
+  return device.is_cuda() ? cuda::record_graph : Recorder();
+}
+
+std::string compute_versions() {
+  return fmt::format("LibTorch {}, {}", TORCH_VERSION, cuda::versions());
 }
 
 void synchronize(at::Device device) {

@@ -1,5 +1,7 @@
 #include "trainer/dist/data_parallel.h"
 
+#include <torch/version.h>
+
 #include <algorithm>
 #include <torch/csrc/distributed/c10d/comm.hpp>
 #include <torch/csrc/distributed/c10d/reducer.hpp>
@@ -49,7 +51,12 @@ class DataParallel::Reducer : public c10d::Reducer {
                       /*expect_sparse_gradients=*/{}, c10d::kDefaultBucketBytesCap,
                       /*find_unused_parameters=*/false, /*gradient_as_bucket_view=*/true,
                       /*param_names=*/{}, c10d::kDefaultFirstBucketBytes,
-                      /*skip_all_reduce_unused_params=*/false, /*use_python_reducer=*/false) {
+                      /*skip_all_reduce_unused_params=*/false, /*use_python_reducer=*/false
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 11
+                      ,
+                      /*bucket_bytes_cap_list=*/{}
+#endif
+        ) {
     // Python rearranges the buckets after the first step. That changes the order of additions, so
     // the first step after a resume would round differently from the unbroken run's.
     has_rebuilt_bucket_ = true;

@@ -5,6 +5,7 @@
 #include "trainer/engine/data_setup.h"
 #include "trainer/engine/learner.h"
 #include "trainer/engine/options.h"
+#include "trainer/models/profile.h"
 
 namespace trainer {
 namespace {
@@ -36,7 +37,7 @@ Timing timed(int64_t images, const std::function<void()>& work) {
   const double cpu_before = process_cpu_seconds();
   const Stopwatch clock;
   work();
-  return {images, clock.seconds(), process_cpu_seconds() - cpu_before};
+  return {images, clock.seconds(), process_cpu_seconds() - cpu_before, peak_memory_bytes()};
 }
 
 }  // namespace
@@ -45,11 +46,14 @@ Timing time_loader(Config config, int64_t images) {
   LabelledSamples data = images_to_time(config);
   Runtime runtime(config, Launch{});
   Loader loader = training_loader(config, runtime, std::move(data.samples));
-  return timed(images, [&] {
-    Loader::Stream stream = loader.stream(going_round(config, loader.dataset().size(), images));
+  const auto load = [&](int64_t count) {
+    Loader::Stream stream = loader.stream(going_round(config, loader.dataset().size(), count));
     while (stream.next()) {
     }
-  });
+  };
+  if (config.data_loader.cache != CacheKind::kUnset)
+    load(std::min(images, loader.dataset().size()));
+  return timed(images, [&] { load(images); });
 }
 
 Timing time_step(Config config, int64_t images) {
@@ -68,10 +72,14 @@ Timing time_step(Config config, int64_t images) {
       learner.update([&] { return batch; }, {config.solver.lr, config.solver.weight_decay});
     synchronize(runtime.device);
   };
-  run(2);  // these pick kernels and fault memory in
+  run(runtime.device.is_cuda() ? 5 : 2);  // these pick kernels, fault memory in and record
   const int64_t per_update = batch.size() * config.solver.grad_accum_steps;
   const int64_t updates = (images + per_update - 1) / per_update;
-  return timed(updates * per_update, [&] { run(updates); });
+  Timing timing = timed(updates * per_update, [&] { run(updates); });
+  timing.peak_memory_bytes = peak_memory_bytes(runtime.device);
+  if (config.model.torchscript.empty())
+    timing.macs_per_image = count_macs(learner.model(), sample_shape(config));
+  return timing;
 }
 
 }  // namespace trainer

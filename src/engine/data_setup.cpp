@@ -1,8 +1,8 @@
 #include "trainer/engine/data_setup.h"
 
 #include <spdlog/spdlog.h>
-#include <zlib.h>
 
+#include "trainer/core/system.h"
 #include "trainer/core/text.h"
 #include "trainer/data/video_list.h"
 #include "trainer/engine/options.h"
@@ -27,6 +27,30 @@ LabelledSamples index_list(const Config& config, const fs::path& file, ClassName
   return {std::move(classes), std::move(list)};
 }
 
+std::optional<CacheOptions> cache_options(const Config& config, const Runtime& runtime,
+                                          const SampleList& images, std::string_view use) {
+  const Config::DataLoader& loader = config.data_loader;
+  if (loader.cache == CacheKind::kUnset) return std::nullopt;
+  CacheOptions options{
+      .budget = std::llround(loader.cache_gb * (1 << 30)),
+      .contents = fmt::format("{}, EXIF {}, shrunk to {}, up to {} pixels", fingerprint(images),
+                              loader.exif_orientation, loader.shrink_to, loader.max_pixels)};
+  options.temporary = loader.cache == CacheKind::kMemory;
+  if (options.temporary && runtime.group.size() == 1) return options;
+  const fs::path on_disk = loader.cache_dir.empty() ? config.folder / "cache" : loader.cache_dir;
+  // By host, since a file on a network is no shared memory.
+  options.file =
+      (options.temporary ? shared_memory_folder() : on_disk) /
+      fmt::format("{}-{}-{:08x}.pixels", use, host_name(), checksum(images.root.string()));
+  return options;
+}
+
+std::shared_ptr<const ImageSource> image_source(const Config& config, const Runtime& runtime,
+                                                SampleList images, std::string_view use) {
+  const std::optional<CacheOptions> cache = cache_options(config, runtime, images, use);
+  return std::make_shared<ImageSource>(std::move(images), decode_options(config), cache);
+}
+
 Loader scoring_loader(const Config& config, Runtime& runtime,
                       std::shared_ptr<const Dataset> dataset) {
   return {std::move(dataset),
@@ -35,17 +59,18 @@ Loader scoring_loader(const Config& config, Runtime& runtime,
           config.data_loader.max_unreadable};
 }
 
-std::shared_ptr<const Dataset> training_dataset(const Config& config, SampleList samples) {
+std::shared_ptr<const Dataset> training_dataset(const Config& config, const Runtime& runtime,
+                                                SampleList samples) {
   const TrainTransform augmented = train_transform(config);
   if (config.is_video())
     return std::make_shared<VideoDataset>(std::move(samples), video_options(config), augmented,
                                           config.video.num_sample);
-  if (!config.augmentation.no_aug)
-    return std::make_shared<ImageDataset>(std::move(samples), decode_options(config), augmented);
+  const auto images = image_source(config, runtime, std::move(samples), "train");
+  if (!config.augmentation.no_aug) return std::make_shared<ImageDataset>(images, augmented);
   const EvalTransform plain{augmented.size, 1,
                             augmented.canvas.interpolation.value_or(Interpolation::kBilinear),
                             augmented.mode, augmented.canvas.fill};
-  return std::make_shared<ImageDataset>(std::move(samples), decode_options(config), plain);
+  return std::make_shared<ImageDataset>(images, plain);
 }
 
 }  // namespace
@@ -125,16 +150,8 @@ Sampling sampling(const Config& config, const SampleList& train) {
   return result;
 }
 
-std::string fingerprint(const SampleList& images) {
-  uLong crc = crc32_z(0, reinterpret_cast<const Bytef*>(images.labels.data()),
-                      images.labels.size() * sizeof(int32_t));
-  for (const std::string& path : images.paths)
-    crc = crc32_z(crc, reinterpret_cast<const Bytef*>(path.c_str()), path.size() + 1);
-  return fmt::format("{} files, checksum {:08x}", images.paths.size(), crc);
-}
-
 Loader training_loader(const Config& config, Runtime& runtime, SampleList images) {
-  return {training_dataset(config, std::move(images)), runtime.loader_threads,
+  return {training_dataset(config, runtime, std::move(images)), runtime.loader_threads,
           training_collate_options(config, runtime.device), config.data_loader.max_unreadable};
 }
 
@@ -144,9 +161,9 @@ Loader evaluation_loader(const Config& config, Runtime& runtime, SampleList imag
     return scoring_loader(config, runtime,
                           std::make_shared<VideoDataset>(std::move(images), video_options(config),
                                                          VideoViews{transform}));
-  return scoring_loader(
-      config, runtime,
-      std::make_shared<ImageDataset>(std::move(images), decode_options(config), transform));
+  return scoring_loader(config, runtime,
+                        std::make_shared<ImageDataset>(
+                            image_source(config, runtime, std::move(images), "val"), transform));
 }
 
 Loader test_loader(const Config& config, Runtime& runtime, SampleList videos) {

@@ -89,6 +89,7 @@ int64_t predict(Config config, const WeightsChoice& choice, const std::vector<st
                 const std::function<void(const Prediction&)>& report) {
   TrainedWeights trained = read_weights(config, choice);
   config.data_loader.max_unreadable = 1;
+  config.data_loader.cache = CacheKind::kUnset;
   Runtime runtime(config, Launch{});
   const auto model = load_trained(config, runtime, trained.weights);
   ClassNames& labels = trained.classes;

@@ -52,10 +52,34 @@ Learner::Learner(const Config& config, const Runtime& runtime, const ClassNames&
     ema_ = weights_.clone(config.model.model_ema_force_cpu ? at::kCPU : runtime.device);
   if (config.solver.use_swa) swa_ = weights_.clone(at::kCPU);
   if (config.has_teacher()) teacher_.emplace(config, classes, runtime);
+  if (config.cuda_graph && runtime.device.is_cuda())
+    record_updates(config, graph_recorder(runtime.device));
+}
+
+void Learner::record_updates(const Config& config, Recorder recorder) {
+  if (const auto obstacle = recording_obstacle(config, runtime_.group.size())) {
+    spdlog::info("Updates run without a CUDA graph, because of {}", *obstacle);
+    return;
+  }
+  graph_.emplace(std::move(recorder), [this](const Batch& batch) {
+    drop_gradients();  // of a recording that broke off
+    return step([&] { return batch; });
+  });
 }
 
 at::Tensor Learner::update(const std::function<HostBatch()>& next_batch, Rates rates) {
   if (!model_->is_training()) model_->train();
+  optimizer_.set_rates(rates);
+  const auto next_on_device = [&] {
+    const HostBatch loaded = next_batch();
+    seed_dropout(loaded.plan);
+    return runtime_.upload(loaded);
+  };
+  return graph_ ? graph_->run(next_on_device()) : step(next_on_device);
+}
+
+// What the host does here depends on shapes alone, so that a GPU can replay it.
+at::Tensor Learner::step(const std::function<Batch()>& next_batch) {
   const at::Tensor statistics_before = weights_.statistics().clone();
   const at::Tensor counters_before = weights_.counters().clone();
 
@@ -78,9 +102,9 @@ at::Tensor Learner::update(const std::function<HostBatch()>& next_batch, Rates r
   const at::Tensor finite = norm.isfinite();
   const at::Tensor skip = finite.logical_not().to(at::kFloat);
   clip_gradients(parameters_, norm, clip_, head_parameters_);
-  optimizer_.step(rates, skip);
+  optimizer_.step(skip);
   scaler_.update(skip);
-  for (at::Tensor& parameter : parameters_) parameter.mutable_grad().reset();
+  drop_gradients();
 
   // A variance can overflow even in a step whose gradients are finite.
   const at::Tensor& statistics = weights_.statistics();
@@ -90,9 +114,11 @@ at::Tensor Learner::update(const std::function<HostBatch()>& next_batch, Rates r
   return at::stack({mean_loss, norm, skip});
 }
 
-at::Tensor Learner::loss_of(const HostBatch& loaded) {
-  const Batch batch = runtime_.upload(loaded);
-  seed_dropout(loaded.plan);
+void Learner::drop_gradients() {
+  for (at::Tensor& parameter : parameters_) parameter.mutable_grad().reset();
+}
+
+at::Tensor Learner::loss_of(const Batch& batch) {
   const Autocast autocast(runtime_.device, runtime_.amp_dtype);
   const at::Tensor taught = teacher_ ? teacher_->logits(batch.images) : at::Tensor();
   return criterion_(model_->forward(batch.images), batch.targets, taught);

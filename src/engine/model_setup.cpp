@@ -53,6 +53,17 @@ int scripted_outputs(const Config& config, Classifier& model) {
   });
 }
 
+void check_progressive_size(const Config& config, Classifier& model) {
+  const Size first = training_size(config, 0);
+  if (first == input_size(config) || !config.model.torchscript.empty()) return;
+  try {
+    count_macs(model, {config.model.in_chans, first.height, first.width});
+  } catch (const c10::Error&) {
+    config.refuse("augmentation.progressive_size",
+                  "{} takes only inputs of the size that it was built for", config.model.name);
+  }
+}
+
 void describe(const Config& config, Classifier& model) {
   std::string cost;
   if (config.model.torchscript.empty()) {
@@ -103,6 +114,7 @@ std::shared_ptr<Classifier> build_model(const Config& config, const Runtime& run
   if (settings.weight_init != WeightInit::kUnset) apply_weight_init(*model, settings.weight_init);
   adjust_head(*model, settings.head_init_scale, settings.head_init_bias);
   describe(config, *model);
+  check_progressive_size(config, *model);
 
   if (!config.finetune.freeze.empty()) {
     blaming(config, "finetune.freeze", [&] { model->freeze(config.finetune.freeze); });

@@ -116,10 +116,11 @@ void refuse_foreign_keys(const Config& config, const Abilities& can) {
   refuse_unless(can.nes_options,
                 {"model.enable_se", "model.group_se", "model.sampling", "model.up_sampling_ratio",
                  "model.shortcut_coeff", "model.fc_compress"});
-  refuse_unless(config.model.torchscript.empty(),
-                {"model.drop", "model.drop_path", "model.grad_checkpointing", "model.weight_init",
-                 "BN.bn_tf", "BN.bn_momentum", "BN.bn_eps", "BN.sync_bn", "BN.split_bn",
-                 "solver.use_swa", "solver.layer_decay"});
+  refuse_unless(
+      config.model.torchscript.empty(),
+      {"model.drop", "model.drop_path", "model.grad_checkpointing", "model.weight_init", "BN.bn_tf",
+       "BN.bn_momentum", "BN.bn_eps", "BN.sync_bn", "BN.split_bn", "solver.use_swa",
+       "solver.layer_decay", "video.tubelet_size", "video.attn_drop_rate"});
   if (config.model.gp != GlobalPool::kUnset &&
       std::ranges::count(can.pools, config.model.gp) == 0) {
     config.refuse("model.gp", "{} has no pool '{}'", config.model.name, name_of(config.model.gp));

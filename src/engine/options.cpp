@@ -38,6 +38,10 @@ void complete_input(Config& config) {
   }
   if (!size.empty()) input.img_size = size[0] == size[1] ? static_cast<int>(size[0]) : -1;
   if (input.img_size > 0) size.clear();
+  if (input.progressive_size > input_size(config).height) {
+    config.refuse("augmentation.progressive_size", "found {}, but the full size is {}",
+                  input.progressive_size, input_size(config).height);
+  }
   if (input.train_interpolation == TrainInterpolation::kUnset) {
     input.train_interpolation = input.interpolation == EvalInterpolation::kBilinear
                                     ? TrainInterpolation::kBilinear
@@ -90,13 +94,26 @@ void complete_config(Config& config) {
 }
 
 DecodeOptions decode_options(const Config& config) {
-  return {config.data_loader.exif_orientation, config.data_loader.max_pixels};
+  return {config.data_loader.exif_orientation, config.data_loader.max_pixels,
+          config.data_loader.shrink_to};
 }
 
 Size input_size(const Config& config) {
   const Config::Augmentation& input = config.augmentation;
   if (input.input_size.empty()) return {input.img_size, input.img_size};
   return {static_cast<int>(input.input_size[1]), static_cast<int>(input.input_size[0])};
+}
+
+Size training_size(const Config& config, int epoch) {
+  const Config::Augmentation& in = config.augmentation;
+  const Size full = input_size(config);
+  const double epochs =
+      in.progressive_epochs > 0 ? in.progressive_epochs : std::floor(0.75 * config.solver.epochs);
+  if (in.progressive_size == 0 || epoch >= epochs) return full;
+  // In steps of 8 pixels, since each new size has kernels to pick.
+  const int height = in.progressive_size +
+                     static_cast<int>((full.height - in.progressive_size) * epoch / epochs) / 8 * 8;
+  return {std::max(full.width * height / full.height, 1), height};
 }
 
 std::vector<int64_t> sample_shape(const Config& config) {
@@ -166,6 +183,7 @@ CollateOptions training_collate_options(const Config& config, at::Device device)
                   .mode = in.mixup_mode,
                   .partner = in.mixup_partner,
                   .off_epoch = in.mixup_off_epoch},
+          .mix_on_device = device.is_cuda(),
           .erase = {.probability = in.no_aug ? 0 : in.reprob,
                     .mode = in.remode,
                     .max_count = in.recount,

@@ -8,6 +8,7 @@
 #include "trainer/core/text.h"
 #include "trainer/device/device.h"
 #include "trainer/engine/options.h"
+#include "trainer/engine/selftest.h"
 #include "trainer/ops/fast_kernels.h"
 
 namespace trainer {
@@ -52,6 +53,7 @@ at::Device set_up_device(Config& config, const Launch& launch) {
   share_cores(config, launch, gpu);
   prepare_device(device, {config.threads, config.tf32, config.deterministic});
   set_fast_kernels(config.fast_kernels);
+  if (gpu) drop_faulty_paths(config, device);
   spdlog::info("Device: {}", describe_device(device));
   spdlog::info("Compute: {}{}, {} compute and {} loader threads{}",
                config.amp ? name_of(config.amp_dtype) : "float32",

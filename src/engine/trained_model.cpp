@@ -30,10 +30,10 @@ void inherit_all(Config& config, const Json& trained) {
   }
   config.model.plainnet_struct_txt.clear();
   for (const char* name : kStructureKeys) inherit(config, trained, name);
-  for (const char* name :
-       {"BN.bn_tf", "BN.bn_eps", "augmentation.crop_pct", "augmentation.crop_mode",
-        "augmentation.interpolation", "augmentation.mean", "augmentation.std",
-        "data_loader.exif_orientation", "video.sampling_rate", "video.sparse_sample"}) {
+  for (const char* name : {"BN.bn_tf", "BN.bn_eps", "augmentation.crop_pct",
+                           "augmentation.crop_mode", "augmentation.interpolation",
+                           "augmentation.mean", "augmentation.std", "data_loader.exif_orientation",
+                           "data_loader.shrink_to", "video.sampling_rate", "video.sparse_sample"}) {
     inherit(config, trained, name);
   }
   if (!config.set_on_command_line("augmentation.img_size") &&

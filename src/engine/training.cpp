@@ -98,6 +98,11 @@ class TrainingLoop {
   bool train_epoch() {
     Position& position = state_.position;
     Meters& meters = state_.meters;
+    if (const Size size = training_size(config_, position.epoch);
+        size != run_.train_loader.dataset().frame_size()) {
+      spdlog::info("Training images are now {}x{}", size.height, size.width);
+      run_.train_loader.resize(size);
+    }
     Loader::Stream stream = run_.train_loader.stream(run_.plans_from(position));
     std::optional<HostBatch> shown;
     const auto next_batch = [&] {

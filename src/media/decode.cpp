@@ -7,6 +7,7 @@
 #include "media/jpeg.h"
 #include "trainer/core/error.h"
 #include "trainer/core/files.h"
+#include "trainer/media/resize.h"
 
 namespace trainer {
 namespace {
@@ -59,10 +60,20 @@ void check_pixel_count(uint64_t width, uint64_t height, const DecodeOptions& opt
   }
 }
 
+int reduction(Size size, const DecodeOptions& options) {
+  if (options.shrink_to == 0) return 1;
+  const unsigned most = std::clamp(std::min(size.width, size.height) / options.shrink_to, 1, 8);
+  return static_cast<int>(std::bit_floor(most));
+}
+
 Image decode_image(std::string_view bytes, const DecodeOptions& options, const ChooseArea& choose) {
   if (bytes.empty()) throw InputError("the file is empty");
   if (bytes.starts_with("\xff\xd8\xff")) return decode_jpeg(bytes, options, choose);
   Image image = decode_with_opencv(bytes, options);
+  if (const int by = reduction(image.size(), options); by > 1) {
+    const Size reduced{(image.width() + by - 1) / by, (image.height() + by - 1) / by};
+    image = resize(image, reduced, Rect::whole(reduced), Interpolation::kBicubic);
+  }
   const Rect area = choose(image.size());
   return area.size() == image.size() ? std::move(image) : image.crop(area);
 }

@@ -36,12 +36,18 @@ void Image::fill(const Rect& area, Color color) {
 }
 
 void Image::flip_horizontally() {
+  Image original({width(), 1});
+  const uint8_t* first = original.pixel(0, 0);
   for (int y = 0; y < height(); ++y) {
-    uint8_t* left = pixel(0, y);
-    for (uint8_t* right = pixel(width() - 1, y); left < right; right -= kChannels) {
-      std::swap_ranges(left, left + kChannels, right);
-      left += kChannels;
+    uint8_t* target = pixel(0, y);
+    std::copy_n(target, row_bytes(), original.pixel(0, 0));
+    // One move of four bytes is faster, and the next pixel overwrites the spare one.
+    for (const uint8_t* source = original.pixel(width() - 1, 0); source > first;
+         source -= kChannels) {
+      std::memcpy(target, source, 4);
+      target += kChannels;
     }
+    std::memcpy(target, first, kChannels);
   }
 }
 

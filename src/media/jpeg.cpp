@@ -53,6 +53,13 @@ class JpegReader {
     return {static_cast<int>(info_.image_width), static_cast<int>(info_.image_height)};
   }
 
+  /// The inverse DCT then yields fewer pixels, which is far cheaper than resizing afterwards.
+  Size reduce(int factor) {
+    info_.scale_denom = factor;
+    guarded([&] { jpeg_calc_output_dimensions(&info_); });
+    return {static_cast<int>(info_.output_width), static_cast<int>(info_.output_height)};
+  }
+
   Orientation orientation() const {
     for (auto* marker = info_.marker_list; marker != nullptr; marker = marker->next) {
       const std::string_view segment(reinterpret_cast<const char*>(marker->data),
@@ -67,7 +74,7 @@ class JpegReader {
     info_.out_color_space = cmyk ? JCS_CMYK : JCS_RGB;
     JDIMENSION left = std::max(0, area.x - kUpsamplingMargin);
     JDIMENSION width =
-        std::min<JDIMENSION>(info_.image_width, area.x + area.width + kUpsamplingMargin) - left;
+        std::min<JDIMENSION>(info_.output_width, area.x + area.width + kUpsamplingMargin) - left;
     Image image(area.size());
     std::vector<uint8_t> line(size_t{4} * info_.image_width + Image::kSlack);
     guarded([&] {
@@ -119,8 +126,9 @@ class JpegReader {
 
 Image decode_jpeg(std::string_view bytes, const DecodeOptions& options, const ChooseArea& choose) {
   JpegReader reader;
-  const Size stored = reader.read_header(bytes);
-  check_pixel_count(stored.width, stored.height, options);
+  const Size full = reader.read_header(bytes);
+  check_pixel_count(full.width, full.height, options);
+  const Size stored = reader.reduce(reduction(full, options));
   const Orientation orientation = options.exif_orientation ? reader.orientation() : Orientation{};
   const Rect area = orientation.stored_area(choose(orientation.upright_size(stored)), stored);
   // Without the end marker the file may be cut short, and a crop above the cut would hide that.

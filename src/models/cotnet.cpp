@@ -89,7 +89,8 @@ class GatedConv : public Sequential {
 
   at::Tensor forward(const at::Tensor& input) override {
     const at::Tensor x = Sequential::forward(input);
-    return x * expand_->forward(norm_->forward(reduce_->forward(spatial_mean(x)))).sigmoid();
+    return gate_channels(
+        x, expand_->forward(norm_->forward(reduce_->forward(spatial_mean(x)))).sigmoid());
   }
 
  private:

@@ -89,7 +89,8 @@ class NesBlock : public Residual {
     const auto reduce = add<Conv2d>("_se_reduce", channels, squeezed, options);
     const auto expand = add<Conv2d>("_se_expand", squeezed, channels, options);
     append_as<Lambda>("gate", [=](const at::Tensor& x) {
-      return x * expand->forward(at::silu(reduce->forward(spatial_mean(x)))).sigmoid();
+      return gate_channels(x,
+                           expand->forward(at::silu(reduce->forward(spatial_mean(x)))).sigmoid());
     });
   }
 

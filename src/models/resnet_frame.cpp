@@ -28,8 +28,7 @@ class Block : public Residual {
   }
 
   at::Tensor forward(const at::Tensor& input) override {
-    const at::Tensor x = branch(input);
-    return x.add_(shortcut_ ? shortcut_->forward(input) : input).relu_();
+    return join(input, shortcut_ ? shortcut_->forward(input) : input, Activation::kRelu);
   }
 
  private:

@@ -90,7 +90,7 @@ at::Tensor local_aggregation(const at::Tensor& values, const at::Tensor& weights
       "cannot aggregate values ", values.sizes(), " with weights ", weights.sizes());
   // Under autocast the weights come from a norm, in float32.
   const at::Tensor cast = weights.to(values.scalar_type());
-  if (!fast_kernels()) return local_aggregation_reference(values, cast, groups);
+  if (!uses(FastPath::kAggregation)) return local_aggregation_reference(values, cast, groups);
   return Aggregation::apply(
              values.permute({0, 2, 3, 1}).contiguous(),
              cast.unflatten(1, {kernels, kTaps}).permute({0, 3, 4, 2, 1}).contiguous(), groups)

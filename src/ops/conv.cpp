@@ -3,6 +3,8 @@
 #include <ATen/autocast_mode.h>
 #include <torch/csrc/autograd/custom_function.h>
 
+#include "ops/simd/kernels.h"
+#include "ops/small_map_conv.h"
 #include "trainer/ops/fast_kernels.h"
 
 namespace trainer {
@@ -11,119 +13,121 @@ namespace {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-constexpr auto kChannelsLast = at::MemoryFormat::ChannelsLast;
-// Beyond these, oneDNN's direct convolution is as fast.
-constexpr int64_t kMostOutputPixels = 4;
-constexpr int64_t kSmallestBatch = 8;
+// Below and above these, as measured, another method is as fast.
+constexpr int64_t kMostSmallMapPixels = 4;
+constexpr int64_t kSmallestSmallMapBatch = 8;
+constexpr int64_t kFewestWinogradChannels = 16;
+constexpr int64_t kFewestWinogradPixels = 512;
 
-int64_t output_side(int64_t input, int64_t kernel, const ConvGeometry& geometry) {
-  return (input + 2 * geometry.padding - kernel) / geometry.stride + 1;
+simd::ConvShape conv_shape(const at::Tensor& input, const at::Tensor& weight,
+                           const ConvGeometry& geometry) {
+  return {input.size(0),  input.size(2),  input.size(3),   input.size(1),
+          weight.size(0), weight.size(2), geometry.stride, geometry.padding};
 }
 
-// In channels-last memory, neighbouring pixels of a row lie together. So one kernel row's share
-// in one output pixel is a single product of matrices that need no copy.
-struct Product {
-  int64_t output_pixel;
-  int64_t input_pixel;
-  int64_t kernel_pixel;
-  int64_t taps;
-};
-
-std::vector<Product> plan_products(const at::Tensor& input, const at::Tensor& weight,
-                                   const ConvGeometry& geometry) {
-  const int64_t height = input.size(2);
-  const int64_t width = input.size(3);
-  const int64_t rows = output_side(height, weight.size(2), geometry);
-  const int64_t columns = output_side(width, weight.size(3), geometry);
-  std::vector<Product> products;
-  for (int64_t pixel = 0; pixel < rows * columns; ++pixel) {
-    const int64_t top = pixel / columns * geometry.stride - geometry.padding;
-    const int64_t left = pixel % columns * geometry.stride - geometry.padding;
-    const int64_t x = std::max<int64_t>(left, 0);
-    const int64_t taps = std::min(left + weight.size(3), width) - x;
-    for (int64_t y = std::max<int64_t>(top, 0); y < std::min(top + weight.size(2), height); ++y) {
-      if (taps > 0)
-        products.push_back({pixel, y * width + x, (y - top) * weight.size(3) + x - left, taps});
-    }
+const simd::ConvKernels& kernels_of(int64_t method) {
+  switch (static_cast<ConvMethod>(method)) {
+    case ConvMethod::kPointwise: return simd::kPointwise;
+    case ConvMethod::kWinograd: return simd::kWinograd;
+    case ConvMethod::kDepthwise: return simd::kDepthwise;
+    default: return simd::kUnfolded;
   }
-  return products;
 }
 
-// `count` pixels of a channels-last tensor, as a matrix with a row per sample or filter.
-at::Tensor pixels(const at::Tensor& tensor, int64_t first, int64_t count) {
-  const int64_t channels = tensor.size(1);
-  return tensor.as_strided({tensor.size(0), count * channels},
-                           {channels * tensor.size(2) * tensor.size(3), 1},
-                           tensor.storage_offset() + first * channels);
+bool computes_in_host_floats(const at::Tensor& input) {
+  return uses(FastPath::kConvolution) && input.is_cpu() && input.scalar_type() == at::kFloat &&
+         input.numel() > 0 && !at::autocast::is_autocast_enabled(at::kCPU);
 }
 
-struct SmallMapConv : torch::autograd::Function<SmallMapConv> {
+struct SimdConv : torch::autograd::Function<SimdConv> {
+  static constexpr auto kLayout = at::MemoryFormat::ChannelsLast;
+
   static at::Tensor forward(AutogradContext* context, const at::Tensor& input,
-                            const at::Tensor& weight, const ConvGeometry& geometry) {
+                            const at::Tensor& weight, const std::optional<at::Tensor>& bias,
+                            const ConvGeometry& geometry, int64_t method) {
     context->save_for_backward({input, weight});
-    context->saved_data["stride"] = geometry.stride;
-    context->saved_data["padding"] = geometry.padding;
-    at::Tensor output = at::empty({input.size(0), weight.size(0),
-                                   output_side(input.size(2), weight.size(2), geometry),
-                                   output_side(input.size(3), weight.size(3), geometry)},
-                                  input.options(), kChannelsLast)
-                            .zero_();
-    for (const Product& p : plan_products(input, weight, geometry)) {
-      pixels(output, p.output_pixel, 1)
-          .addmm_(pixels(input, p.input_pixel, p.taps), pixels(weight, p.kernel_pixel, p.taps).t());
-    }
+    context->saved_data["how"] =
+        std::vector<int64_t>{geometry.stride, geometry.padding, method, bias ? 1 : 0};
+    const simd::ConvShape shape = conv_shape(input, weight, geometry);
+    at::Tensor output =
+        at::empty({shape.batch, shape.outputs, shape.out_height(), shape.out_width()},
+                  input.options(), kLayout);
+    kernels_of(method).forward(shape, input.data_ptr<float>(), weight.data_ptr<float>(),
+                               bias ? bias->data_ptr<float>() : nullptr, output.data_ptr<float>());
     return output;
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& gradients) {
     const variable_list saved = context->get_saved_variables();
-    const at::Tensor& input = saved[0];
-    const at::Tensor& weight = saved[1];
-    const ConvGeometry geometry{context->saved_data["stride"].toInt(),
-                                context->saved_data["padding"].toInt()};
-    const at::Tensor output_grad = gradients[0].contiguous(kChannelsLast);
-    const at::Tensor input_grad =
-        context->needs_input_grad(0) ? at::zeros_like(input) : at::Tensor();
-    const at::Tensor weight_grad =
-        context->needs_input_grad(1) ? at::zeros_like(weight) : at::Tensor();
-    for (const Product& p : plan_products(input, weight, geometry)) {
-      const at::Tensor grad = pixels(output_grad, p.output_pixel, 1);
-      if (input_grad.defined()) {
-        pixels(input_grad, p.input_pixel, p.taps)
-            .addmm_(grad, pixels(weight, p.kernel_pixel, p.taps));
-      }
-      if (weight_grad.defined()) {
-        pixels(weight_grad, p.kernel_pixel, p.taps)
-            .addmm_(grad.t(), pixels(input, p.input_pixel, p.taps));
-      }
+    const std::vector<int64_t> how = context->saved_data["how"].toIntVector();
+    const simd::ConvShape shape = conv_shape(saved[0], saved[1], {how[0], how[1]});
+    const simd::ConvKernels& kernels = kernels_of(how[2]);
+    const at::Tensor upstream = gradients[0].contiguous(kLayout);
+    variable_list results(5);
+    for (const size_t i : {1, 0}) {
+      if (!context->needs_input_grad(i)) continue;
+      results[i] = at::empty_like(saved[i]);
+      (i == 0 ? kernels.input_gradient : kernels.weight_gradient)(shape, upstream.data_ptr<float>(),
+                                                                  saved[1 - i].data_ptr<float>(),
+                                                                  results[i].data_ptr<float>());
     }
-    return {input_grad, weight_grad, at::Tensor()};
+    if (how[3] != 0 && context->needs_input_grad(2))
+      results[2] = upstream.permute({0, 2, 3, 1}).flatten(0, 2).sum(0);
+    return results;
   }
 };
 
-bool suits_small_map(const at::Tensor& input, const at::Tensor& weight,
-                     const ConvGeometry& geometry) {
-  return input.is_cpu() && !at::autocast::is_autocast_enabled(at::kCPU) && geometry.groups == 1 &&
-         weight.is_contiguous(kChannelsLast) && input.size(0) >= kSmallestBatch &&
-         output_side(input.size(2), weight.size(2), geometry) *
-                 output_side(input.size(3), weight.size(3), geometry) <=
-             kMostOutputPixels;
-}
-
 }  // namespace
 
-at::Tensor conv2d(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
-                  const ConvGeometry& geometry) {
-  if (fast_kernels() && !bias.defined() && suits_small_map(input, weight, geometry)) {
-    return small_map_conv2d(input, weight, geometry);
+ConvMethod choose_conv_method(const at::Tensor& input, const at::Tensor& weight,
+                              const ConvGeometry& geometry) {
+  using enum ConvMethod;
+  if (!computes_in_host_floats(input) || !weight.is_contiguous(SimdConv::kLayout)) return kLibTorch;
+  const simd::ConvShape s = conv_shape(input, weight, geometry);
+  // LibTorch explains shapes that do not fit.
+  if (s.inputs != weight.size(1) * geometry.groups || s.kernel != weight.size(3) ||
+      std::min(s.height, s.width) + 2 * s.padding < s.kernel) {
+    return kLibTorch;
   }
-  return at::conv2d(input, weight, bias, geometry.stride, geometry.padding, 1, geometry.groups);
+  if (geometry.groups > 1) {
+    const bool depthwise = geometry.groups == s.inputs && s.outputs == s.inputs &&
+                           s.kernel <= simd::kLargestDepthwise && suits_simd_kernels(input);
+    return depthwise && input.is_contiguous(SimdConv::kLayout) ? kDepthwise : kLibTorch;
+  }
+  const bool pointwise = s.kernel == 1 && s.stride == 1 && s.padding == 0;
+  if (pointwise && has_simd_products() && input.is_contiguous(SimdConv::kLayout)) return kPointwise;
+  if (s.batch >= kSmallestSmallMapBatch && s.out_height() * s.out_width() <= kMostSmallMapPixels)
+    return kSmallMap;
+  if (!has_simd_products()) return kLibTorch;
+  const bool winograd = s.kernel == 3 && s.stride == 1 && s.padding == 1 &&
+                        s.inputs % simd::kLanes + s.outputs % simd::kLanes == 0 &&
+                        std::min(s.inputs, s.outputs) >= kFewestWinogradChannels &&
+                        s.batch * s.height * s.width >= kFewestWinogradPixels;
+  return winograd ? kWinograd : kUnfolded;
 }
 
-at::Tensor small_map_conv2d(const at::Tensor& input, const at::Tensor& weight,
-                            const ConvGeometry& geometry) {
-  return SmallMapConv::apply(input.contiguous(kChannelsLast), weight.contiguous(kChannelsLast),
-                             geometry);
+at::Tensor conv2d(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
+                  const ConvGeometry& geometry, std::optional<ConvMethod> method) {
+  if (!method) method = choose_conv_method(input, weight, geometry);
+  if (method == ConvMethod::kLibTorch)
+    return at::conv2d(input, weight, bias, geometry.stride, geometry.padding, 1, geometry.groups);
+  if (method == ConvMethod::kSmallMap) {
+    const at::Tensor output = small_map_conv2d(input, weight, geometry);
+    return bias.defined() ? output + bias.view({-1, 1, 1}) : output;
+  }
+  return SimdConv::apply(input.contiguous(SimdConv::kLayout), weight.contiguous(SimdConv::kLayout),
+                         bias.defined() ? std::optional(bias.contiguous()) : std::nullopt, geometry,
+                         static_cast<int64_t>(*method));
+}
+
+at::Tensor linear(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias) {
+  if (!computes_in_host_floats(input) || !has_simd_products() || input.size(-1) != weight.size(1))
+    return at::linear(input, weight, bias);
+  std::vector<int64_t> sizes = input.sizes().vec();
+  sizes.back() = weight.size(0);
+  return conv2d(input.reshape({-1, weight.size(1), 1, 1}), weight.unsqueeze(2).unsqueeze(3), bias,
+                {}, ConvMethod::kPointwise)
+      .view(sizes);
 }
 
 }  // namespace trainer

@@ -12,7 +12,7 @@ struct Step {
   at::Tensor weights;
   at::Tensor gradient;
   TensorVector slots;
-  double lr;
+  at::Tensor lr;
   double decay;
   at::Tensor t;  // float64
   const Update& update;
@@ -25,6 +25,7 @@ struct Step {
     at::_foreach_mul_(of_each(packed), factors.unbind());
   }
   at::Tensor bias_correction(double beta) const { return 1 - at::pow(beta, t); }
+  void descend(const at::Tensor& direction) const { weights.addcmul_(direction, lr, -1); }
   void decay_through_gradient() const { gradient.add_(weights, decay); }
 };
 
@@ -39,8 +40,8 @@ class FlatRule final : public UpdateRule {
   bool needs_gradient_norm() const override { return needs_norm_; }
 
   void apply(const Update& update) const override {
-    Step step{pack(update.parameters),   pack(update.gradients),       {},    update.rates.lr,
-              update.rates.weight_decay, update.steps.to(at::kDouble), update};
+    Step step{pack(update.parameters), pack(update.gradients),       {},    update.lr,
+              update.weight_decay,     update.steps.to(at::kDouble), update};
     for (size_t i = 0; i < slots_.size(); ++i) step.slots.push_back(pack(update.slots[i]));
     formula_(step, options_);
 
@@ -90,9 +91,8 @@ void nadam(const Step& s, const RuleOptions& o) {
   const at::Tensor product = s.slots[2].mul_(now)[0];
   s.decay_through_gradient();
   const at::Tensor denominator = adam_denominator(s, o);
-  s.weights.addcdiv_(
-      s.gradient * ((1 - now) / (1 - product)) + s.slots[0] * (next / (1 - product * next)),
-      denominator, -s.lr);
+  s.descend((s.gradient * ((1 - now) / (1 - product)) + s.slots[0] * (next / (1 - product * next)))
+                .div_(denominator));
 }
 
 void radam(const Step& s, const RuleOptions& o) {
@@ -109,7 +109,7 @@ void radam(const Step& s, const RuleOptions& o) {
   const at::Tensor rectifier =
       (correction * (length - 4) * (length - 2) * most / ((most - 4) * (most - 2) * length)).sqrt();
   const at::Tensor adaptive = at::where(length > 5, rectifier / s.slots[1].sqrt().add_(o.eps), 1);
-  s.weights.addcmul_(s.slots[0] / s.bias_correction(o.beta1), adaptive, -s.lr);
+  s.descend((s.slots[0] / s.bias_correction(o.beta1)).mul_(adaptive));
 }
 
 void adadelta(const Step& s, const RuleOptions& o) {
@@ -117,7 +117,7 @@ void adadelta(const Step& s, const RuleOptions& o) {
   average_square(s.slots[0], s.gradient, o.beta1);
   const at::Tensor delta = (s.slots[1] + o.eps).div_(s.slots[0] + o.eps).sqrt_().mul_(s.gradient);
   average_square(s.slots[1], delta, o.beta1);
-  s.weights.sub_(delta, s.lr);
+  s.descend(delta);
 }
 
 void rmsprop(const Step& s, const RuleOptions& o) {
@@ -125,9 +125,9 @@ void rmsprop(const Step& s, const RuleOptions& o) {
   average_square(s.slots[0], s.gradient, o.beta1);
   const at::Tensor& buffer = s.slots[1].mul_(o.momentum);
   if (o.variant) {
-    s.weights.sub_(buffer.addcdiv_(s.gradient, (s.slots[0] + o.eps).sqrt_(), s.lr));
+    s.weights.sub_(buffer.addcdiv_(s.gradient.mul_(s.lr), (s.slots[0] + o.eps).sqrt_()));
   } else {
-    s.weights.sub_(buffer.addcdiv_(s.gradient, s.slots[0].sqrt().add_(o.eps)), s.lr);
+    s.descend(buffer.addcdiv_(s.gradient, s.slots[0].sqrt().add_(o.eps)));
   }
 }
 
@@ -137,7 +137,7 @@ void novograd(const Step& s, const RuleOptions& o) {
   average.copy_(at::where(average == 0, squares, average.lerp(squares, 1 - o.beta2)));
   s.scale_each(s.gradient, average.sqrt().add_(o.eps).reciprocal_());
   s.decay_through_gradient();
-  s.weights.sub_(with_momentum(s, o.beta1, /*nesterov=*/false), s.lr);
+  s.descend(with_momentum(s, o.beta1, /*nesterov=*/false));
 }
 
 void lamb(const Step& s, const RuleOptions& o) {
@@ -149,7 +149,7 @@ void lamb(const Step& s, const RuleOptions& o) {
     const at::Tensor length = s.norms(direction.add_(s.weights, s.decay));
     s.scale_each(direction, at::where((size > 0) & (length > 0), size / length, 1));
   }
-  s.weights.sub_(direction, s.lr);
+  s.descend(direction);
 }
 
 void lars(const Step& s, const RuleOptions& o) {
@@ -161,13 +161,13 @@ void lars(const Step& s, const RuleOptions& o) {
     s.scale_each(s.gradient, at::where((size > 0) & (length > 0),
                                        kTrust * size / (length + size * s.decay + o.eps), 1));
   }
-  s.weights.sub_(with_momentum(s, o.momentum, o.variant), s.lr);
+  s.descend(with_momentum(s, o.momentum, o.variant));
 }
 
 // Weights whose gradient is nearly orthogonal to them, unit by unit or as a whole, are taken to be
 // scale-invariant: `direction` loses its radial part there, and they decay by `decay_ratio` less.
-void project_and_decay(const Step& s, const at::Tensor& direction, double decay, double decay_ratio,
-                       double eps) {
+void project_and_decay(const Step& s, const at::Tensor& direction, const at::Tensor& decay,
+                       double decay_ratio, double eps) {
   constexpr double kDelta = 0.1;
   const TensorVector weights = s.of_each(s.weights);
   const TensorVector gradients = s.of_each(s.gradient);
@@ -201,13 +201,13 @@ void adamp(const Step& s, const RuleOptions& o) {
   const at::Tensor denominator = adam_denominator(s, o);
   const at::Tensor direction = s.gradient.lerp(s.slots[0], o.beta1).div_(denominator);
   project_and_decay(s, direction, s.lr * s.decay, 0.01, o.eps);
-  s.weights.sub_(direction.div_(s.bias_correction(o.beta1)), s.lr);
+  s.descend(direction.div_(s.bias_correction(o.beta1)));
 }
 
 void sgdp(const Step& s, const RuleOptions& o) {
   const at::Tensor direction = with_momentum(s, o.momentum, /*nesterov=*/true);
   project_and_decay(s, direction, s.lr * s.decay / (1 - o.momentum), 0.1, o.eps);
-  s.weights.sub_(direction, s.lr);
+  s.descend(direction);
 }
 
 }  // namespace

@@ -97,7 +97,9 @@ struct Optimizer::Group {
 void Optimizer::check(const OptimizerOptions& options) { make_rule(options); }
 
 Optimizer::Optimizer(const StateDict& parameters, const OptimizerOptions& options)
-    : rule_(make_rule(options)), steps_(at::zeros({}, parameters.at(0).second.device())) {
+    : rule_(make_rule(options)),
+      steps_(at::zeros({}, parameters.at(0).second.device())),
+      lr_(at::zeros_like(steps_, steps_.is_cpu() ? at::kDouble : at::kFloat)) {
   const at::NoGradGuard no_grad;
   const std::vector<Slot> slots = rule_->slots();
   for (const auto& [name, parameter] : parameters) {
@@ -123,7 +125,12 @@ Optimizer::Optimizer(const StateDict& parameters, const OptimizerOptions& option
 
 Optimizer::~Optimizer() = default;
 
-void Optimizer::step(Rates rates, const at::Tensor& skip) {
+void Optimizer::set_rates(Rates rates) {
+  lr_.fill_(rates.lr);
+  weight_decay_ = rates.weight_decay;
+}
+
+void Optimizer::step(const at::Tensor& skip) {
   const at::NoGradGuard no_grad;
   steps_.add_(1 - skip);
   at::Tensor norm;
@@ -136,8 +143,8 @@ void Optimizer::step(Rates rates, const at::Tensor& skip) {
   for (const Group& group : groups_) {
     TensorVector gradients;
     std::ranges::transform(group.parameters, std::back_inserter(gradients), gradient_in_layout_of);
-    const Rates own{rates.lr * group.lr_scale, group.decays ? rates.weight_decay : 0};
-    rule_->apply({group.parameters, gradients, group.slots, own, steps_, skip, norm});
+    rule_->apply({group.parameters, gradients, group.slots, lr_ * group.lr_scale,
+                  group.decays ? weight_decay_ : 0, steps_, skip, norm});
   }
   if (has_slow_weights_.defined()) look_back((steps_ % kLookaheadSteps == 0) * (1 - skip));
 }

@@ -24,7 +24,8 @@ struct Update {
   const TensorVector& gradients;
   /// slots[s][i] is the s-th slot of parameters[i].
   const std::vector<TensorVector>& slots;
-  Rates rates;
+  const at::Tensor& lr;
+  double weight_decay;
   /// The updates made so far, this one included.
   const at::Tensor& steps;
   const at::Tensor& skip;

@@ -111,6 +111,25 @@ TEST(Loader, MixedPixelsAgreeWithMixedLabelsInEveryModeAndWithAnOddBatch) {
   }
 }
 
+using MixOnDevice = OnEachDevice;
+
+TEST_P(MixOnDevice, GivesTheBytesOfMixingOnTheHost) {
+  const Uploader upload(device(), at::MemoryFormat::ChannelsLast, {}, 20);
+  for (const MixMode mode : {MixMode::kBatch, MixMode::kPair, MixMode::kElem, MixMode::kHalf}) {
+    CollateOptions options{
+        .mix = {.mixup_alpha = 1, .cutmix_alpha = 1, .probability = 0.8, .mode = mode}};
+    if (mode == MixMode::kElem) options.mix.partner = MixPartner::kRandom;
+    const auto mixed = load_all(training_plans(24, {7}, 1, 0, 0), options);
+    options.mix_on_device = true;
+    const auto pending = load_all(training_plans(24, {7}, 1, 0, 0), options);
+    EXPECT_FALSE(joined(pending, &HostBatch::pixels).equal(joined(mixed, &HostBatch::pixels)));
+    for (size_t i = 0; i < mixed.size(); ++i)
+      EXPECT_EQ(distance(upload(pending[i]).images, upload(mixed[i]).images), 0) << name_of(mode);
+  }
+}
+
+INSTANTIATE_ON_EACH_DEVICE(MixOnDevice);
+
 TEST(Loader, UnreadableSamplesAreReplacedInTrainingAndLeftOutOtherwise) {
   const auto dataset = std::make_shared<FakeDataset>(std::set<int64_t>{3, 4});
   for (const bool training : {true, false}) {

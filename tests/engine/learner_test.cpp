@@ -5,6 +5,7 @@
 #include "support/experiment.h"
 #include "trainer/engine/data_setup.h"
 #include "trainer/engine/options.h"
+#include "trainer/ops/fast_kernels.h"
 
 namespace trainer::test {
 namespace {
@@ -38,15 +39,15 @@ struct Rig {
 
 at::DeviceType watched = at::kCPU;
 int reads = 0;
-bool in_cpu_adam = false;  // that kernel reads the step count; the CUDA one does not
+bool in_cpu_rule = false;  // it reads its step count and rate; the CUDA kernel does not
 
-bool is_adam(const at::RecordFunction& call) {
-  return std::string_view(call.name()).starts_with("aten::_fused_adam");
+bool is_fused_rule(const at::RecordFunction& call) {
+  return std::string_view(call.name()).starts_with("aten::_fused_");
 }
 
 std::unique_ptr<at::ObserverContext> on_call(const at::RecordFunction& call) {
-  if (is_adam(call)) in_cpu_adam = watched == at::kCPU;
-  if (std::string_view(call.name()) == "aten::_local_scalar_dense" && !in_cpu_adam &&
+  if (is_fused_rule(call)) in_cpu_rule = watched == at::kCPU;
+  if (std::string_view(call.name()) == "aten::_local_scalar_dense" && !in_cpu_rule &&
       call.inputs()[0].toTensor().device().type() == watched) {
     ++reads;
   }
@@ -54,7 +55,7 @@ std::unique_ptr<at::ObserverContext> on_call(const at::RecordFunction& call) {
 }
 
 void on_return(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
-  if (is_adam(call)) in_cpu_adam = false;
+  if (is_fused_rule(call)) in_cpu_rule = false;
 }
 
 using LearnerTest = OnEachDevice;
@@ -72,6 +73,92 @@ TEST_P(LearnerTest, AnUpdateReadsNothingBackFromTheDevice) {
   EXPECT_GT(outcome[Learner::kLoss].item<float>(), 0);
   EXPECT_EQ(reads, 1) << "the probe does see a read";
   at::removeCallback(handle);
+}
+
+std::string trace;
+int depth = 0;
+
+// What a graph would keep of a call: all but the values in its tensors.
+std::unique_ptr<at::ObserverContext> note_call(const at::RecordFunction& call) {
+  if (depth++ > 0) return nullptr;
+  trace += fmt::format("\n{}", call.name());
+  for (const c10::IValue& input : call.inputs()) {
+    if (input.isScalar()) trace += ' ' + c10::str(input);
+    if (!input.isTensor() || !input.toTensor().defined()) continue;
+    const at::Tensor& tensor = input.toTensor();
+    trace += c10::str(tensor.sizes());
+    if (tensor.unsafeGetTensorImpl()->is_wrapped_number()) trace += c10::str(tensor.item());
+  }
+  return nullptr;
+}
+
+// Stands in for a GPU: a replay runs the work again, and notes what the host did.
+Recorder tracing_recorder(std::vector<std::string>& traces) {
+  return [&traces](const std::function<void()>& work) {
+    return [&traces, work] {
+      const auto handle = at::addThreadLocalCallback(
+          at::RecordFunctionCallback(
+              note_call, [](const at::RecordFunction&, at::ObserverContext*) { --depth; })
+              .needsInputs(true)
+              .scopes({at::RecordScope::FUNCTION}));
+      work();
+      at::removeCallback(handle);
+      traces.push_back(std::exchange(trace, ""));
+    };
+  };
+}
+
+// Six updates, each with its own batch and learning rate.
+Snapshot after_varied_updates(Rig& rig) {
+  Loader loader = training_loader(rig.config, rig.runtime,
+                                  index_samples(rig.config, rig.experiment / "data/train").samples);
+  Loader::Stream stream = loader.stream(training_plans(48, {8}, 0, 0, 0));
+  for (int i = 1; i <= 6; ++i)
+    rig.learner.update([&] { return stream.next().value_or(HostBatch{}); }, {0.001 * i, 0.05});
+  return rig.learner.capture({});
+}
+
+TEST(StepGraph, EveryReplayIsTheSameWorkAndGivesTheEagerResult) {
+  for (const std::string optimizer : {"sgd", "adamw", "lookahead_lamb"}) {
+    const Words settings = everything_on() + Words{"solver.grad_accum_steps=1",
+                                                   "solver.clip_grad=1", "solver.opt=" + optimizer};
+    Rig recorded(settings);
+    Rig eager(settings);
+    std::vector<std::string> traces;
+    recorded.learner.record_updates(recorded.config, tracing_recorder(traces));
+    EXPECT_TRUE(identical(after_varied_updates(recorded).ema, after_varied_updates(eager).ema));
+    ASSERT_EQ(traces.size(), 4);
+    EXPECT_THAT(traces[0], HasSubstr("aten::bernoulli_"));
+    EXPECT_THAT(traces, testing::Each(traces[0])) << optimizer;
+  }
+}
+
+TEST(StepGraph, AFailedRecordingOrAnObstacleLeavesTheEagerStep) {
+  int attempts = 0;
+  const Recorder failing = [&](const std::function<void()>&) -> std::function<void()> {
+    ++attempts;
+    throw Error("not capturable");
+  };
+  for (const char* setting : {"solver.weight_decay_end=-1", "solver.weight_decay_end=0.5"}) {
+    Rig recorded({setting});
+    Rig eager({setting});
+    recorded.learner.record_updates(recorded.config, failing);
+    EXPECT_TRUE(
+        identical(after_varied_updates(recorded).weights, after_varied_updates(eager).weights));
+    EXPECT_EQ(attempts, 1);
+  }
+}
+
+TEST_P(LearnerTest, FastPathsChangeOnlyRounding) {
+  const Words common{"device=" + GetParam(), "tf32=false", "channels_last=true", "model.drop=0.2"};
+  Rig fast(common);
+  const Snapshot found = after_varied_updates(fast);
+  EXPECT_TRUE(fast.config.cuda_graph && uses(FastPath::kBatchNorm)) << "a check at start-up failed";
+  Rig plain(common + Words{"fast_kernels=false", "cuda_graph=false"});
+  const Snapshot expected = after_varied_updates(plain);
+  set_fast_kernels(true);
+  EXPECT_TRUE(close(found.weights, expected.weights, 1e-3, 1e-6));
+  EXPECT_FALSE(identical(found.weights, expected.weights));
 }
 
 TEST_P(LearnerTest, ANonFiniteUpdateChangesNothing) {

@@ -38,6 +38,26 @@ TEST(Decode, EveryFormatAndEveryCropOfItHasPillowsPixels) {
             0);
 }
 
+TEST(Decode, AShrunkJpegAndEveryCropOfItHasThePixelsOfPillowsDraft) {
+  const TempDir folder;
+  Rng rng = test_rng(3);
+  for (const auto& [side, expected] :
+       ask_oracle("pixels.drafts", {{"file", folder / "a.jpg"}}).tensors()) {
+    const DecodeOptions options{.shrink_to = std::stoi(side)};
+    const Image whole = image_of(expected);
+    ASSERT_EQ(distance(tensor_of(decode_image(read_text(folder / "a.jpg"), options)), expected), 0)
+        << side;
+    for (int i = 0; i < 50; ++i) {
+      const Rect area = random_area(whole.size(), rng);
+      const Image crop =
+          decode_image(read_text(folder / "a.jpg"), options, [&](Size) { return area; });
+      ASSERT_EQ(distance(tensor_of(crop), tensor_of(whole.crop(area))), 0) << side;
+    }
+  }
+  EXPECT_EQ(decode_image(encoded(noise_image({101, 50}, 1), "a.png"), {.shrink_to = 12}).size(),
+            (Size{26, 13}));
+}
+
 TEST(Decode, SaysWhatIsWrongWithABadFile) {
   const std::string jpeg = encoded(noise_image({200, 200}, 1), "a.jpg");
   const auto top_corner = [](Size) { return Rect{0, 0, 8, 8}; };

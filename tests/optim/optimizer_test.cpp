@@ -59,18 +59,20 @@ TEST_P(OptimizerTest, TwentyStepsMatchTimmAndSurviveSnapshots) {
       // A skipped step in between must leave no trace.
       for (at::Tensor& parameter : parameters)
         parameter.mutable_grad() = at::full_like(parameter, NAN);
-      optimizer.step(kRates, at::ones({}, device()));
+      optimizer.set_rates(kRates);
+      optimizer.step(at::ones({}, device()));
       for (auto& [name, tensor] : named)
         tensor.mutable_grad() = gradients[name].tensor().to(device());
       clip_gradients(parameters, gradient_norm(gradients_of(parameters)),
                      clips.at(cases[i]["clip"]), 2);
       for (size_t p = 0; p < twin.size(); ++p)
         twin[p].second.mutable_grad() = parameters[p].grad().clone();
-      optimizer.step(kRates, at::zeros({}, device()));
+      optimizer.step(at::zeros({}, device()));
 
       Optimizer resumed(twin, options);
       copy_state(through_snapshot(saved), resumed.state(), "the snapshot");
-      resumed.step(kRates, at::zeros({}, device()));
+      resumed.set_rates(kRates);
+      resumed.step(at::zeros({}, device()));
       saved = copy_to_host(resumed.state());
     }
     EXPECT_TRUE(identical(twin, named)) << cases[i];

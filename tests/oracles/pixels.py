@@ -68,6 +68,16 @@ def formats(folder):
     return answers
 
 
+def drafts(file):
+    picture(403, 301).save(file)
+    answers = {}
+    for side in (400, 150, 70, 10):
+        image = Image.open(file)
+        image.draft("RGB", (side, side))
+        answers[str(side)] = tensor(image)
+    return answers
+
+
 def eval_crops():
     answers = []
     shapes = [(500, 375), (333, 500), (28, 28), (225, 224), (1900, 1300), (40, 7), (1, 1)]

@@ -41,6 +41,10 @@ struct Mix {
   std::optional<Rect> box{};
   /// The partners of a batch are a permutation of it.
   int64_t partner = 0;
+
+  static constexpr int kWhole = 1 << 16;
+  /// The weight, out of kWhole, of its own pixels outside the box.
+  int own_weight() const;
 };
 
 /// One Mix for each of `count` images.

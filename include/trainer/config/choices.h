@@ -15,6 +15,9 @@ constexpr auto names(Toggle) { return std::array{"auto", "true", "false"}; }
 enum class AmpDtype : uint8_t { kAuto, kFloat16, kBFloat16 };
 constexpr auto names(AmpDtype) { return std::array{"auto", "float16", "bfloat16"}; }
 
+enum class CacheKind : uint8_t { kUnset, kMemory, kDisk };
+constexpr auto names(CacheKind) { return std::array{"", "memory", "disk"}; }
+
 enum class GlobalPool : uint8_t { kUnset, kAvg, kMax, kAvgMax, kCatAvgMax, kToken };
 constexpr auto names(GlobalPool) {
   return std::array{"", "avg", "max", "avgmax", "catavgmax", "token"};

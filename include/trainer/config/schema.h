@@ -12,6 +12,7 @@
   KEY(bool, tf32, true, kAny, "Lets a GPU round the inputs of float32 products and convolutions to TF32") \
   KEY(Toggle, channels_last, Toggle::kAuto, kAny, "auto uses it on a CPU, and on a GPU with amp or tf32") \
   KEY(bool, fast_kernels, true, kAny, "false runs only LibTorch's own kernels") \
+  KEY(bool, cuda_graph, true, kAny, "Replays the whole update as one CUDA graph where that is possible, and logs why not elsewhere") \
   KEY(bool, deterministic, false, kAny, "Selects deterministic GPU algorithms. A CPU run is always deterministic") \
   KEY(int, threads, 0, within(0, 4096), "Compute threads per rank; 0 takes the rank's share of the cores") \
   KEY(double, dist_timeout, 600, within(1, 1e6), "Seconds to wait for a missing or silent rank") \
@@ -22,14 +23,20 @@
   KEY(bool, distributed, false, kNoEffect, "The launcher or --nproc sets the number of ranks")
 
 #define TRAINER_DATA_LOADER_KEYS(KEY) \
-  KEY(Path, data_path, "", kAny, "The folder that holds train/ and val/. Required") \
-  KEY(Path, class_map, "", kAny, "A file with one class name per line, in index order. Unset: the folders of train/") \
+  KEY(Path, data_path, "", kAny, "The folder that holds train/ and val/, or [another layout](data.md). Required") \
+  KEY(double, holdout, 0, kBelowOne, "Without a val split, this share of each class is held out of training, the same for every seed") \
+  KEY(Path, label_file, "", kAny, "A table of paths and labels to train on, instead of the train split. Its paths start at data_path") \
+  KEY(Path, class_map, "", kAny, "A file with one class name per line, or a table of names and indices. Unset: the classes of the training data") \
   KEY(bool, class_balanced, false, kAny, "Draws every class equally often, repeating the images of rare ones") \
   KEY(int, batch_size, 32, within(1, 1e6), "Training images per rank and step") \
   KEY(int, vbatch_size, 32, within(1, 1e6), "Evaluation images per rank and step") \
   KEY(int, workers, 0, within(0, 1024), "Loader threads per rank; 0 picks a number. Results do not depend on it") \
   KEY(bool, exif_orientation, true, kAny, "Turns photos upright as their EXIF tag says") \
   KEY(int, max_pixels, 200'000'000, within(1, 1 << 30), "An image with more pixels counts as unreadable") \
+  KEY(int, shrink_to, 0, within(0, 65536), "Decodes a large photo at 1/2, 1/4 or 1/8 of its size, as long as its short side stays at least this. 0 is off") \
+  KEY(CacheKind, cache, CacheKind::kUnset, kAny, "Keeps decoded images, for all ranks of a machine. On disk they outlast the run. Results stay the same") \
+  KEY(double, cache_gb, 8, within(1e-6, 1e4), "The cache's budget for each split, in GiB. Images beyond it are decoded each time") \
+  KEY(Path, cache_dir, "", kAny, "The folder of the disk cache, best on a local disk. Unset: cache/ in the experiment") \
   KEY(double, max_unreadable, 0.05, kFraction, "The run stops when more than this share of a split is unreadable") \
   KEY(bool, pin_mem, false, kNoEffect, "Batches for a GPU are always pinned") \
   KEY(bool, prefetcher, true, kNoEffect, "Batches always travel as uint8 and are normalised on the device") \
@@ -110,6 +117,8 @@
   KEY(EvalInterpolation, interpolation, EvalInterpolation::kUnset, kAny, "For evaluation. Unset: the model's") \
   KEY(int, img_size, -1, at_most(16384), "Side of the input. 0 or less: the model's") \
   KEY(Numbers, input_size, Numbers{}, within(1, 16384).items(0, 2, 3), "[height, width] or [channels, height, width], instead of img_size") \
+  KEY(int, progressive_size, 0, within(0, 16384), "Progressive resizing: training starts with images of this height. 0 is off") \
+  KEY(int, progressive_epochs, 0, within(0, 1e6), "The epochs over which they grow to the full size; 0 is three quarters of solver.epochs") \
   KEY(double, crop_pct, -1, at_most(4), "Evaluation resizes the short side to img_size / crop_pct. 0 or less: the model's") \
   KEY(CropMode, crop_mode, CropMode::kUnset, kAny, "Evaluation crops the centre, squashes the whole picture, or pads it with the mean colour. Unset: the model's") \
   KEY(Numbers, mean, Numbers{}, kFraction.items(0, 1, 3), "Per channel, of pixels in 0..1. Unset: the model's") \

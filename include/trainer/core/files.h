@@ -28,6 +28,12 @@ class Descriptor {
 /// The whole file. Throws InputError if it is unreadable or longer than `max_bytes`.
 std::string read_file(const fs::path& path, size_t max_bytes);
 
+/// `size` bytes from `offset` on. Throws InputError if the file does not have them.
+std::string read_part(const fs::path& path, int64_t offset, size_t size);
+
+/// The CRC-32 of `bytes`, going on from that of the bytes `before` them.
+uint32_t checksum(std::string_view bytes, uint32_t before = 0);
+
 /// A read-only file whose pages are loaded when touched.
 class MappedFile {
  public:

@@ -12,6 +12,8 @@ int usable_cores();
 /// The CPU time of all threads so far.
 double process_cpu_seconds();
 int64_t peak_memory_bytes();
+std::string host_name();
+
 /// The variable's value, unless it is unset or empty.
 std::optional<std::string> environment_variable(const char* name);
 

@@ -37,6 +37,10 @@ struct HostBatch {
   /// Defined when mixing: each row's second label, and the weight of its first.
   at::Tensor partner_labels;
   at::Tensor own_shares;
+  /// Defined if the mixing is left to the device: float32 [N, 6], with each row's partner, the
+  /// weight of its own pixels, and the box's left, top, right and bottom. `pixels` may then have
+  /// more rows than N.
+  at::Tensor pending_mixes;
   std::vector<Erasure> erasures;
   std::vector<Unreadable> unreadable;
 
@@ -57,7 +61,7 @@ struct Normalization {
   bool grey = false;
 };
 
-/// Sends batches to the device as bytes, and normalises and erases them there.
+/// Sends batches to the device as bytes, and mixes, normalises and erases them there.
 class Uploader {
  public:
   Uploader(at::Device device, at::MemoryFormat format, const Normalization& normalization,

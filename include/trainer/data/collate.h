@@ -15,6 +15,8 @@ struct CollateOptions {
   /// Training keeps its batches full; evaluation leaves unreadable samples out.
   bool replace_unreadable = false;
   MixOptions mix{};
+  /// Leaves the pixels for the Uploader to mix, which spares the cores beside a GPU.
+  bool mix_on_device = false;
   EraseOptions erase{};
 };
 

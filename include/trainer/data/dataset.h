@@ -3,9 +3,11 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <variant>
 
 #include "trainer/augment/transform.h"
-#include "trainer/data/image_folder.h"
+#include "trainer/core/error.h"
+#include "trainer/data/image_source.h"
 
 namespace trainer {
 
@@ -25,26 +27,30 @@ class Dataset {
   virtual int frames() const { return 0; }
   /// Writes the sample's RGB pixels. Throws InputError if it is unreadable.
   virtual void load(int64_t index, Rng rng, std::span<uint8_t> pixels) const = 0;
+  /// The same samples with another frame_size().
+  virtual std::shared_ptr<const Dataset> resized(Size /*frame*/) const {
+    throw Error("these samples have one size");
+  }
 };
 
 class ImageDataset final : public Dataset {
  public:
-  ImageDataset(SampleList images, DecodeOptions decode, const EvalTransform& transform);
-  ImageDataset(SampleList images, DecodeOptions decode, const TrainTransform& transform);
+  using Transform = std::variant<EvalTransform, TrainTransform>;
 
-  int64_t size() const override { return std::ssize(images_.paths); }
-  int64_t label(int64_t index) const override { return images_.labels[index]; }
-  std::string name(int64_t index) const override { return images_.root / images_.paths[index]; }
-  Size frame_size() const override { return frame_size_; }
-  int views() const override { return views_; }
+  ImageDataset(std::shared_ptr<const ImageSource> images, Transform transform)
+      : images_(std::move(images)), transform_(std::move(transform)) {}
+
+  int64_t size() const override { return std::ssize(images_->list().paths); }
+  int64_t label(int64_t index) const override { return images_->list().labels[index]; }
+  std::string name(int64_t index) const override { return images_->list().name(index); }
+  Size frame_size() const override;
+  int views() const override;
   void load(int64_t index, Rng rng, std::span<uint8_t> pixels) const override;
+  std::shared_ptr<const Dataset> resized(Size frame) const override;
 
  private:
-  SampleList images_;
-  DecodeOptions decode_;
-  Size frame_size_;
-  int views_;
-  std::function<std::vector<Image>(const LazyImage&, Rng)> transform_;
+  std::shared_ptr<const ImageSource> images_;
+  Transform transform_;
 };
 
 }  // namespace trainer

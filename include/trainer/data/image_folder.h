@@ -4,22 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "trainer/core/files.h"
+#include "trainer/data/sample_list.h"
 
 namespace trainer {
-
-/// Class names, in the order of their indices.
-using ClassNames = std::vector<std::string>;
-
-/// Files and their labels.
-struct SampleList {
-  fs::path root;
-  /// Relative to the root.
-  std::vector<std::string> paths;
-  std::vector<int32_t> labels;
-  /// From a video list: the images in each folder of frames, or 0 for a video file.
-  std::vector<int32_t> frame_counts{};
-};
 
 enum class Split : uint8_t { kTrain, kVal, kTest };
 enum class Media : uint8_t { kImages, kVideos };

@@ -40,6 +40,8 @@ class Loader {
          double max_unreadable);
 
   const Dataset& dataset() const { return *dataset_; }
+  /// For the streams that start from now on.
+  void resize(Size frame) { dataset_ = dataset_->resized(frame); }
   Stream stream(Plans plans) { return {*this, std::move(plans)}; }
 
   /// Throws InputError if that many unreadable samples are more than the allowed share.

@@ -9,7 +9,7 @@
 
 namespace trainer {
 
-/// Best-fit allocation from large mappings that are kept, so that a block freed in one step is
+/// Allocation from large mappings that are kept, so that a block freed in one step is
 /// reused in the next without page faults. Freed neighbours merge. Thread-safe.
 class Arena {
  public:
@@ -30,10 +30,12 @@ class Arena {
   struct Block {
     size_t bytes;
     bool free;
-    const char* segment;
+    size_t segment;
   };
   using Blocks = std::map<char*, Block>;
 
+  using FreeBlocks = std::set<std::pair<size_t, char*>>;
+  FreeBlocks::iterator find_fit(size_t bytes);
   bool add_segment(size_t bytes);
   void absorb_next_if_free(Blocks::iterator block);
 
@@ -41,7 +43,7 @@ class Arena {
   mutable std::mutex mutex_;
   std::vector<std::pair<char*, size_t>> segments_;
   Blocks blocks_;
-  std::set<std::pair<size_t, char*>> free_by_size_;
+  FreeBlocks free_by_size_;
 };
 
 }  // namespace trainer

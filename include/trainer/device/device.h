@@ -29,6 +29,17 @@ void seed_device(at::Device device, uint64_t seed);
 at::Tensor random_state(at::Device device);
 void set_random_state(at::Device device, const at::Tensor& state);
 
+/// The most memory that this process has held on `device`.
+int64_t peak_memory_bytes(at::Device device);
+
+/// Records `work` without running it, and returns what runs it. Throws if it cannot be recorded.
+using Recorder = std::function<std::function<void()>(const std::function<void()>& work)>;
+/// Of CUDA graphs; empty for a CPU. Random numbers follow the seed at the time of each run.
+Recorder graph_recorder(at::Device device);
+
+/// "LibTorch 2.10.0, CUDA 13.0, cuDNN 9.15.1".
+std::string compute_versions();
+
 /// Blocks until the device has done all the work given to it.
 void synchronize(at::Device device);
 

@@ -10,12 +10,16 @@ struct Timing {
   int64_t images = 0;
   double seconds = 0;
   double cpu_seconds = 0;
+  int64_t peak_memory_bytes = 0;
+  /// Of the forward pass; 0 for the loader, and for a scripted model.
+  int64_t macs_per_image = 0;
 };
 
 /// Reads, decodes, augments and mixes `images` training images, going round the data as needed.
+/// A cache is filled beforehand.
 Timing time_loader(Config config, int64_t images);
 
-/// Runs whole updates on one loaded batch until `images` are done, after two that are not timed.
+/// Runs whole updates on one loaded batch until `images` are done, after a few that are not timed.
 Timing time_step(Config config, int64_t images);
 
 }  // namespace trainer

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "trainer/data/image_folder.h"
 #include "trainer/data/loader.h"
 #include "trainer/engine/runtime.h"
 
@@ -30,9 +31,6 @@ void settle_num_classes(Config& config, const ClassNames& classes);
 void settle_class_weights(Config& config, const SampleList& train);
 
 Sampling sampling(const Config& config, const SampleList& train);
-
-/// The same for equal file names and labels, wherever the folder is.
-std::string fingerprint(const SampleList& images);
 
 Loader training_loader(const Config& config, Runtime& runtime, SampleList images);
 /// With all of a video's test views.

@@ -6,6 +6,7 @@
 #include "trainer/checkpoint/snapshot.h"
 #include "trainer/dist/data_parallel.h"
 #include "trainer/engine/runtime.h"
+#include "trainer/engine/step_graph.h"
 #include "trainer/engine/teacher.h"
 #include "trainer/loss/criterion.h"
 #include "trainer/optim/flat_weights.h"
@@ -29,6 +30,8 @@ class Learner {
   /// The training step: one update from the next grad_accum_steps batches. An update whose
   /// gradients are not finite changes nothing. Returns its Outcome without waiting for the device.
   at::Tensor update(const std::function<HostBatch()>& next_batch, Rates rates);
+  /// From now on, updates are recorded once and then replayed, unless this config rules that out.
+  void record_updates(const Config& config, Recorder recorder);
   /// Call after an epoch's last update.
   void finish_epoch() { optimizer_.finish_epoch(); }
 
@@ -54,7 +57,9 @@ class Learner {
   void restore(const Snapshot& snapshot, std::string_view origin);
 
  private:
-  at::Tensor loss_of(const HostBatch& loaded);
+  at::Tensor step(const std::function<Batch()>& next_batch);
+  at::Tensor loss_of(const Batch& batch);
+  void drop_gradients();
   void seed_dropout(const BatchPlan& plan) const;
   StateDict swa_state() const;
   std::vector<std::pair<const char*, at::Tensor>> statistics() const;
@@ -78,6 +83,7 @@ class Learner {
   Optimizer optimizer_;
   LossScaler scaler_;
   DataParallel parallel_;
+  std::optional<StepGraph> graph_;
 };
 
 }  // namespace trainer

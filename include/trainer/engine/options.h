@@ -29,6 +29,8 @@ void complete_config(Config& config);
 
 DecodeOptions decode_options(const Config& config);
 Size input_size(const Config& config);
+/// Smaller than that in the early epochs of progressive resizing.
+Size training_size(const Config& config, int epoch);
 /// What the model takes, without the batch.
 std::vector<int64_t> sample_shape(const Config& config);
 EvalTransform eval_transform(const Config& config);

@@ -11,6 +11,8 @@ namespace trainer {
 struct DecodeOptions {
   bool exif_orientation = true;
   int64_t max_pixels = 200'000'000;
+  /// Halves a picture up to three times, while its short side stays at least this. 0 is off.
+  int shrink_to = 0;
 };
 
 /// Given the upright picture's size, picks the part to decode, which must lie inside it.

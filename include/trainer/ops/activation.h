@@ -2,18 +2,9 @@
 
 #include <ATen/ATen.h>
 
-namespace trainer {
+#include "trainer/ops/activation_kind.h"
 
-enum class Activation : uint8_t {
-  kNone,
-  kRelu,
-  kRelu6,
-  kSilu,
-  kHardSwish,
-  kGelu,
-  kSigmoid,
-  kHardSigmoid
-};
+namespace trainer {
 
 /// May overwrite `input`.
 at::Tensor activate(at::Tensor input, Activation activation);

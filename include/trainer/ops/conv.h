@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+// Differentiable convolutions and linear layers. `bias` may be undefined.
 namespace trainer {
 
 struct ConvGeometry {
@@ -10,13 +11,23 @@ struct ConvGeometry {
   int64_t groups = 1;
 };
 
-/// at::conv2d, or small_map_conv2d where that is faster. `bias` may be undefined.
-at::Tensor conv2d(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
-                  const ConvGeometry& geometry);
+enum class ConvMethod : uint8_t {
+  kLibTorch,
+  kSmallMap,   ///< Products over the batch that never multiply by padding
+  kPointwise,  ///< One product
+  kUnfolded,   ///< A product on copied patches
+  kWinograd,
+  kDepthwise,
+};
 
-/// An ungrouped, differentiable convolution as matrix products over the batch, which never
-/// multiplies by padding. On a 2x2 map, five of a 3x3 kernel's nine taps are padding.
-at::Tensor small_map_conv2d(const at::Tensor& input, const at::Tensor& weight,
-                            const ConvGeometry& geometry);
+/// The fastest method that applies on this machine.
+ConvMethod choose_conv_method(const at::Tensor& input, const at::Tensor& weight,
+                              const ConvGeometry& geometry);
+
+/// A `method` that is given must suit the shapes, as ops/simd/kernels.h describes.
+at::Tensor conv2d(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
+                  const ConvGeometry& geometry, std::optional<ConvMethod> method = {});
+
+at::Tensor linear(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias);
 
 }  // namespace trainer

@@ -37,9 +37,12 @@ class Optimizer {
   Optimizer(const StateDict& parameters, const OptimizerOptions& options);
   ~Optimizer();
 
+  /// The learning rate goes to the device, so a recorded step() follows it. The weight decay does
+  /// not.
+  void set_rates(Rates rates);
   /// Updates the parameters from their gradients, unless `skip`, a float32 scalar on their
   /// device, is 1. The host never reads it.
-  void step(Rates rates, const at::Tensor& skip);
+  void step(const at::Tensor& skip);
   /// Lookahead brings its slow and fast weights together.
   void finish_epoch();
   /// The live state: "step", and "<parameter>.<slot>" with PyTorch's names for the slots.
@@ -53,6 +56,8 @@ class Optimizer {
   std::unique_ptr<UpdateRule> rule_;
   std::vector<Group> groups_;
   at::Tensor steps_;
+  at::Tensor lr_;
+  double weight_decay_ = 0;
   /// Undefined without lookahead.
   at::Tensor has_slow_weights_;
 };

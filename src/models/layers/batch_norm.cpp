@@ -2,6 +2,7 @@
 
 #include "trainer/core/error.h"
 #include "trainer/models/layers/cost.h"
+#include "trainer/ops/batch_norm.h"
 
 namespace trainer {
 
@@ -15,26 +16,38 @@ BatchNorm::BatchNorm(int64_t channels, Activation activation)
 
 at::Tensor BatchNorm::forward(const at::Tensor& input) {
   if (later_parts_.empty() || !is_training())
-    return CostLedger::report(*this, 0, activate(normalize(input), activation_));
+    return CostLedger::report(*this, 0, normalize(input, activation_));
   std::vector<at::Tensor> parts = input.chunk(std::ssize(later_parts_) + 1);
   for (size_t i = 0; i < parts.size(); ++i)
-    parts[i] = (i == 0 ? this : later_parts_[i - 1])->normalize(parts[i]);
-  return activate(at::cat(parts), activation_);
+    parts[i] = (i == 0 ? this : later_parts_[i - 1])->normalize(parts[i], activation_);
+  return at::cat(parts);
 }
 
-at::Tensor BatchNorm::normalize(const at::Tensor& input) {
+at::Tensor BatchNorm::forward_adding(const at::Tensor& input, const at::Tensor& residual,
+                                     Activation after) {
+  if (activation_ != Activation::kNone || !later_parts_.empty())
+    return Layer::forward_adding(input, residual, after);
+  return CostLedger::report(*this, 0, normalize(input, after, residual));
+}
+
+at::Tensor BatchNorm::normalize(const at::Tensor& input, Activation after,
+                                const at::Tensor& residual) {
   const bool learns = is_training() && !frozen();
   if (learns) {
     batches_.add_(1);
-    if (group_.size() > 1) return sync_batch_norm(input, weight_, bias_, running_, eps_, group_);
+    if (group_.size() > 1) {
+      const at::Tensor output = sync_batch_norm(input, weight_, bias_, running_, eps_, group_);
+      return activate(residual.defined() ? output + residual : output, after);
+    }
     if (input.numel() == input.size(1)) {
       throw InputError(
           "BatchNorm cannot train on one value per channel; raise "
           "data_loader.batch_size or augmentation.img_size");
     }
   }
-  return at::batch_norm(input, weight_, bias_, running_.mean, running_.variance, learns,
-                        running_.momentum, eps_, /*cudnn_enabled=*/true);
+  return batch_norm_act(
+      input, {weight_, bias_, running_.mean, running_.variance, learns, running_.momentum, eps_},
+      after, residual);
 }
 
 void BatchNorm::reset_parameters() {

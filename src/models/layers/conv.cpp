@@ -51,7 +51,8 @@ at::Tensor Conv2d::forward(const at::Tensor& input) {
 
 at::Tensor Linear::forward(const at::Tensor& input) {
   const int64_t rows = c10::multiply_integers(input.sizes().slice(1, input.dim() - 2));
-  return CostLedger::report(*this, weight().numel() * rows, at::linear(input, weight(), bias()));
+  return CostLedger::report(*this, weight().numel() * rows,
+                            trainer::linear(input, weight(), bias()));
 }
 
 }  // namespace trainer

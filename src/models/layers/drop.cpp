@@ -9,6 +9,13 @@ at::Tensor drop_path(const at::Tensor& input, double rate, bool training) {
   return input * at::empty(shape, input.options()).bernoulli_(1 - rate).div_(1 - rate);
 }
 
+at::Tensor Residual::join(const at::Tensor& input, const at::Tensor& shortcut, Activation after) {
+  if (drop_path_ > 0 && is_training()) return activate(branch(input) + shortcut, after);
+  at::Tensor x = input;
+  for (size_t i = 0; i + 1 < layers().size(); ++i) x = layers()[i]->forward(x);
+  return layers().back()->forward_adding(x, shortcut, after);
+}
+
 at::Tensor DropBlock::forward(const at::Tensor& input) {
   if (!is_training()) return input;
   const int64_t height = input.size(2);

@@ -23,6 +23,8 @@ class BatchNorm : public Layer {
   explicit BatchNorm(int64_t channels, Activation activation = Activation::kNone);
 
   at::Tensor forward(const at::Tensor& input) override;
+  at::Tensor forward_adding(const at::Tensor& input, const at::Tensor& residual,
+                            Activation after) override;
   void reset_parameters() override;
   void apply_overrides(const BatchNormOverrides& overrides);
 
@@ -36,7 +38,7 @@ class BatchNorm : public Layer {
   bool frozen() const { return !weight_.requires_grad(); }
 
  private:
-  at::Tensor normalize(const at::Tensor& input);
+  at::Tensor normalize(const at::Tensor& input, Activation after, const at::Tensor& residual = {});
 
   Activation activation_;
   bool ends_branch_ = false;

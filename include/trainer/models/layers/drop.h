@@ -24,9 +24,13 @@ class DropPathRates {
 class Residual : public Sequential {
  public:
   explicit Residual(double drop_path) : drop_path_(drop_path) {}
-  at::Tensor forward(const at::Tensor& input) override { return branch(input) + input; }
+  at::Tensor forward(const at::Tensor& input) override {
+    return join(input, input, Activation::kNone);
+  }
 
  protected:
+  /// after(branch(input) + shortcut).
+  at::Tensor join(const at::Tensor& input, const at::Tensor& shortcut, Activation after);
   at::Tensor branch(const at::Tensor& input) {
     return drop_path(Sequential::forward(input), drop_path_, is_training());
   }

@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "trainer/config/choices.h"
+#include "trainer/ops/channel_gate.h"
 
 namespace trainer {
 
@@ -10,10 +11,6 @@ namespace trainer {
 inline at::Tensor channels_last(const at::Tensor& input) { return input.permute({0, 2, 3, 1}); }
 inline at::Tensor channels_first(const at::Tensor& input) { return input.permute({0, 3, 1, 2}); }
 
-/// From [N, C, H, W] to [N, C, 1, 1].
-inline at::Tensor spatial_mean(const at::Tensor& input) {
-  return at::adaptive_avg_pool2d(input, {1, 1});
-}
 inline at::Tensor flatten_pixel(const at::Tensor& input) { return input.flatten(1); }
 
 /// From [N, C, H, W] to [N, pooled_width(pool, C), 1, 1].

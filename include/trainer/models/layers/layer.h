@@ -15,6 +15,12 @@ namespace trainer {
 class Layer : public torch::nn::Module {
  public:
   virtual at::Tensor forward(const at::Tensor& input) = 0;
+  /// after(forward(input) + residual), which some layers do in one step.
+  virtual at::Tensor forward_adding(const at::Tensor& input, const at::Tensor& residual,
+                                    Activation after) {
+    return activate(forward(input) + residual, after);
+  }
+
   /// Initialises this layer's own weights, not its children's.
   virtual void reset_parameters() {}
 

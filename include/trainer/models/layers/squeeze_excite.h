@@ -9,7 +9,7 @@ namespace trainer {
 class ChannelGate : public Sequential {
  public:
   at::Tensor forward(const at::Tensor& input) override {
-    return input * Sequential::forward(spatial_mean(input));
+    return gate_channels(input, Sequential::forward(spatial_mean(input)));
   }
 };
 

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "trainer/core/files.h"
+#include "trainer/media/decode.h"
+
+namespace trainer {
+
+inline constexpr uint32_t kCacheFormat = 1;
+
+struct CacheOptions {
+  /// Empty: memory that only this process sees.
+  fs::path file{};
+  /// The last process to use the file removes it.
+  bool temporary = false;
+  int64_t budget = 0;
+  /// Says what the indices stand for. A file with other contents, or of another format, is
+  /// replaced.
+  std::string contents{};
+};
+
+/// This user's folder of files that live in memory.
+fs::path shared_memory_folder();
+
+/// Decoded pictures in a mapped file, which threads and processes fill and read without locks.
+/// Nothing is evicted: under shuffling, any fixed part is hit as often as any other.
+class ImageCache {
+ public:
+  /// Throws InputError.
+  ImageCache(CacheOptions options, int64_t count);
+  ImageCache(const ImageCache&) = delete;
+  ImageCache& operator=(const ImageCache&) = delete;
+  ~ImageCache();
+
+  /// A part of the picture, if it is there, whole, and was added with this stamp.
+  std::optional<Image> find(int64_t index, uint64_t stamp, const ChooseArea& choose);
+  /// Does nothing if there is no room.
+  void add(int64_t index, uint64_t stamp, const Image& image);
+  bool full() const { return full_; }
+
+ private:
+  std::atomic_ref<int64_t> word(int64_t index) const;
+  void give_up(std::string_view reason);
+
+  CacheOptions options_;
+  int64_t table_bytes_;
+  int64_t capacity_;
+  Descriptor file_;
+  char* mapping_;
+  std::vector<std::atomic<bool>> verified_;
+  std::atomic<bool> full_ = false;
+};
+
+}  // namespace trainer

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "trainer/config/config.h"
+#include "trainer/data/batch.h"
+#include "trainer/device/device.h"
+
+namespace trainer {
+
+/// What in this config changes from one update to the next in a way that a replay would miss.
+std::optional<std::string> recording_obstacle(const Config& config, int ranks);
+
+/// Runs a step a few times, then records it on buffers of its own and replays that for as long as
+/// the batches keep their shape. If recording fails, it says so and goes on without.
+class StepGraph {
+ public:
+  using Step = std::function<at::Tensor(const Batch&)>;
+
+  StepGraph(Recorder recorder, Step step)
+      : recorder_(std::move(recorder)), step_(std::move(step)) {}
+  StepGraph(const StepGraph&) = delete;
+  StepGraph& operator=(const StepGraph&) = delete;
+
+  at::Tensor run(const Batch& batch);
+
+ private:
+  void record();
+
+  Recorder recorder_;
+  Step step_;
+  std::function<void()> replay_;
+  int64_t runs_with_this_shape_ = 0;
+  Batch input_;
+  at::Tensor outcome_;
+};
+
+}  // namespace trainer

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <ATen/ATen.h>
+
+// The two ends of squeeze-excite, with backward passes that go over the maps once.
+namespace trainer {
+
+/// From [N, C, H, W] to [N, C, 1, 1].
+at::Tensor spatial_mean(const at::Tensor& input);
+
+/// `input` times `gate`, which is [N, C, 1, 1].
+at::Tensor gate_channels(const at::Tensor& input, const at::Tensor& gate);
+
+}  // namespace trainer

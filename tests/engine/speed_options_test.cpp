@@ -1,0 +1,33 @@
+#include "support/experiment.h"
+#include "support/paths.h"
+
+namespace trainer::test {
+namespace {
+
+using Selftest = OnEachDevice;
+
+TEST_P(Selftest, PassesAndListsEachPath) {
+  const Outcome outcome = run({kExecutable, "selftest", "--device", GetParam()});
+  EXPECT_TRUE(ended(outcome, 0)) << outcome.out;
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("ok      local aggregation"), Not(HasSubstr("FAILED"))));
+}
+
+INSTANTIATE_ON_EACH_DEVICE(Selftest);
+
+TEST(ProgressiveResizing, GrowsToTheFullSizeAndResumesExactly) {
+  const Words growing{"augmentation.progressive_size=8", "augmentation.progressive_epochs=2",
+                      "solver.epochs=3"};
+  const TinyExperiment unbroken;
+  const TinyExperiment resumed;
+  EXPECT_TRUE(ended(unbroken.train(growing), 0, {"now 8x8", "now 16x16", "now 24x24"}));
+  ASSERT_TRUE(ended(resumed.train(growing + Words{"solver.epochs=1"}), 0));
+  ASSERT_TRUE(ended(resumed.train(growing), 0));
+  EXPECT_TRUE(same_run(unbroken, resumed));
+  EXPECT_TRUE(ended(TinyExperiment().train(growing + Words{"model.name=vit_tiny_patch16_224",
+                                                           "augmentation.img_size=32",
+                                                           "augmentation.progressive_size=16"}),
+                    2, {"progressive_size", "only inputs of the size"}));
+}
+
+}  // namespace
+}  // namespace trainer::test
