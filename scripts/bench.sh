@@ -1,16 +1,19 @@
 #!/usr/bin/env bash
 # Runs timm and trainer alternately on the same work and prints the ratios.
-# Usage: scripts/bench.sh FOLDER [--only loader,step,run,video] [--rounds N] [--epochs N]
+# Usage: scripts/bench.sh FOLDER [OPTIONS]; --help lists them.
 set -euo pipefail
 # shellcheck source=scripts/environment.sh
 source "$(dirname "$0")/environment.sh"
 
-dev=$(environment dev)
+flavor=$(best_flavor)
+if [[ $flavor == cuda ]]; then peer=$(environment peer-cuda); else peer=$(environment dev); fi
 if [[ " $* " == *[\ ,=]video[\ ,]* ]]; then
   # conda-forge does not have the decoder of the video peer.
   export PYTHONPATH=$CACHE/decord-0.6.0
   [[ -d $PYTHONPATH ]] ||
-    "$dev/bin/python" -m pip install --quiet --no-deps --target "$PYTHONPATH" decord==0.6.0
+    "$peer/bin/python" -m pip install --quiet --no-deps --target "$PYTHONPATH" decord==0.6.0
 fi
-(build cpu trainer)
-exec "$dev/bin/python" "$ROOT/scripts/bench/compare.py" --trainer "$ROOT/build/cpu/trainer" "$@"
+(build "$flavor" trainer)
+command -v g++ >/dev/null || PATH=$PATH:$(environment "$flavor")/bin # for torch.compile
+exec "$peer/bin/python" "$ROOT/scripts/bench/compare.py" --trainer "$ROOT/build/$flavor/trainer" \
+  --device "$flavor" "$@"

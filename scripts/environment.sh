@@ -37,11 +37,14 @@ package_manager() {
   echo "$CACHE/bin/micromamba"
 }
 
-# Prints the prefix of the environment cpu, cuda or dev, creating it first if need be.
+# Prints the prefix of an environment from environment/, creating it first if need be.
 # The prefix is named after the pins, so a changed pin never meets a stale environment.
 environment() {
   local name=$1 files=("$ROOT/environment/$1.txt") pins prefix manager
-  [[ $name == dev ]] || files+=("$ROOT/environment/toolchain.txt")
+  case $name in
+    cpu | cuda) files+=("$ROOT"/environment/{toolchain,libraries}.txt) ;;
+    kit) files+=("$ROOT/environment/libraries.txt") ;;
+  esac
   mapfile -t pins < <(grep --no-filename '^[a-z]' "${files[@]}")
   prefix=$CACHE/$name-$(echo "${pins[*]}" | sha256sum | cut -c1-8)
   if [[ ! -e $prefix/.complete ]]; then
@@ -93,6 +96,17 @@ build() {
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DTRAINER_WERROR=ON >&2
   cmake --build "$dir" --parallel "${TRAINER_JOBS:-$(nproc)}" --target "$@" >&2
   ln -sfn "$flavor/trainer" "$ROOT/build/trainer"
+}
+
+# Builds a target in build/<name> with these sanitizers and this optimisation level.
+build_sanitized() {
+  local dir=$ROOT/build/$1 prefix
+  prefix=$(environment cpu)
+  export PATH=$prefix/bin:$PATH LSAN_OPTIONS=suppressions=$ROOT/tests/fuzz/known-leaks.txt
+  cmake -S "$ROOT" -B "$dir" -G Ninja --log-level=ERROR -Wno-dev -DTRAINER_SANITIZE="$2" \
+    -DCMAKE_CXX_FLAGS_RELEASE="$3" -DCMAKE_PREFIX_PATH="$prefix" \
+    -DCMAKE_CXX_COMPILER="$prefix/bin/clang++"
+  cmake --build "$dir" --parallel "${TRAINER_JOBS:-$(nproc)}" --target "$4"
 }
 
 # Sets FLAVOR from a script's arguments, which may be --cuda or nothing.

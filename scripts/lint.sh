@@ -22,7 +22,7 @@ if [[ $FLAVOR == cuda ]]; then
 fi
 
 say "clang-format, ruff, mypy and shellcheck"
-find include src tests \( -name '*.h' -o -name '*.cpp' -o -name '*.cu' \) \
+find examples include src tests \( -name '*.h' -o -name '*.cpp' -o -name '*.cu' \) \
   -exec "$(environment cpu)/bin/clang-format" --dry-run --Werror {} +
 "$tools/ruff" check --quiet
 "$tools/ruff" format --check --quiet
@@ -32,6 +32,6 @@ find include src tests \( -name '*.h' -o -name '*.cpp' -o -name '*.cu' \) \
 build cpu trainer trainer_tests
 # The units that the build compiles, most of which are a whole part; the largest go first.
 mapfile -t sources < <(sed -n 's/^ *"file": "\(.*\)",$/\1/p' build/cpu/compile_commands.json |
-  grep -Ev 'cmake_pch|/paths\.cpp$' | xargs -d '\n' ls -S)
-sources+=(src/media/video_absent.cpp tests/fuzz/main.cpp)
+  grep -Ev 'cmake_pch|/(paths|resources)\.cpp$' | xargs -d '\n' ls -S)
+sources+=(src/media/video_absent.cpp tests/fuzz/main.cpp examples/own_model/main.cpp)
 tidy "${sources[@]}"

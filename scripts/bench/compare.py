@@ -55,7 +55,9 @@ def print_row(title: str, results: Results, figure: str, unit: str = "", scale: 
     cells = [title, unit or figure]
     for name in ("timm", BEST, "trainer"):
         values = [scale * run[figure] for run in results.get(name, [])]
-        cells.append(spread(values, 2 if values[0] < 10 else int(values[0] < 100)) if values else "")
+        cells.append(
+            spread(values, 2 if values[0] < 10 else int(values[0] < 100)) if values else ""
+        )
     for peer in ("timm", BEST):
         compared = peer in results and figure != "top1" and "%" not in unit
         cells.append(spread(ratios(results, figure, peer), 2) if compared else "")

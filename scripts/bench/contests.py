@@ -64,7 +64,7 @@ def contests(device: str) -> list[Contest]:
         return Contest("step", title, augmentation, batch, batch * steps, model)
 
     cached = {"cache": "memory"}
-return [
+    return [
         step("resnet50", PHOTO, 16, 3),
         step("efficientnet_b0", PHOTO, 16, 5),
         step("resnet18", SMALL, 128, 10),

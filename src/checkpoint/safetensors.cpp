@@ -15,13 +15,14 @@ namespace {
 constexpr uint64_t kMaxHeaderBytes = 16 << 20;
 constexpr size_t kMaxDimensions = 64;
 
-at::ScalarType dtype_named(const std::string& name) {
-  static const std::map<std::string, at::ScalarType> dtypes{
+const std::map<std::string, at::ScalarType> kDtypeNames{
       {"F32", at::kFloat}, {"F64", at::kDouble}, {"F16", at::kHalf},  {"BF16", at::kBFloat16},
       {"I64", at::kLong},  {"I32", at::kInt},    {"I16", at::kShort}, {"I8", at::kChar},
       {"U8", at::kByte},   {"BOOL", at::kBool}};
-  if (!dtypes.contains(name)) throw InputError("it has tensors of the unsupported type {}", name);
-  return dtypes.at(name);
+  
+at::ScalarType dtype_named(const std::string& name) {
+  if (!kDtypeNames.contains(name)) throw InputError("it has tensors of the unsupported type {}", name);
+  return kDtypeNames.at(name);
 }
 
 std::vector<int64_t> counts(const nlohmann::json& array) {
@@ -76,6 +77,26 @@ StateDict read_safetensors(std::string_view bytes) {
   } catch (const c10::Error&) {
     throw InputError("its header has an impossible shape");
   }
+}
+
+void write_safetensors(const StateDict& state, const ByteSink& sink) {
+  StateDict tensors = copy_to_host(state);
+  // The widest first, which keeps each one aligned.
+  std::ranges::stable_sort(tensors, std::greater{}, [](const auto& entry) { return entry.second.element_size(); });
+  nlohmann::json header{{"__metadata__", {{"format", "pt"}}}};
+  size_t offset = 0;
+  for (const auto& [name, tensor] : tensors) {
+    const auto dtype = std::ranges::find(kDtypeNames, tensor.scalar_type(), [](const auto& entry) { return entry.second; });
+    TORCH_CHECK(dtype != kDtypeNames.end(), name, " has a type that safetensors lacks");
+    header[name] = {{"dtype", dtype->first}, {"shape", tensor.sizes().vec()}, {"data_offsets", {offset, offset + tensor.nbytes()}}};
+    offset += tensor.nbytes();
+  }
+  std::string text = header.dump();
+  text.resize((text.size() + 7) / 8 * 8, ' ');
+  const uint64_t length = text.size();
+  sink({reinterpret_cast<const char*>(&length), sizeof length});
+  sink(text);
+  for (const auto& [name, tensor] : tensors) sink({static_cast<const char*>(tensor.data_ptr()), tensor.nbytes()});
 }
 
 }  // namespace trainer

@@ -23,6 +23,11 @@ Action models_command(CLI::App& command);
 Action keys_command(CLI::App& command);
 Action bench_command(CLI::App& command);
 Action selftest_command(CLI::App& command);
+Action check_command(CLI::App& command);
+Action export_command(CLI::App& command);
+Action report_command(CLI::App& command);
+
+inline constexpr const char* kOverridesHelp = "Config overrides, such as solver.lr=0.1";
 
 /// --folder and the overrides of its config.
 struct ExperimentArguments {
@@ -30,13 +35,18 @@ struct ExperimentArguments {
   std::vector<std::string> overrides;
 
   void declare(CLI::App& command, const std::string& positional = "overrides",
-               const std::string& help = "Config overrides, such as solver.lr=0.1");
+               const std::string& help = kOverridesHelp);
   /// Only rank 0 prints the config's warnings.
   Config load(bool warn = true) const;
 };
 
-/// --checkpoint and --weights.
-void declare_weights(CLI::App& command, WeightsChoice& choice);
+/// The same with --checkpoint, which makes --folder optional, and --weights.
+struct WeightsArguments : ExperimentArguments {
+  WeightsChoice weights;
+
+  void declare(CLI::App& command, const std::string& positional = "overrides", const std::string& help = kOverridesHelp);
+  Config load(bool warn = true) const;
+};
 
 /// Prints one line to stdout. Throws if it cannot be written.
 void print_line(const std::string& line);

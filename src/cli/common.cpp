@@ -23,16 +23,21 @@ Config ExperimentArguments::load(bool warn) const {
   return config;
 }
 
-void declare_weights(CLI::App& command, WeightsChoice& choice) {
+Config WeightsArguments::load(bool warn) const {
+  return folder.empty() && !weights.file.empty() ? parse_config("", ".", overrides) : ExperimentArguments::load(warn);
+}
+
+void WeightsArguments::declare(CLI::App& command, const std::string& positional, const std::string& help) {
+  ExperimentArguments::declare(command, positional, help);
   command
       .add_option_function<std::string>(
-          "--checkpoint", [&](const std::string& file) { choice.file = file; },
+          "--checkpoint", [&](const std::string& file) { weights.file = file; },
           "A snapshot, a .pth or safetensors file, or a folder from the hub; by default the best "
           "snapshot")
       ->type_name("FILE");
   command
       .add_option_function<std::string>(
-          "--weights", [&](const std::string& which) { choice.ema = which == "ema"; },
+          "--weights", [&](const std::string& which) { weights.ema = which == "ema"; },
           "Which of the file's weights; by default those that scored better")
       ->check(CLI::IsMember({"model", "ema"}));
 }

@@ -32,7 +32,6 @@ Action models_command(CLI::App& command) {
   command.add_flag("--layers", *by_layer, "List the layers of the one model that PATTERN names");
   const auto pattern = std::make_shared<std::string>();
   command.add_option("PATTERN", *pattern, "Part of a name, or a pattern such as 'resnet*d'");
-  command.footer("The counts are for 1000 classes, at the model's default input size.");
 
   return [pattern, by_layer] {
     if (*by_layer) {

@@ -1,18 +1,17 @@
 #include "trainer/config/config.h"
 
-#include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <set>
 
 #include "config/combinations.h"
+#include "config/yaml.h"
 #include "trainer/config/keys.h"
 #include "trainer/core/text.h"
 
 namespace trainer {
 namespace {
 
-constexpr size_t kMaxConfigBytes = 1 << 20;
 
 bool is_section(std::string_view name) {
   return !name.empty() && std::ranges::count(all_keys(), name, &Key::section) > 0;
@@ -30,18 +29,6 @@ std::string nearest_key(std::string_view name) {
   return nearest(name, candidates);
 }
 
-// Looks one level deep at most, so aliases cannot make a small file expand.
-Json as_written(const YAML::Node& node) {
-  if (node.IsNull()) return nullptr;
-  if (node.IsScalar()) return node.Scalar();
-  if (node.IsMap()) return Json::object();
-  Json items = Json::array();
-  for (const YAML::Node& item : node) {
-    items.push_back(item.IsScalar() ? item.Scalar().substr(0, 200) : "...");
-  }
-  return items;
-}
-
 void set_key(Config& config, const std::string& name, const Json& written,
              const std::string& origin, const fs::path& base) {
   const Key* key = find_key(name);
@@ -55,22 +42,6 @@ void set_key(Config& config, const std::string& name, const Json& written,
     key->set(config, unset ? key->get(Config{}) : written, base);
   } catch (const InputError& error) {
     config.refuse(name, "{}", error.what());
-  }
-}
-
-YAML::Node parse_yaml(const std::string& text, const fs::path& file) {
-  const std::vector<std::string_view> lines = split(text, '\n');
-  for (size_t i = 0; i < lines.size(); ++i) {
-    const size_t indent = lines[i].find_first_not_of(" \t\r");
-    if (indent != std::string_view::npos && lines[i][indent] != '#' &&
-        lines[i].substr(0, indent).find('\t') != std::string_view::npos) {
-      throw InputError("{}:{}: the line is indented with a tab; YAML needs spaces", file, i + 1);
-    }
-  }
-  try {
-    return YAML::Load(text);
-  } catch (const YAML::Exception& error) {
-    throw InputError("{}:{}: not valid YAML: {}", file, error.mark.line + 1, error.msg);
   }
 }
 

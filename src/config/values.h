@@ -56,6 +56,26 @@ std::string describe(T value, const Rule& /*rule*/) {
   return fmt::format("one of '{}'", fmt::join(names(value), "', '"));
 }
 
+template <class T>
+Json schema(const Rule& rule) {
+  if constexpr (Choice<T>) {
+    Json choices = Json::array();
+    for (const std::string_view name : names(T{})) choices.push_back(name == "true" || name == "false" ? Json(name == "true") : Json(name));
+    return {{"enum", choices}};
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return {{"type", "boolean"}};
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    Json number{{"type", std::is_integral_v<T> ? "integer" : "number"}};
+    if (std::isfinite(rule.low)) number[rule.low_excluded ? "exclusiveMinimum" : "minimum"] = rule.low;
+    if (std::isfinite(rule.high)) number[rule.high_excluded ? "exclusiveMaximum" : "maximum"] = rule.high;
+    return number;
+  } else if constexpr (std::is_convertible_v<T, std::string>) {
+    return {{"type", "string"}};
+  } else {
+    return {{"type", "array"}, {"items", schema<typename T::value_type>(rule)}};
+  }
+}
+
 /// What to add to the message about a value that did not parse.
 template <class T>
 std::string hint(const Json& written, const T& value) {

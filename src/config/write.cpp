@@ -32,16 +32,31 @@ Json to_json(const Config& config) {
   return values;
 }
 
-std::string to_yaml(const Config& config) {
+std::string to_yaml(const Config& config, bool with_defaults) {
   std::string text;
   std::string_view section;
   for (const Key& key : all_keys()) {
     if (key.section() == "video" && !config.is_video()) continue;
+    if (!with_defaults && config.has_default(key.name)) continue;
     if (key.section() != section) text += fmt::format("\n{}:\n", section = key.section());
     text += fmt::format("{}{}: {}\n", section.empty() ? "" : "  ", key.leaf(),
                         yaml_value(key.get(config)));
   }
   return text;
+}
+
+Json json_schema() {
+  const Json mapping{{"type", {"object", "null"}}, {"additionalProperties", false}, {"properties", Json::object()}};
+  Json root = mapping;
+  const Config defaults;
+  for (const Key& key : all_keys()) {
+    Json& parent = key.section().empty() ? root : root["properties"][std::string(key.section())];
+    if (parent.is_null()) parent = mapping;
+    Json& property = parent["properties"][std::string(key.leaf())] = key.schema;
+    property["description"] = fmt::format("{}{}", key.rule.has_effect ? "" : "No effect. ", key.help);
+    property["default"] = key.get(defaults);
+  }
+  return root;
 }
 
 std::string key_reference() {

@@ -94,14 +94,6 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return parts;
 }
 
-std::vector<std::string_view> text_lines(std::string_view text,
-                                         const std::filesystem::path& origin) {
-  if (text.find('\0') != std::string_view::npos)
-    throw InputError("{} is not UTF-8 text; save it as UTF-8", origin);
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  return split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n');
-}
-
 std::string_view first_line(std::string_view text) { return text.substr(0, text.find('\n')); }
 
 bool matches(const std::string& name, const std::string& pattern) {
@@ -141,6 +133,14 @@ std::string to_valid_utf8(std::string_view bytes) {
     bytes.remove_prefix(std::max<size_t>(length, 1));
   }
   return text;
+}
+
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '/' || c == '.' || c == '_' || c == '-'; };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return word + '\'';
 }
 
 std::string format_duration(double seconds) {

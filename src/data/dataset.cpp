@@ -4,6 +4,13 @@
 
 namespace trainer {
 
+Image load_strip(const Dataset& dataset, int64_t index) {
+  const Size frame = dataset.frame_size();
+  Image strip({frame.width, frame.height * dataset.views() * std::max(dataset.frames(), 1)});
+  dataset.load(index, Rng(0, Purpose::kSample), strip.bytes());
+  return strip;
+}
+
 Size ImageDataset::frame_size() const {
   return std::visit([](const auto& transform) { return transform.size; }, transform_);
 }

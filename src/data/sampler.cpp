@@ -58,6 +58,15 @@ Plans training_plans(int64_t samples, const BatchLayout& layout, int64_t seed, i
   return deal(epoch_order(samples, sampling, seed, epoch), layout, epoch, position, end);
 }
 
+Plans endless_plans(int64_t samples, int64_t batch_size, int64_t seed, int64_t limit) {
+  return [=, order = Rng(seed, Purpose::kOrder).permutation(samples), position = int64_t{0}]() mutable -> std::optional<BatchPlan> {
+    if (position == limit) return std::nullopt;
+    BatchPlan plan{{}, 0, position};
+    while (position < limit && std::ssize(plan.indices) < batch_size) plan.indices.push_back(order[position++ % samples]);
+    return plan;
+  };
+}
+
 Plans evaluation_plans(int64_t samples, const BatchLayout& layout) {
   std::vector<int64_t> order(samples);
   std::iota(order.begin(), order.end(), 0);

@@ -1,6 +1,8 @@
 #include "trainer/data/video_list.h"
 
+#include "trainer/core/encoding.h"
 #include "trainer/core/error.h"
+#include "trainer/core/table.h"
 #include "trainer/core/text.h"
 
 namespace trainer {
@@ -21,11 +23,9 @@ std::optional<int32_t> pop_number(std::string_view& line) {
   const size_t separator = line.find_last_of(kSeparators);
   const size_t before = line.find_last_not_of(kSeparators, separator);
   if (separator == std::string_view::npos || before == std::string_view::npos) return std::nullopt;
-  // pandas and spreadsheets may write 3 as 3.0.
-  const double number = parse_number<double>(unquoted(line.substr(separator + 1))).value_or(NAN);
-  if (number != std::trunc(number) || std::abs(number) > INT32_MAX) return std::nullopt;
-  line = line.substr(0, before + 1);
-  return static_cast<int32_t>(number);
+  const std::optional<int> number = whole_number(unquoted(line.substr(separator + 1)));
+  if (number) line = line.substr(0, before + 1);
+  return number;
 }
 
 std::string path_in(std::string_view field) {
@@ -40,7 +40,8 @@ std::string path_in(std::string_view field) {
 SampleList parse_video_list(std::string_view text, const fs::path& origin) {
   SampleList list;
   int number = 0;
-  for (const std::string_view written : text_lines(text, origin)) {
+  const std::string decoded = decode_text(text, origin);
+  for (const std::string_view written : split(decoded, '\n')) {
     std::string_view line = trim(written);
     line = line.substr(0, line.find_last_not_of(kSeparators) + 1);
     ++number;
@@ -57,7 +58,7 @@ SampleList parse_video_list(std::string_view text, const fs::path& origin) {
     const std::optional<int32_t> frames = pop_number(line);
     if (frames && *frames < 1)
       throw InputError("{}:{}: the frame count is {}", origin, number, *frames);
-    list.paths.push_back(path_in(line));
+    std::ranges::replace(list.paths.emplace_back(path_in(line)), '\\', '/');
     list.labels.push_back(*label);
     list.frame_counts.push_back(frames.value_or(0));
   }

@@ -1,6 +1,7 @@
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 
 #include "dist/backends.h"
+#include "trainer/dist/group.h"
 
 namespace trainer {
 
@@ -11,5 +12,7 @@ BackendPtr make_nccl(const StorePtr& store, const Launch& launch,
   options->timeout = timeout;
   return c10::make_intrusive<c10d::ProcessGroupNCCL>(store, launch.rank, launch.size, options);
 }
+
+std::string nccl_version() { return "NCCL " + c10d::getNcclVersion(); }
 
 }  // namespace trainer

@@ -1,4 +1,5 @@
 #include "dist/backends.h"
+#include "trainer/dist/group.h"
 #include "trainer/core/error.h"
 
 namespace trainer {
@@ -7,5 +8,7 @@ BackendPtr make_nccl(const StorePtr& /*store*/, const Launch& /*launch*/,
                      std::chrono::milliseconds /*timeout*/) {
   throw Error("this build has no NCCL; scripts/build.sh --cuda makes one");
 }
+
+std::string nccl_version() { return "no NCCL"; }
 
 }  // namespace trainer

@@ -13,24 +13,12 @@ namespace {
 // A folder that has only a val split will do for timing.
 LabelledSamples images_to_time(Config& config) {
   complete_config(config);
-  const auto has = [&](Split split) {
-    return find_split(config.data_loader.data_path, split, media_of(config)).has_value();
-  };
-  const bool val_only = !has(Split::kTrain) && has(Split::kVal);
-  return index_samples(config, split_folder(config, val_only ? Split::kVal : Split::kTrain));
+  const bool val_only = !find_split(config, Split::kTrain) && find_split(config, Split::kVal);
+  return index_split(config, val_only ? Split::kVal : Split::kTrain);
 }
 
-// One long epoch that repeats the shuffled data, each time with new augmentation.
 Plans going_round(const Config& config, int64_t samples, int64_t images) {
-  return [order = Rng(static_cast<int64_t>(config.seed), Purpose::kOrder).permutation(samples),
-          images, batch_size = config.data_loader.batch_size,
-          position = int64_t{0}]() mutable -> std::optional<BatchPlan> {
-    if (position == images) return std::nullopt;
-    BatchPlan plan{{}, 0, position};
-    while (position < images && std::ssize(plan.indices) < batch_size)
-      plan.indices.push_back(order[position++ % order.size()]);
-    return plan;
-  };
+  return endless_plans(samples, config.data_loader.batch_size, static_cast<int64_t>(config.seed), images);
 }
 
 Timing timed(int64_t images, const std::function<void()>& work) {

@@ -3,29 +3,11 @@
 #include <spdlog/spdlog.h>
 
 #include "trainer/core/system.h"
-#include "trainer/core/text.h"
-#include "trainer/data/video_list.h"
 #include "trainer/engine/options.h"
 
 namespace trainer {
 
 namespace {
-
-LabelledSamples index_list(const Config& config, const fs::path& file, ClassNames classes) {
-  const fs::path& root = config.video.data_root;
-  SampleList list = read_video_list(file, root.empty() ? config.data_loader.data_path : root);
-  const auto highest = std::ranges::max_element(list.labels);
-  if (classes.empty()) {
-    for (int label = 0; label < std::max(*highest + 1, config.model.num_classes); ++label)
-      classes.push_back(std::to_string(label));
-  }
-  if (*highest >= std::ssize(classes)) {
-    throw InputError("{} gives {} the label {}, but there are {} classes, counted from 0", file,
-                     to_valid_utf8(list.paths[highest - list.labels.begin()]), *highest,
-                     classes.size());
-  }
-  return {std::move(classes), std::move(list)};
-}
 
 std::optional<CacheOptions> cache_options(const Config& config, const Runtime& runtime,
                                           const SampleList& images, std::string_view use) {
@@ -75,40 +57,6 @@ std::shared_ptr<const Dataset> training_dataset(const Config& config, const Runt
 
 }  // namespace
 
-Media media_of(const Config& config) { return config.is_video() ? Media::kVideos : Media::kImages; }
-
-fs::path split_folder(const Config& config, Split split) {
-  constexpr std::string_view kKey = "data_loader.data_path";
-  const fs::path& root = config.data_loader.data_path;
-  if (root.empty())
-    config.refuse(kKey, "required; set it to the folder that holds train/ and val/");
-  if (std::error_code error; !fs::is_directory(root, error))
-    config.refuse(kKey, "there is no folder {}", root);
-  const std::optional<fs::path> folder = find_split(root, split, media_of(config));
-  if (!folder && split == Split::kTest) return split_folder(config, Split::kVal);
-  if (!folder && config.is_video()) {
-    config.refuse(kKey, "{0} has neither {1}.csv nor {1}/<class>/<video>", root,
-                  split == Split::kTrain ? "train" : "val");
-  }
-  if (!folder) {
-    config.refuse(kKey, "{} has no {}; the layout is train/<class>/<image> and val/<class>/<image>",
-                  root, split == Split::kTrain ? "train/" : "val/, valid/ or validation/");
-  }
-  return *folder;
-}
-
-LabelledSamples index_samples(const Config& config, const fs::path& folder, ClassNames classes) {
-  if (classes.empty() && !config.data_loader.class_map.empty()) {
-    classes = blaming(config, "data_loader.class_map",
-                      [&] { return read_class_map(config.data_loader.class_map); });
-  }
-  if (fs::is_regular_file(folder)) return index_list(config, folder, std::move(classes));
-  std::vector<std::string> paths = find_files(folder, media_of(config));
-  if (classes.empty()) classes = classes_of(paths);
-  SampleList images = label_by_folder(folder, std::move(paths), classes, media_of(config));
-  return {std::move(classes), std::move(images)};
-}
-
 void settle_num_classes(Config& config, const ClassNames& classes) {
   int& outputs = config.model.num_classes;
   const auto found = static_cast<int>(classes.size());
@@ -140,6 +88,17 @@ void settle_class_weights(Config& config, const SampleList& train) {
   }
 }
 
+BatchLayout checked_layout(const Config& config, const Group& group, int64_t samples) {
+  const BatchLayout layout{config.data_loader.batch_size, group.rank(), group.size(), config.solver.grad_accum_steps};
+  if (samples < layout.global_batch()) {
+    config.refuse("data_loader.batch_size",
+                  "one update takes {} images ({} x {} ranks x {} accumulation steps), "
+                  "but there are only {} training images; lower it",
+                  layout.global_batch(), layout.batch_size, layout.ranks, layout.accumulation, samples);
+  }
+  return layout;
+}
+
 Sampling sampling(const Config& config, const SampleList& train) {
   Sampling result{.repeats = std::max(config.augmentation.aug_repeats, 1)};
   if (!config.data_loader.class_balanced) return result;
@@ -167,6 +126,7 @@ Loader evaluation_loader(const Config& config, Runtime& runtime, SampleList imag
 }
 
 Loader test_loader(const Config& config, Runtime& runtime, SampleList videos) {
+  if (!config.is_video()) return evaluation_loader(config, runtime, std::move(videos));
   const VideoViews views{eval_transform(config), config.video.test_num_segment,
                          config.video.test_num_crop};
   return scoring_loader(

@@ -56,11 +56,13 @@ class GuessTable {
   explicit GuessTable(int64_t samples) : table_(at::zeros({samples, 2}, at::kDouble)) {}
 
   void add(const std::vector<int64_t>& indices, const at::Tensor& logits) {
-    const auto [probabilities, labels] = logits.softmax(1).cpu().to(at::kDouble).max(1);
-    table_.index_copy_(0, at::tensor(indices), at::stack({labels + 1, probabilities}, 1));
+    const auto [probabilities, labels] = logits.softmax(1).to(at::kDouble).max(1);
+    indices_.insert(indices_.end(), indices.begin(), indices.end());
+    found_.push_back(at::stack({labels + 1, probabilities}, 1));
   }
 
   std::vector<Guess> finish(const Group& group) const {
+    if (!found_.empty()) table_.index_copy_(0, at::tensor(indices_), at::cat(found_).cpu());
     group.sum(table_);
     const auto rows = table_.accessor<double, 2>();
     std::vector<Guess> guesses(rows.size(0));
@@ -71,6 +73,8 @@ class GuessTable {
 
  private:
   at::Tensor table_;
+  std::vector<int64_t> indices_;
+  std::vector<at::Tensor> found_;  // on the device until the end
 };
 
 }  // namespace

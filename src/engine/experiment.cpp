@@ -7,7 +7,7 @@
 #include "trainer/core/signals.h"
 #include "trainer/engine/model_setup.h"
 #include "trainer/engine/model_source.h"
-#include "trainer/engine/multi_view.h"
+#include "trainer/engine/testing.h"
 #include "trainer/engine/options.h"
 #include "trainer/engine/resume.h"
 #include "trainer/report/results.h"
@@ -16,8 +16,7 @@ namespace trainer {
 namespace {
 
 Config prepared(Config config, const Launch& launch) {
-  split_folder(config, Split::kTrain);
-  split_folder(config, Split::kVal);
+  for (const Split split : {Split::kTrain, Split::kVal}) require_split(config, split);
   complete_config(config);
   if (config.independent_training) {
     config.seed += launch.rank;
@@ -31,7 +30,7 @@ Config prepared(Config config, const Launch& launch) {
 void check_ranks_agree(const Group& group, Json own) {
   // These may rightly differ between machines.
   for (const char* key :
-       {"threads", "data_loader.workers", "data_loader.data_path", "data_loader.class_map",
+       {"threads", "data_loader.workers", "data_loader.data_path", "data_loader.class_map", "data_loader.label_file", "data_loader.cache", "data_loader.cache_gb", "data_loader.cache_dir", "cuda_graph",
         "model.initial_checkpoint", "model.resume", "model.pretrained_path", "model.torchscript",
         "finetune.label_map", "video.data_root", "distill.teacher_checkpoint",
         "distill.teacher_torchscript"}) {
@@ -76,28 +75,6 @@ RunState fresh_state(Config& config, const Group& group, const LabelledSamples& 
   return state;
 }
 
-BatchLayout checked_layout(const Config& config, const Group& group, int64_t samples) {
-  const BatchLayout layout{config.data_loader.batch_size, group.rank(), group.size(),
-                           config.solver.grad_accum_steps};
-  if (samples < layout.global_batch()) {
-    config.refuse("data_loader.batch_size",
-                  "one update takes {} images ({} x {} ranks x {} accumulation steps), "
-                  "but there are only {} training images; lower it",
-                  layout.global_batch(), layout.batch_size, layout.ranks, layout.accumulation,
-                  samples);
-  }
-  return layout;
-}
-
-StateDict initial_weights(const Config& config, const fs::path& file, const Classifier& model) {
-  const char* key = config.model.initial_checkpoint.empty() ? "model.pretrained_path"
-                                                            : "model.initial_checkpoint";
-  return blaming(config, key, [&] {
-    return fit_weights(config, choose_weights(file, load_snapshot(file, config.finetune.model_key)),
-                       model, Head::kMayBeNew);
-  });
-}
-
 // The other ranks need not see rank 0's files.
 Snapshot share(const Group& group, Snapshot snapshot) {
   if (group.size() == 1) return snapshot;
@@ -113,17 +90,16 @@ Experiment::Experiment(Config settings, const Launch& launch)
     : config(prepared(std::move(settings), launch)),
       runtime(config, launch),
       lock_(runtime.group.is_main() ? lock_folder(config.folder) : Descriptor()),
-      train_(index_samples(config, split_folder(config, Split::kTrain))),
-      val_(index_samples(config, split_folder(config, Split::kVal), train_.classes).samples),
-      state(fresh_state(config, runtime.group, train_, val_)),
-      layout(checked_layout(config, runtime.group, std::ssize(train_.samples.paths))),
-      sampling(trainer::sampling(config, train_.samples)),
-      train_loader(training_loader(config, runtime, std::move(train_.samples))),
-      val_loader(evaluation_loader(config, runtime, std::move(val_))),
+      splits_(index_splits(config)),
+      state(fresh_state(config, runtime.group, splits_.train, splits_.val)),
+      layout(checked_layout(config, runtime.group, std::ssize(splits_.train.samples.paths))),
+      sampling(trainer::sampling(config, splits_.train.samples)),
+      train_loader(training_loader(config, runtime, std::move(splits_.train.samples))),
+      val_loader(evaluation_loader(config, runtime, std::move(splits_.val))),
       learner(config, runtime, state.classes),
       store(config.folder) {
   if (config.is_video() && config.video.final_test)
-    test_ = index_samples(config, split_folder(config, Split::kTest), state.classes);
+    test_ = index_split(config, Split::kTest, state.classes);
   catch_stop_signals();
   go_to_start();
 }
@@ -148,7 +124,7 @@ void Experiment::final_test(const std::function<bool()>& should_stop) {
     best.weights = state.best.ema ? whole.ema : whole.weights;
   }
   learner.restore(share(runtime.group, std::move(best)), store.best_file().string());
-  const auto scores = test_videos(learner.model(), *test_, config, runtime,
+  const auto scores = test_model(learner.model(), *test_, config, runtime,
                                   config.folder / "predictions.csv", should_stop);
   if (!scores || !runtime.group.is_main()) return;
   write_scores(file, *scores, state.updates, {{"epoch", state.best.epoch}});

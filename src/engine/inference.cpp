@@ -6,7 +6,8 @@
 #include "trainer/config/keys.h"
 #include "trainer/engine/data_setup.h"
 #include "trainer/engine/evaluator.h"
-#include "trainer/engine/multi_view.h"
+#include "trainer/engine/model_source.h"
+#include "trainer/engine/testing.h"
 #include "trainer/engine/options.h"
 #include "trainer/engine/trained_model.h"
 
@@ -20,22 +21,14 @@ fs::path choose_file(const Config& config, const WeightsChoice& choice) {
   return fs::exists(best) ? best : config.model.resume;
 }
 
-// Also completes the config to match.
-TrainedWeights read_weights(Config& config, const WeightsChoice& choice) {
-  TrainedWeights trained = read_trained(config, choose_file(config, choice), choice.ema);
-  if (!config.finetune.label_map.empty()) trained.classes.clear();
-  if (trained.classes.empty() && !config.data_loader.class_map.empty()) {
-    trained.classes = blaming(config, "data_loader.class_map",
-                              [&] { return read_class_map(config.data_loader.class_map); });
-  } else if (trained.classes.empty() && !config.data_loader.data_path.empty()) {
-    const auto train = find_split(config.data_loader.data_path, Split::kTrain, media_of(config));
-    if (train && fs::is_directory(*train))
-      trained.classes = classes_of(find_files(*train, media_of(config)));
-    // They are not the classes of weights that have yet to be fine-tuned on them.
-    if (config.model.pretrained && std::ssize(trained.classes) != config.model.num_classes)
-      trained.classes.clear();
+// The classes that training on this config's data would have; none if the data is not at hand.
+ClassNames training_classes(const Config& config) {
+  const std::optional<fs::path> train = find_split(config, Split::kTrain);
+  try {
+    return train && (fs::is_directory(*train) || !config.is_video()) ? index_samples(config, *train).classes : ClassNames{};
+  } catch (const InputError&) {
+    return {};
   }
-  return trained;
 }
 
 SampleList list_files(const std::vector<std::string>& paths, Media media) {
@@ -61,45 +54,50 @@ std::span<const float> row_of(const at::Tensor& matrix, int64_t row) {
 
 }  // namespace
 
-Scores evaluate_weights(Config config, const WeightsChoice& choice, const Launch& launch) {
-  const TrainedWeights trained = read_weights(config, choice);
-  const fs::path folder = split_folder(config, config.is_video() ? Split::kTest : Split::kVal);
+TrainedWeights read_chosen(Config& config, const WeightsChoice& choice) {
+  TrainedWeights trained = read_trained(config, choose_file(config, choice), choice.ema);
+  if (!config.finetune.label_map.empty()) trained.classes.clear();
+  if (trained.classes.empty()) trained.classes = mapped_classes(config);
+  if (trained.classes.empty() && config.finetune.label_map.empty()) trained.classes = labels_beside(trained.weights.file);
+  if (trained.classes.empty()) {
+    trained.classes = training_classes(config);
+    // They are not the classes of weights that have yet to be fine-tuned on them.
+    if (config.model.pretrained && std::ssize(trained.classes) != config.model.num_classes) trained.classes.clear();
+  }
+  return trained;
+}
+
+ClassNames output_labels(Config& config, ClassNames classes) {
+  if (!classes.empty()) settle_num_classes(config, classes);
+  while (std::ssize(classes) < config.model.num_classes) classes.push_back(std::to_string(classes.size()));
+  return classes;
+}
+
+Scores evaluate_weights(Config config, const WeightsChoice& choice, const Launch& launch, const fs::path& predictions) {
+  const TrainedWeights trained = read_chosen(config, choice);
   Runtime runtime(config, launch);
   const auto model = load_trained(config, runtime, trained.weights);
-  LabelledSamples val = index_samples(config, folder, trained.classes);
+  const LabelledSamples val = index_split(config, config.is_video() ? Split::kTest : Split::kVal, trained.classes);
   if (trained.classes.empty() && std::ssize(val.classes) != config.model.num_classes) {
     config.refuse("data_loader.class_map",
                   "{} has {} classes and the model {} outputs, so a class map must say "
                   "which is which",
-                  folder, val.classes.size(), config.model.num_classes);
+                  val.samples.root, val.classes.size(), config.model.num_classes);
   }
   settle_num_classes(config, val.classes);
-  if (config.is_video()) {
-    return test_videos(*model, val, config, runtime, config.folder / "eval-predictions.csv",
-                       [] { return false; })
-        .value_or(Scores{});
-  }
-  Loader loader = evaluation_loader(config, runtime, std::move(val.samples));
-  return evaluate(*model, loader, config, runtime, [] { return false; })
-      .value_or(Evaluation{})
-      .scores;
+  const fs::path file = predictions.empty() && config.is_video() ? config.folder / "eval-predictions.csv" : predictions;
+  return test_model(*model, val, config, runtime, file, [] { return false; }).value_or(Scores{});
 }
 
 int64_t predict(Config config, const WeightsChoice& choice, const std::vector<std::string>& paths,
                 const std::function<void(const Prediction&)>& report) {
-  TrainedWeights trained = read_weights(config, choice);
+  const TrainedWeights trained = read_chosen(config, choice);
   config.data_loader.max_unreadable = 1;
   config.data_loader.cache = CacheKind::kUnset;
   Runtime runtime(config, Launch{});
   const auto model = load_trained(config, runtime, trained.weights);
-  ClassNames& labels = trained.classes;
-  if (!labels.empty() && std::ssize(labels) != config.model.num_classes)
-    settle_num_classes(config, labels);
-  while (std::ssize(labels) < config.model.num_classes)
-    labels.push_back(std::to_string(labels.size()));
-
-  Loader loader = (config.is_video() ? test_loader : evaluation_loader)(
-      config, runtime, list_files(paths, media_of(config)));
+  const ClassNames labels = output_labels(config, trained.classes);
+  Loader loader = test_loader(config, runtime, list_files(paths, media_of(config)));
   Loader::Stream stream = loader.stream(
       evaluation_plans(loader.dataset().size(), {evaluation_batch(config, loader.dataset())}));
   int64_t unreadable = 0;

@@ -1,5 +1,6 @@
 #include "trainer/engine/model_source.h"
 
+#include "trainer/config/keys.h"
 #include "trainer/core/text.h"
 #include "trainer/engine/options.h"
 #include "trainer/hub/hub.h"
@@ -27,6 +28,15 @@ std::string hub_id(const Config& config) {
   return fmt::format("timm/{}.{}", name, tag);
 }
 
+fs::path card_beside(const fs::path& weights) {
+  const fs::path card = weights.parent_path() / "config.json";
+  return std::ranges::count(weight_file_names(), weights.filename().string()) > 0 && fs::exists(card) ? card : fs::path();
+}
+
+nlohmann::json parse_card(const fs::path& file) {
+  return nlohmann::json::parse(read_file(file, kMaxTextBytes), nullptr, /*allow_exceptions=*/false);
+}
+
 // timm's config.json, which describes the weights beside it. Empty if there is none.
 fs::path find_card(Config& config) {
   Config::Model& model = config.model;
@@ -44,23 +54,21 @@ fs::path find_card(Config& config) {
   if (model.pretrained_path.empty()) return {};
   const fs::path weights = weights_in(model.pretrained_path);
   if (!fs::exists(weights)) config.refuse("model.pretrained_path", "{} does not exist", weights);
-  const fs::path card = weights.parent_path() / "config.json";
-  return std::ranges::count(weight_file_names(), weights.filename().string()) > 0 &&
-                 fs::exists(card)
-             ? card
-             : fs::path();
+  return card_beside(weights);
 }
 
 // The card's values go through the config's own keys, and so are checked as the user's are.
 Config::Augmentation read_card(const fs::path& file, Config& config) {
-  const auto card =
-      nlohmann::json::parse(read_file(file, kMaxTextBytes), nullptr, /*allow_exceptions=*/false);
+  const nlohmann::json card = parse_card(file);
   if (!card.is_object() || !card.contains("architecture") || !card["architecture"].is_string()) {
     throw InputError("{} is not the config.json of a timm model: it names no architecture", file);
   }
   if (config.model.name.starts_with(kHubPrefix) || !is_set(config, "model.name"))
     config.model.name = card["architecture"];
-  const nlohmann::json& input = card.contains("pretrained_cfg") ? card["pretrained_cfg"] : card;
+  const nlohmann::json::json_pointer pool("/model_args/global_pool");
+  if (card.contains(pool) && card[pool].is_string() && !is_set(config, "model.gp"))
+    blaming(config, "model.gp", [&] { find_key("model.gp")->set(config, card[pool].get<std::string>(), {}); });
+const nlohmann::json& input = card.contains("pretrained_cfg") ? card["pretrained_cfg"] : card;
   const auto is_flat = [](const nlohmann::json& value) {
     return std::ranges::all_of(value, &nlohmann::json::is_primitive);
   };
@@ -70,7 +78,9 @@ Config::Augmentation read_card(const fs::path& file, Config& config) {
       yaml += fmt::format("  {}: {}\n", key, input[key].dump());
   }
   try {
-    return parse_config(yaml, file.parent_path()).augmentation;
+    Config::Augmentation theirs = parse_config(yaml, file.parent_path()).augmentation;
+    if (theirs.input_size.size() == 3 && !is_set(config, "model.in_chans")) config.model.in_chans = static_cast<int>(theirs.input_size[0]);
+    return theirs;
   } catch (const InputError& error) {
     throw InputError("{} has unusable preprocessing ({})", file, error.what());
   }
@@ -189,6 +199,15 @@ fs::path weights_in(const fs::path& path) {
     if (fs::exists(path / name)) return path / name;
   }
   throw InputError("the folder {} has no {}", path, fmt::join(weight_file_names(), " or "));
+}
+
+std::vector<std::string> labels_beside(const fs::path& weights) {
+  const fs::path file = card_beside(weights);
+  const nlohmann::json card = file.empty() ? nlohmann::json() : parse_card(file);
+  if (!card.contains("label_names")) return {};
+  const nlohmann::json& names = card["label_names"];
+  if (!names.is_array() || !std::ranges::all_of(names, &nlohmann::json::is_string)) return {};
+  return names;
 }
 
 }  // namespace trainer

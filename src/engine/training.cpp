@@ -11,7 +11,7 @@
 #include "trainer/engine/ranking.h"
 #include "trainer/engine/step_meter.h"
 #include "trainer/engine/swa.h"
-#include "trainer/report/results.h"
+#include "trainer/engine/reporting.h"
 #include "trainer/report/training_log.h"
 
 namespace trainer {
@@ -155,16 +155,17 @@ class TrainingLoop {
     const Stopwatch evaluating;
     Learner& learner = run_.learner;
     learner.broadcast_statistics();
-    const auto score = [&] {
-      return evaluate(learner.model(), run_.val_loader, config_, run_.runtime,
-                      [&] { return should_stop(); });
+    std::vector<Guess> guesses;
+    std::vector<Guess> ema_guesses;
+    const auto score = [&](std::vector<Guess>& into) {
+      return evaluate(learner.model(), run_.val_loader, config_, run_.runtime, [&] { return should_stop(); }, &into);
     };
     const bool scored =
         config_.eval.during_training || state_.position.epoch + 1 >= schedule_.total_epochs();
-    const std::optional<Evaluation> model = scored ? score() : Evaluation{};
+    const std::optional<Evaluation> model = scored ? score(guesses) : Evaluation{};
     if (!model) return false;
     std::optional<Evaluation> ema;
-    if (scored) learner.with_ema_weights([&] { ema = score(); });
+    if (scored) learner.with_ema_weights([&] { ema = score(ema_guesses); });
     if (signal_ != 0) return false;
 
     // Short epochs would take many to reach max_skipped_updates.
@@ -187,7 +188,9 @@ class TrainingLoop {
       spdlog::info("Stopping early: no better {} in {} epochs", name_of(ranking_.metric),
                    config_.solver.early_stop_epochs);
 
-    Snapshot snapshot = capture();
+    if (group_.is_main() && state_.best.epoch == record.epoch)
+      note_mistakes(config_.folder, record.epoch, run_.val_loader.dataset(), state_.best.ema ? ema_guesses : guesses);
+Snapshot snapshot = capture();
     if (group_.is_main())
       run_.store.save_epoch(std::move(snapshot),
                             every(config_.solver.recovery_interval, state_.position.epoch));
@@ -235,9 +238,7 @@ class TrainingLoop {
   }
 
   void write_results() const {
-    if (!group_.is_main()) return;
-    write_history(config_.folder, state_.history);
-    write_best(config_.folder, state_.best, state_.classes);
+    if (group_.is_main()) trainer::write_results(config_.folder, state_);
   }
 
   Experiment& run_;

@@ -1,6 +1,8 @@
 #include "trainer/media/decode.h"
 
+#include <bit>
 #include <cstring>
+#include <fstream>
 #include <opencv2/core/utils/logger.hpp>
 #include <opencv2/imgcodecs.hpp>
 
@@ -23,10 +25,36 @@ void check_png_header(std::string_view bytes, const DecodeOptions& options) {
   check_pixel_count(big_endian(16), big_endian(20), options);
 }
 
+// OpenCV cannot read a header alone, so the limit is enforced where it asks for a picture's memory.
+class LimitingAllocator final : public cv::MatAllocator {
+ public:
+  static inline thread_local int64_t limit = INT64_MAX;
+  static inline thread_local Size refused;
+
+  cv::UMatData* allocate(int dims, const int* sizes, int type, void* data, size_t* step, cv::AccessFlag flags, cv::UMatUsageFlags usage) const override {
+    if (dims == 2 && sizes[0] > 1 && Size{sizes[1], sizes[0]}.area() > limit) {
+      refused = {sizes[1], sizes[0]};
+      CV_Error(cv::Error::StsNoMem, "too many pixels");
+    }
+    return cv::Mat::getStdAllocator()->allocate(dims, sizes, type, data, step, flags, usage);
+  }
+  bool allocate(cv::UMatData* data, cv::AccessFlag flags, cv::UMatUsageFlags usage) const override {
+    return cv::Mat::getStdAllocator()->allocate(data, flags, usage);
+  }
+  void deallocate(cv::UMatData* data) const override { cv::Mat::getStdAllocator()->deallocate(data); }
+};
+
 Image decode_with_opencv(std::string_view bytes, const DecodeOptions& options) {
-  [[maybe_unused]] static const auto previous_level =
-      cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
+  static LimitingAllocator allocator;
+  [[maybe_unused]] static const bool prepared = [] {
+    cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
+    cv::Mat::setDefaultAllocator(&allocator);
+    return true;
+  }();
   check_png_header(bytes, options);
+  LimitingAllocator::limit = options.max_pixels;
+  LimitingAllocator::refused = {};
+  std::string failure = "it is damaged, or not an image";
   cv::Mat bgr;
   try {
     const cv::_InputArray input(reinterpret_cast<const uint8_t*>(bytes.data()),
@@ -35,9 +63,12 @@ Image decode_with_opencv(std::string_view bytes, const DecodeOptions& options) {
                                   ? cv::IMREAD_COLOR
                                   : cv::IMREAD_COLOR | cv::IMREAD_IGNORE_ORIENTATION);
   } catch (const cv::Exception& error) {
-    throw InputError("the decoder refused it: {}", error.err);
+    failure = error.err.find("CV_IO_MAX_IMAGE") == std::string::npos ? "the decoder refused it: " + error.err
+                  : "its header claims more pixels than data_loader.max_pixels can allow";
   }
-  if (bgr.type() != CV_8UC3 || bgr.empty()) throw InputError("it is damaged, or not an image");
+  LimitingAllocator::limit = INT64_MAX;
+  check_pixel_count(LimitingAllocator::refused.width, LimitingAllocator::refused.height, options);
+  if (bgr.type() != CV_8UC3 || bgr.empty()) throw InputError("{}", failure);
   check_pixel_count(bgr.cols, bgr.rows, options);
 
   Image image({bgr.cols, bgr.rows});
@@ -78,11 +109,19 @@ Image decode_image(std::string_view bytes, const DecodeOptions& options, const C
   return area.size() == image.size() ? std::move(image) : image.crop(area);
 }
 
-void save_image(const fs::path& path, const Image& image) {
+std::vector<uint8_t> encode_image(const Image& image, const std::string& extension) {
   cv::Mat bgr(image.height(), image.width(), CV_8UC3);
   std::memcpy(bgr.data, image.bytes().data(), image.bytes().size());
   for (cv::Vec3b& pixel : cv::Mat_<cv::Vec3b>(bgr)) std::swap(pixel[0], pixel[2]);
-  if (!cv::imwrite(path.string(), bgr)) throw Error("cannot write {}", path);
+  std::vector<uint8_t> bytes;
+  if (!cv::imencode(extension, bgr, bytes)) throw Error("cannot encode a {} image", extension);
+  return bytes;
+}
+
+void save_image(const fs::path& path, const Image& image) {
+  const std::vector<uint8_t> bytes = encode_image(image, path.extension());
+  std::ofstream file(path, std::ios::binary);
+  if (!file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes)).flush()) throw Error("cannot write {}", path);
 }
 
 }  // namespace trainer

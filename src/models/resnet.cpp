@@ -103,7 +103,7 @@ void add_resnets(Registry& registry) {
   add("seresnext101_32x8d", se(grouped(r101, 32, 8)), {"ah_in1k", 224, 0.95});
 
   // Not in timm. First He et al.'s three narrow stages for CIFAR, with projecting shortcuts.
-  const ModelDefaults cifar{.size = 32, .crop_pct = 1};
+  const ModelDefaults cifar{.size = 32, .crop_pct = 1, .in_timm = false};
   for (const int n : {1, 2, 3, 5, 7, 9, 18})
     add("resnet" + std::to_string(6 * n + 2), small({basic_branch, 1, {n, n, n}}, 16), cifar);
   add("resnet18_cifar", small(r18, 64), cifar);

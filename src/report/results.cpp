@@ -1,6 +1,7 @@
 #include "trainer/report/results.h"
 
-#include "trainer/core/text.h"
+#include "trainer/core/table.h"
+#include "trainer/report/tensorboard.h"
 
 #include <fmt/ranges.h>
 
@@ -48,11 +49,8 @@ std::string csv_line(const Json& row) {
   return fmt::format("{}\n", fmt::join(cells, ","));
 }
 
-// Quoted, and with an apostrophe before what a spreadsheet would take for a formula.
-std::string csv_text(std::string_view text) {
-  std::string cell = text.find_first_of("=+-@\t\r") == 0 ? "\"'" : "\"";
-  for (const char c : to_valid_utf8(text)) cell.append(c == '"' ? 2 : 1, c);
-  return cell + '"';
+bool has_ema(std::span<const EpochRecord> history) {
+  return std::ranges::any_of(history, [](const EpochRecord& record) { return record.ema.samples > 0; });
 }
 
 // In percent; null if there is nothing to take a share of.
@@ -62,32 +60,31 @@ Json share(int64_t part, int64_t whole) {
 
 }  // namespace
 
-void write_history(const fs::path& folder, std::span<const EpochRecord> history) {
-  const bool with_ema = std::ranges::any_of(
-      history, [](const EpochRecord& record) { return record.ema.samples > 0; });
-  std::string summary = csv_header(summary_row({}, with_ema));
-  std::string metrics;
+std::vector<Json> metric_rows(std::span<const EpochRecord> history) {
+  const bool with_ema = has_ema(history);
+  std::vector<Json> rows;
   for (const EpochRecord& record : history) {
-    Json row = summary_row(record, with_ema);
-    summary += csv_line(row);
-    row.update({{"grad_norm", record.train.mean_grad_norm()},
-                {"updates", record.train.updates},
-                {"skipped_updates", record.train.skipped},
-                {"train_images", record.train.images},
-                {"eval_samples", record.eval.samples},
-                {"eval_unreadable", record.eval.unreadable}});
-    metrics += row.dump() + '\n';
+    rows.emplace_back(summary_row(record, with_ema))
+        .update({{"grad_norm", record.train.mean_grad_norm()}, {"updates", record.train.updates}, {"skipped_updates", record.train.skipped},
+                 {"train_images", record.train.images}, {"eval_samples", record.eval.samples}, {"eval_unreadable", record.eval.unreadable}});
   }
-  write_atomically(folder / "summary.csv", summary);
-  write_atomically(folder / "metrics.jsonl", metrics);
+  return rows;
 }
 
-void write_best(const fs::path& folder, const BestModel& best,
-                std::span<const std::string> classes) {
-  if (best.epoch < 0) {
-    fs::remove(folder / "eval.json");
-    return;
-  }
+void write_history(const fs::path& folder, std::span<const EpochRecord> history) {
+  const bool with_ema = has_ema(history);
+  std::string summary = csv_header(summary_row({}, with_ema));
+  for (const EpochRecord& record : history) summary += csv_line(summary_row(record, with_ema));
+  const std::vector<Json> rows = metric_rows(history);
+  std::string metrics;
+  for (const Json& row : rows) metrics += row.dump() + '\n';
+  write_atomically(folder / "summary.csv", summary);
+  write_atomically(folder / "metrics.jsonl", metrics);
+  write_events(folder / "tensorboard", rows);
+}
+
+Json best_scores(const BestModel& best, std::span<const std::string> classes) {
+  if (best.epoch < 0) return nullptr;
   const Evaluation& counts = best.evaluation;
   Json result = counts.scores;
   result["epoch"] = best.epoch;
@@ -101,17 +98,25 @@ void write_best(const fs::path& folder, const BestModel& best,
          {"recall", share(counts.correct[i], counts.actual[i])},
          {"f1", share(2 * counts.correct[i], counts.actual[i] + counts.predicted[i])}});
   }
-  write_atomically(folder / "eval.json", result.dump(2) + '\n');
+  return result;
+}
+
+void write_best(const fs::path& folder, const BestModel& best, std::span<const std::string> classes) {
+  if (best.epoch < 0) {
+    fs::remove(folder / "eval.json");
+  } else {
+    write_atomically(folder / "eval.json", best_scores(best, classes).dump(2) + '\n');
+  }
 }
 
 void write_predictions(const fs::path& file, std::span<const std::string> paths,
-                       std::span<const int32_t> labels, std::span<const Guess> guesses) {
-  std::string text = "path,label,prediction,probability\n";
+                       std::span<const int32_t> labels, std::span<const Guess> guesses, std::span<const std::string> classes) {
+  const auto name = [&](int64_t label) { return csv_text(label < std::ssize(classes) ? classes[label] : std::to_string(label)); };
+  std::string text = "path,label,prediction,probability,label_name,prediction_name\n";
   for (size_t i = 0; i < paths.size(); ++i) {
-    const Guess& guess = guesses[i];
-    text += fmt::format(
-        "{},{},{}\n", csv_text(paths[i]), labels[i],
-        guess.label < 0 ? "," : fmt::format("{},{:.6g}", guess.label, guess.probability));
+    const auto [guess, probability] = guesses[i];
+    text += fmt::format("{},{},", csv_text(paths[i]), labels[i]);
+    text += guess < 0 ? fmt::format(",,{},\n", name(labels[i])) : fmt::format("{},{:.6g},{},{}\n", guess, probability, name(labels[i]), name(guess));
   }
   write_atomically(file, text);
 }

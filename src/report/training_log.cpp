@@ -53,6 +53,7 @@ void TrainingLog::finish(const BestModel& best, const fs::path& folder) {
   spdlog::info("  weights  {}", folder / "snapshot" / "model_best.pth.tar");
   spdlog::info("  scores   {}", folder / "eval.json");
   spdlog::info("  history  {}", folder / "summary.csv");
+  spdlog::info("  report   {}", folder / "report.html");
 }
 
 // Epochs count from 0, as in summary.csv.

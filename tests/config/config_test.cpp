@@ -66,6 +66,17 @@ TEST(Config, ErrorsNameFileLineKeyValueAndTheWayOut) {
   for (const auto& [yaml, message] : cases) EXPECT_THAT(error_of(yaml), HasSubstr(message));
 }
 
+TEST(Config, IsReadAsEditorsSaveItOrTheSlipIsNamed) {
+  std::string utf16 = "\xfe\xff";
+  for (const char c : std::string("solver:\r\n  lr: 2\r\n")) utf16 += {'\0', c};
+  for (const std::string& text : {utf16, std::string("\xef\xbb\xbfsolver:\r\n  lr: 2\r\n"), std::string("# caf\xe9\rsolver:\r  lr: 2\r"),
+                                  std::string("---\nsolver: {lr: 2, epochs: ~}\n...\n")})
+    EXPECT_EQ(parse(text).solver.lr, 2) << text;
+  EXPECT_THAT(error_of("solver:\n\u00a0 lr: 2"), HasSubstr(":2: the line has a no-break space"));
+  EXPECT_THAT(error_of("model:\n  name: “resnet18”"), HasSubstr(":2: the value has curly quotes"));
+  EXPECT_THAT(error_of("seed: 1\n---\namp: true"), HasSubstr(":3: a second YAML document"));
+}
+
 TEST(Config, OverridesWinAndAreCheckedAlike) {
   const Config config =
       parse("solver:\n  lr: 1\nmodel:\n  resume: a",

@@ -1,5 +1,7 @@
 #include "trainer/data/image_cache.h"
 
+#include <thread>
+
 #include "support/experiment.h"
 #include "trainer/data/image_source.h"
 
@@ -48,6 +50,21 @@ TEST(ImageCache, NoDamageOrOtherFormatYieldsWrongPixels) {
       ASSERT_EQ(holds(cache, 0), only_the_count_of_bytes) << at;
     }
   }
+}
+
+TEST(ImageCache, ThreadsFillAndReadItAtOnce) {
+  ImageCache cache({.budget = 1 << 20}, 200);
+  {
+    std::vector<std::jthread> threads(4);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (int i = 0; i < 200; ++i) {
+          if (!cache.find(i, 7, Rect::whole)) cache.add(i, 7, noise_image({10, 10}, i));
+        }
+      });
+    }
+  }
+  for (int i = 0; i < 200; ++i) ASSERT_TRUE(holds(cache, i));
 }
 
 TEST(ImageCache, NoticesAChangedFile) {

@@ -11,7 +11,8 @@ TEST(Recipes, EachShippedOneTrains) {
   ASSERT_TRUE(
       ended(data.train({"data_loader.batch_size=6", "model.name=resnet18", "solver.epochs=1"}), 0));
   const std::string weights = data / "snapshot/last.pth.tar";
-  draw_demo_videos(data / "videos", 1, 1);
+  const bool has_video = *kFfmpeg != '\0';
+  if (has_video) draw_demo_videos(data / "videos", 1, 1);
   const Words video{"data_loader.data_path=" + (data / "videos").string(),
                     "model.initial_checkpoint=", "model.name=vit_small_patch16_224",
                     "video.num_frames=4", "solver.warmup_epochs=0"};
@@ -23,6 +24,7 @@ TEST(Recipes, EachShippedOneTrains) {
       {"efficientnet-b0-distill",
        {"distill.teacher_checkpoint=" + weights, "distill.kd_model_name="}}};
   for (const std::string& name : names_in(fs::path(kSourceRoot) / "configs")) {
+    if (!has_video && stand_ins.contains(name) && stand_ins.at(name) == video) continue;
     const TempDir folder;
     fs::copy(fs::path(kSourceRoot) / "configs" / name / "config.yaml", folder.path());
     const Words small{"data_loader.data_path=" + (data / "data").string(),

@@ -6,6 +6,9 @@
 #include "trainer/augment/transform.h"
 #include "trainer/checkpoint/snapshot.h"
 #include "trainer/config/keys.h"
+#include "trainer/config/timm_args.h"
+#include "trainer/data/class_map.h"
+#include "trainer/data/label_file.h"
 #include "trainer/data/video_dataset.h"
 #include "trainer/data/video_list.h"
 #include "trainer/media/exif.h"
@@ -66,7 +69,10 @@ bool feed_parser(std::string_view input) {
       case 'z': read_weights(data); break;
       case 'n': parse_zen_structure(data); break;
       case 'v': parse_video_list(data, "list"); break;
-      case 'f': return !FrameNames(data, 1)(7).empty();
+      case 't': parse_label_file(data, "list"); break;
+      case 'm': parse_class_map(data, "map"); break;
+      case 'y': to_yaml(convert_timm_args(data, "args").config); break;
+case 'f': return !FrameNames(data, 1)(7).empty();
       default: return false;
     }
   } catch (const InputError&) {

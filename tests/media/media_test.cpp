@@ -74,6 +74,23 @@ TEST(Decode, SaysWhatIsWrongWithABadFile) {
               AllOf(HasSubstr("60000x60000"), HasSubstr("max_pixels")));
 }
 
+TEST(Decode, ThePixelLimitComesBeforeThePixelsInEveryFormat) {
+  for (const char* name : {"a.bmp", "a.tiff", "a.webp"}) {
+    const std::string bytes = encoded(noise_image({300, 200}, 1), name);
+    EXPECT_THAT(refusal([&] { decode_image(bytes, {.max_pixels = 59999}); }), HasSubstr("300x200")) << name;
+    EXPECT_EQ(decode_image(bytes, {.max_pixels = 60000}).width(), 300);
+  }
+  // Had the decoder gone on, it would have found the pixels missing.
+  std::string bmp = encoded(noise_image({4, 4}, 1), "a.bmp");
+  bmp.replace(18, 8, std::string("\x98\x3a\0\0\x98\x3a\0\0", 8));
+  EXPECT_THAT(refusal([&] { decode_image(bmp); }), HasSubstr("15000x15000"));
+}
+
+TEST(Decode, FiftyMegapixelsJustWork) {
+  const Image corner = decode_image(encoded(Image({8660, 5774}, {0, 0, 0}), "a.jpg"), {}, [](Size size) { return Rect{size.width - 9, size.height - 7, 9, 7}; });
+  EXPECT_EQ(distance(tensor_of(corner), at::zeros({7, 9, 3})), 0);
+}
+
 TEST(Resize, TheFastKernelAndAnyWindowGiveThePortableKernelsBytes) {
   Rng rng = test_rng(2);
   for (int i = 0; i < 300; ++i) {

@@ -65,7 +65,9 @@ def formats(folder):
         answers[name] = tensor(
             ImageOps.exif_transpose(Image.open(Path(folder, name))).convert("RGB")
         )
-    return answers
+    deep = np.asarray(rgb.convert("L"))  # Pillow would clip these to white
+    Image.fromarray(deep.astype(np.uint16) * 257).save(Path(folder, "sixteen.png"))
+    return answers | {"sixteen.png": answers["grey.png"]}
 
 
 def drafts(file):

@@ -5,6 +5,7 @@ namespace trainer::test {
 
 extern const char* const kExecutable;
 extern const char* const kFaultsLibrary;
+/// Empty in a build without video.
 extern const char* const kFfmpeg;
 extern const char* const kSourceRoot;
 

@@ -112,7 +112,7 @@ TEST_F(TinyVideos, BadClipsAreReportedAndAWrongRootFailsAtOnce) {
   ASSERT_TRUE(ended(experiment.train(recipe() + Words{"eval.during_training=false"}), 0,
                     {"=empty.mp4: it is empty", "not evaluated"}));
   EXPECT_THAT(read_text(experiment / "predictions.csv"),
-              testing::EndsWith("\"'=empty.mp4\",1,,\n"));
+              testing::EndsWith("\"'=empty.mp4\",1,,,\"1\",\n"));
   EXPECT_TRUE(std::isnan(experiment.summary().at(0).at("eval_top1")));
   EXPECT_EQ(Json::parse(read_text(experiment / "eval.json"))["epoch"], 1);
 }

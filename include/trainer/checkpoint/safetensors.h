@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "trainer/checkpoint/pth.h"
 #include "trainer/device/state_dict.h"
 
 namespace trainer {
@@ -10,5 +11,7 @@ bool looks_like_safetensors(std::string_view bytes);
 
 /// Copies of the tensors, sorted by name. Throws InputError.
 StateDict read_safetensors(std::string_view bytes);
+
+void write_safetensors(const StateDict& state, const ByteSink& sink);
 
 }  // namespace trainer

@@ -14,6 +14,7 @@ class SnapshotStore {
  public:
   explicit SnapshotStore(const fs::path& experiment) : folder_(experiment / "snapshot") {}
 
+  fs::path last_file() const { return folder_ / "last.pth.tar"; }
   fs::path best_file() const { return folder_ / "model_best.pth.tar"; }
 
   /// The furthest snapshot that is whole, and its file. Damaged ones are reported and renamed.
@@ -40,7 +41,6 @@ class SnapshotStore {
     fs::path file;
   };
 
-  fs::path last_file() const { return folder_ / "last.pth.tar"; }
   fs::path checkpoint_file(int epoch) const;
   fs::path recovery_file(const RunState& state) const;
   std::vector<fs::path> files_starting(std::string_view prefix) const;

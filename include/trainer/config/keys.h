@@ -17,6 +17,8 @@ struct Key {
   std::string accepts;  ///< "a number, at least 0"
   std::string_view help;
   Rule rule;
+  /// The JSON Schema of its values.
+  Json schema;
   std::function<Json(const Config&)> get;
   /// Takes text, or a list of texts, as the user wrote it; paths start at `base`.
   /// Throws InputError, whose message the caller prefixes with the key's place.
@@ -32,8 +34,10 @@ const Key* find_key(std::string_view name);
 
 /// Every key's value under its full name.
 Json to_json(const Config& config);
-/// A config.yaml that sets every key.
-std::string to_yaml(const Config& config);
+/// A config.yaml that sets every key, or those that differ from their default.
+std::string to_yaml(const Config& config, bool with_defaults = true);
+/// Of config.yaml, for editors.
+Json json_schema();
 /// The Markdown reference of all keys, which is docs/config.md.
 std::string key_reference();
 

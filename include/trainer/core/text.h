@@ -14,10 +14,6 @@ std::string to_lower(std::string_view text);
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string_view first_line(std::string_view text);
-/// The lines of a text file, however they end and without a byte order mark. Throws an InputError
-/// that blames `origin` if it is UTF-16.
-std::vector<std::string_view> text_lines(std::string_view text,
-                                         const std::filesystem::path& origin);
 
 /// The number that the whole of `text` spells, if any.
 template <class Number>
@@ -42,6 +38,9 @@ std::string nearest(std::string_view name, const std::vector<std::string>& candi
 
 /// Rewrites bytes that are not UTF-8, which file names may hold and JSON may not, as \xNN.
 std::string to_valid_utf8(std::string_view bytes);
+
+/// `text` as one word of a shell command, quoted if need be.
+std::string shell_word(const std::string& text);
 
 /// "0:07", "12:30" or "3:05:00".
 std::string format_duration(double seconds);

@@ -43,6 +43,9 @@ struct Sampling {
 Plans training_plans(int64_t samples, const BatchLayout& layout, int64_t seed, int epoch,
                      int64_t position, const Sampling& sampling = {});
 
+/// One epoch that goes round the shuffled samples until `limit` are done, for trials and timing.
+Plans endless_plans(int64_t samples, int64_t batch_size, int64_t seed, int64_t limit = INT64_MAX);
+
 /// All samples in order, each on exactly one rank. Every rank gets as many plans, some perhaps
 /// empty, and the batches are those that a single process would form.
 Plans evaluation_plans(int64_t samples, const BatchLayout& layout);

@@ -50,4 +50,7 @@ class Group {
 /// What to tell the user, if `error` came from a collective that lost a rank.
 std::optional<std::string> explain_lost_rank(const std::exception& error);
 
+/// "NCCL 2.28.9", or "no NCCL".
+std::string nccl_version();
+
 }  // namespace trainer

@@ -25,8 +25,7 @@ class Experiment {
 
  private:
   Descriptor lock_;
-  LabelledSamples train_;
-  SampleList val_;
+  Splits splits_;
   std::optional<LabelledSamples> test_;
 
  public:

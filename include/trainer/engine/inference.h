@@ -7,6 +7,7 @@
 #include "trainer/config/config.h"
 #include "trainer/core/scores.h"
 #include "trainer/dist/launch.h"
+#include "trainer/engine/trained_model.h"
 
 // Using trained weights.
 
@@ -19,8 +20,14 @@ struct WeightsChoice {
   std::optional<bool> ema;
 };
 
-/// Scores the weights on the val split, shared out among the ranks.
-Scores evaluate_weights(Config config, const WeightsChoice& choice, const Launch& launch);
+/// The weights, and their classes if anything tells them. Completes the config to match.
+TrainedWeights read_chosen(Config& config, const WeightsChoice& choice);
+/// A name for each of the model's outputs: its class, or else its index.
+ClassNames output_labels(Config& config, ClassNames classes);
+
+/// Scores the weights on the val split, shared out among the ranks. Writes a row for each sample to
+/// `predictions`; if that is empty, only for videos, to eval-predictions.csv.
+Scores evaluate_weights(Config config, const WeightsChoice& choice, const Launch& launch, const fs::path& predictions);
 
 struct Prediction {
   const std::string& path;

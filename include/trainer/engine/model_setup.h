@@ -30,4 +30,7 @@ enum class Head : uint8_t { kMustFit, kMayBeNew };
 StateDict fit_weights(const Config& config, const FileWeights& weights, const Classifier& model,
                       Head head);
 
+/// The weights in `file`, fitted to a model that is about to be trained.
+StateDict initial_weights(const Config& config, const fs::path& file, const Classifier& model);
+
 }  // namespace trainer

@@ -20,4 +20,7 @@ fs::path initial_weights_file(const Config& config);
 /// `path` itself, or the weights in a folder laid out as on the hub.
 fs::path weights_in(const fs::path& path);
 
+/// The class names in the config.json of such a folder, given its weights; none if it has none.
+std::vector<std::string> labels_beside(const fs::path& weights);
+
 }  // namespace trainer

@@ -28,6 +28,8 @@ inline constexpr size_t kMaxImageFileBytes = 1 << 30;
 Image decode_image(std::string_view bytes, const DecodeOptions& options = {},
                    const ChooseArea& choose = Rect::whole);
 
+/// In the format of this extension, such as ".jpg".
+std::vector<uint8_t> encode_image(const Image& image, const std::string& extension);
 /// The file name's extension picks the format.
 void save_image(const std::filesystem::path& path, const Image& image);
 

@@ -61,6 +61,8 @@ struct ModelDefaults {
 
   /// 0 for a model of images.
   int frames = 0;
+  /// Whether timm has an architecture of this name.
+  bool in_timm = true;
 
   /// The same, for pixels scaled to [-1, 1].
   ModelDefaults centered() const;
@@ -83,6 +85,9 @@ struct ModelEntry {
   /// The weights are left undefined: initialize() or load them. Throws InputError.
   std::function<std::shared_ptr<Classifier>(const ModelOptions&)> build;
 };
+
+/// Adds a model of your own, before any is looked up. Throws Error if the name is taken.
+void register_model(ModelEntry entry);
 
 /// In natural order of their names.
 const std::vector<ModelEntry>& all_models();

@@ -35,7 +35,9 @@ class BatchNorm : public Layer {
   void mark_branch_end() { ends_branch_ = true; }
   void zero_if_branch_end() const;
 
-  bool frozen() const { return !weight_.requires_grad(); }
+  /// Shifts the running variance so that evaluation computes what it would with that epsilon.
+  void emulate_eps(double eps) const { running_.variance.add_(eps - eps_); }
+bool frozen() const { return !weight_.requires_grad(); }
 
  private:
   at::Tensor normalize(const at::Tensor& input, Activation after, const at::Tensor& residual = {});

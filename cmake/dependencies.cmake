@@ -1,0 +1,30 @@
+# What the libraries link. The installed package includes this file too.
+
+# CUDA must be enabled before LibTorch is found. A CUDA build of LibTorch makes this a CUDA build.
+if(CMAKE_CUDA_COMPILER)
+  enable_language(CUDA)
+endif()
+if(NOT DEFINED TORCH_CUDA_ARCH_LIST AND NOT DEFINED ENV{TORCH_CUDA_ARCH_LIST})
+  set(TORCH_CUDA_ARCH_LIST "7.5;8.0;9.0;10.0;12.0+PTX")
+endif()
+set(chosen_cuda_host "${CMAKE_CUDA_HOST_COMPILER}")
+enable_language(C)
+find_package(Torch 2.10 REQUIRED)
+# LibTorch makes clang nvcc's host compiler, even if it is too new for that.
+set(CMAKE_CUDA_HOST_COMPILER "${chosen_cuda_host}")
+find_package(CURL 7.85 REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(LibArchive 3 REQUIRED)
+find_package(OpenCV 4 REQUIRED COMPONENTS core imgcodecs)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(nlohmann_json 3.12 REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(yaml-cpp 0.8 REQUIRED)
+
+find_package(PkgConfig)
+if(TRAINER_VIDEO AND PkgConfig_FOUND)
+  pkg_check_modules(FFmpeg IMPORTED_TARGET libavformat>=60.16 libavcodec libavutil libswscale)
+endif()

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace trainer {
+
+/// A text file as UTF-8 without a byte order mark, and with lines that end in \n. Also takes UTF-16
+/// and, with a warning, Windows-1252. Throws an InputError that blames `origin` for anything else.
+std::string decode_text(std::string_view bytes, const std::filesystem::path& origin);
+
+}  // namespace trainer

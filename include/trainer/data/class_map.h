@@ -1,0 +1,11 @@
+#pragma once
+
+#include "trainer/data/sample_list.h"
+
+namespace trainer {
+
+/// One class name per line, or a table of names and their indices. Throws InputError.
+ClassNames parse_class_map(std::string_view bytes, const fs::path& origin);
+ClassNames read_class_map(const fs::path& file);
+
+}  // namespace trainer

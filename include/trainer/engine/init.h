@@ -1,0 +1,22 @@
+#pragma once
+
+#include "trainer/config/config.h"
+
+namespace trainer {
+
+struct InitOptions {
+  /// A folder, or a label file.
+  fs::path data;
+  /// The args.yaml of a timm run.
+  fs::path timm_args;
+  bool demo = false;
+  /// One of recipe_names(), or for the demo "image" or "video". Empty: finetune, or image.
+  std::string recipe;
+};
+
+std::vector<std::string> recipe_names();
+
+/// Writes config.yaml, its schema and any demo data into `folder`. Overwrites nothing. Throws InputError.
+void init_experiment(const fs::path& folder, const InitOptions& options);
+
+}  // namespace trainer

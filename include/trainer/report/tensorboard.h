@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "trainer/core/files.h"
+#include "trainer/core/json.h"
+
+namespace trainer {
+
+/// Brings the event file in `folder` up to date with `rows`, which are objects of numbers with an
+/// "epoch". As long as it only grows, it is appended to, so a running TensorBoard follows it.
+void write_events(const fs::path& folder, std::span<const Json> rows);
+
+}  // namespace trainer

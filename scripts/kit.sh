@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Packs what scripts/offline.sh needs, but for PyTorch and FFmpeg. Usage: scripts/kit.sh [FILE]
+set -euo pipefail
+# shellcheck source=scripts/environment.sh
+source "$(dirname "$0")/environment.sh"
+
+archive=${1:-$ROOT/build/kit.tar.xz}
+prefix=$(environment kit)
+kit=$(mktemp -d)
+trap 'rm -r "$kit"' EXIT
+
+mkdir -p "$kit/lib/cmake/opencv4" "$(dirname "$archive")"
+(cd "$prefix" && cp --recursive --dereference --parents --target-directory "$kit" \
+  include/{CLI,curl,fmt,gmock,gtest,nlohmann,opencv4,openssl,spdlog,yaml-cpp} \
+  include/{archive,archive_entry,jconfig,jerror,jmorecfg,jpeglib,zconf,zlib}.h \
+  lib/cmake/{GTest,fmt,spdlog,yaml-cpp} share/cmake/{CLI11,nlohmann_json})
+
+# Each library that is linked, under all its names, and then whatever those load.
+for name in archive crypto curl fmt gmock gmock_main gtest gtest_main jpeg opencv_core \
+  opencv_imgcodecs spdlog ssl stdc++ yaml-cpp z; do
+  cp --no-dereference "$prefix/lib/lib$name".so* "$kit/lib"
+  ldd "$prefix/lib/lib$name.so"
+done | awk -v prefix="$prefix" 'index($3, prefix) == 1 { print $1, $3 }' | sort -u |
+  while read -r name file; do
+    # PyTorch brings the OpenMP runtime, and there must be only one.
+    [[ $name == libgomp* || -e $kit/lib/$name ]] || cp --dereference "$file" "$kit/lib/$name"
+  done
+strip --strip-debug "$kit/lib/libstdc++.so.6"
+
+# OpenCV's own file insists on all its modules.
+cat >"$kit/lib/cmake/opencv4/OpenCVConfig.cmake" <<'CMAKE'
+foreach(module core imgcodecs)
+  add_library(opencv_${module} SHARED IMPORTED)
+  set_target_properties(opencv_${module} PROPERTIES
+    IMPORTED_LOCATION "${CMAKE_CURRENT_LIST_DIR}/../../libopencv_${module}.so"
+    INTERFACE_INCLUDE_DIRECTORIES "${CMAKE_CURRENT_LIST_DIR}/../../../include/opencv4")
+endforeach()
+CMAKE
+cp "$prefix/lib/cmake/opencv4/OpenCVConfig-version.cmake" "$kit/lib/cmake/opencv4"
+
+tar --create --directory "$kit" . | xz --threads=0 -3 >"$archive"
+say "Wrote $archive, of $(($(stat --format=%s "$archive") / 1000000)) MB"

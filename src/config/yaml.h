@@ -1,0 +1,18 @@
+#pragma once
+
+#include <yaml-cpp/yaml.h>
+
+#include "trainer/core/files.h"
+#include "trainer/core/json.h"
+
+namespace trainer {
+
+inline constexpr size_t kMaxConfigBytes = 1 << 20;
+
+/// Throws an InputError with the file, the line and, for the usual slips, the cause.
+YAML::Node parse_yaml(std::string_view bytes, const fs::path& file);
+
+/// A value as the user wrote it: text, a list of texts, null, or an empty object for any mapping.
+Json as_written(const YAML::Node& node);
+
+}  // namespace trainer

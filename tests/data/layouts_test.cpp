@@ -1,0 +1,51 @@
+#include "support/experiment.h"
+#include "trainer/data/archives.h"
+#include "trainer/engine/data_index.h"
+
+namespace trainer::test {
+namespace {
+
+TEST(Layouts, ValMayBeCalledValidOrValidation) {
+  const TempDir root;
+  Config config;
+  config.data_loader.data_path = root.path();
+  EXPECT_FALSE(find_split(config, Split::kVal));
+  for (const char* name : {"validation", "valid"}) {
+    fs::create_directory(root / name);
+    EXPECT_EQ(find_split(config, Split::kVal), root / name);
+  }
+}
+
+TEST(Layouts, TablesArchivesAndShardsTrainAndResumeToTheBitsOfFolders) {
+  const TinyExperiment folders;
+  ASSERT_TRUE(ended(folders.train(), 0));
+  const TempDir root;
+  ask_oracle("files.other_layouts", {{"data", folders / "data"}, {"into", root.path()}});
+  for (const std::string& layout : names_in(root.path())) {
+    const TinyExperiment other;
+    const Words data{"data_loader.data_path=" + (root / layout).string()};
+    ASSERT_TRUE(ended(other.train(data + Words{"solver.epochs=1"}), 0)) << layout;
+    ASSERT_TRUE(ended(other.train(data), 0)) << layout;
+    EXPECT_TRUE(same_run(folders, other)) << layout;
+  }
+  EXPECT_THAT(names_in(root.path()), ElementsAre("by-class", "shards", "tables", "tar"));
+}
+
+TEST(Archives, LongAndForeignNamesAreReadAndBadArchivesAreExplained) {
+  const TempDir root;
+  ask_oracle("files.odd_archives", {{"folder", root.path()}});
+  for (const char* name : {"pax.tar", "gnu.tar"}) {
+    const auto [classes, list] = index_archives({root / name});
+    EXPECT_THAT(classes, ElementsAre("größe"));
+    ASSERT_EQ(list.paths.size(), 1);
+    EXPECT_EQ(list.read(0), "the later one");
+  }
+  write_text(root / "cut.tar", read_text(root / "gnu.tar").substr(0, 1540));
+  const auto error_for = [&](const char* name) { return refusal([&] { index_archives({root / name}); }); };
+  EXPECT_THAT(error_for("cut.tar"), HasSubstr("not a whole"));
+  EXPECT_THAT(error_for("a.tar.gz"), HasSubstr("compressed"));
+  EXPECT_THAT(error_for("unlabelled.tar"), HasSubstr("b.cls"));
+}
+
+}  // namespace
+}  // namespace trainer::test

@@ -1,0 +1,84 @@
+"""Files as other programs write and read them."""
+
+import csv
+import io
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+
+def write_tar(file, members, mode="w", **options):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(file, mode, **options) as archive:
+        for name, content in members:
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+
+
+def other_layouts(data, into):
+    into = Path(into)
+    for split in ("train", "val"):
+        folder = Path(data, split)
+        files = sorted(folder.glob("*/*"), key=lambda file: (file.parent.name, int(file.stem)))
+        classes = sorted({file.parent.name for file in files})
+        named = [(f"./{file.relative_to(folder)}", file.read_bytes()) for file in files]
+        write_tar(into / f"tar/{split}.tar", reversed(named))
+        for name in classes:
+            own = [(file.name, file.read_bytes()) for file in files if file.parent.name == name]
+            write_tar(into / f"by-class/{split}/{name}.tar", own)
+        members = []
+        for number, file in enumerate(files):
+            label = classes.index(file.parent.name)
+            members += [(f"{number}.png", file.read_bytes()), (f"{number}.cls", b"%d\n" % label)]
+        for shard, start in enumerate(range(0, len(members), 20)):
+            write_tar(into / f"shards/shapes-{split}-{shard:04}.tar", members[start : start + 20])
+        shutil.copytree(folder, into / "tables" / split)
+        with open(into / f"tables/{split}.csv", "w", encoding="utf-8-sig", newline="") as table:
+            rows = [(f"{file.parent.name}\\{file.name}", file.parent.name) for file in files]
+            csv.writer(table, delimiter=";").writerows([("file", "class"), *rows])
+
+
+def odd_archives(folder):
+    name = f"größe/{'long' * 40}.jpg"
+    members = [(name, b"the first"), ("größe/._a.jpg", b""), (name, b"the later one")]
+    write_tar(Path(folder, "pax.tar"), members, format=tarfile.PAX_FORMAT)
+    write_tar(Path(folder, "gnu.tar"), members, format=tarfile.GNU_FORMAT)
+    write_tar(Path(folder, "a.tar.gz"), members, "w:gz")
+    write_tar(Path(folder, "unlabelled.tar"), [("a.jpg", b""), ("a.cls", b"1"), ("b.jpg", b"")])
+
+
+def read_csv(file):
+    with open(file, newline="", encoding="utf-8") as table:
+        return json.dumps(list(csv.DictReader(table)))
+
+
+def read_events(folder):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    events = EventAccumulator(folder).Reload()
+    tags = events.Tags()["scalars"]
+    return json.dumps({tag: [[e.step, e.value] for e in events.Scalars(tag)] for tag in tags})
+
+
+def schema_errors(schema, configs):
+    import jsonschema
+
+    validator = jsonschema.Draft7Validator(json.loads(Path(schema).read_text()))
+    validator.check_schema(validator.schema)
+    return [len(list(validator.iter_errors(json.loads(config)))) for config in configs]
+
+
+def open_exports(folders, image):
+    import timm
+    from PIL import Image
+
+    answers = []
+    for folder in folders:
+        model = timm.create_model(f"local-dir:{folder}", pretrained=True).eval()
+        config = timm.data.resolve_model_data_config(model)
+        picture = Image.open(image).convert("RGB" if config["input_size"][0] == 3 else "L")
+        logits = model(timm.data.create_transform(**config)(picture)[None])[0].detach()
+        answers.append({"logits": logits, "labels": " ".join(model.pretrained_cfg["label_names"])})
+    return answers
