@@ -24,9 +24,10 @@ struct TwoConvs : Classifier {
 }  // namespace
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
-  register_model({.name = "two_convs",
-                  .defaults = {.size = 32},
-                  .abilities = {.pools = {GlobalPool::kAvg}},
-                  .build = [](const ModelOptions& options) { return std::make_shared<TwoConvs>(options); }});
+  register_model(
+      {.name = "two_convs",
+       .defaults = {.size = 32},
+       .abilities = {.pools = {GlobalPool::kAvg}},
+       .build = [](const ModelOptions& options) { return std::make_shared<TwoConvs>(options); }});
   return run_cli(argc, argv);
 }

@@ -16,12 +16,13 @@ constexpr uint64_t kMaxHeaderBytes = 16 << 20;
 constexpr size_t kMaxDimensions = 64;
 
 const std::map<std::string, at::ScalarType> kDtypeNames{
-      {"F32", at::kFloat}, {"F64", at::kDouble}, {"F16", at::kHalf},  {"BF16", at::kBFloat16},
-      {"I64", at::kLong},  {"I32", at::kInt},    {"I16", at::kShort}, {"I8", at::kChar},
-      {"U8", at::kByte},   {"BOOL", at::kBool}};
-  
+    {"F32", at::kFloat}, {"F64", at::kDouble}, {"F16", at::kHalf},  {"BF16", at::kBFloat16},
+    {"I64", at::kLong},  {"I32", at::kInt},    {"I16", at::kShort}, {"I8", at::kChar},
+    {"U8", at::kByte},   {"BOOL", at::kBool}};
+
 at::ScalarType dtype_named(const std::string& name) {
-  if (!kDtypeNames.contains(name)) throw InputError("it has tensors of the unsupported type {}", name);
+  if (!kDtypeNames.contains(name))
+    throw InputError("it has tensors of the unsupported type {}", name);
   return kDtypeNames.at(name);
 }
 
@@ -82,13 +83,17 @@ StateDict read_safetensors(std::string_view bytes) {
 void write_safetensors(const StateDict& state, const ByteSink& sink) {
   StateDict tensors = copy_to_host(state);
   // The widest first, which keeps each one aligned.
-  std::ranges::stable_sort(tensors, std::greater{}, [](const auto& entry) { return entry.second.element_size(); });
+  std::ranges::stable_sort(tensors, std::greater{},
+                           [](const auto& entry) { return entry.second.element_size(); });
   nlohmann::json header{{"__metadata__", {{"format", "pt"}}}};
   size_t offset = 0;
   for (const auto& [name, tensor] : tensors) {
-    const auto dtype = std::ranges::find(kDtypeNames, tensor.scalar_type(), [](const auto& entry) { return entry.second; });
+    const auto dtype = std::ranges::find(kDtypeNames, tensor.scalar_type(),
+                                         [](const auto& entry) { return entry.second; });
     TORCH_CHECK(dtype != kDtypeNames.end(), name, " has a type that safetensors lacks");
-    header[name] = {{"dtype", dtype->first}, {"shape", tensor.sizes().vec()}, {"data_offsets", {offset, offset + tensor.nbytes()}}};
+    header[name] = {{"dtype", dtype->first},
+                    {"shape", tensor.sizes().vec()},
+                    {"data_offsets", {offset, offset + tensor.nbytes()}}};
     offset += tensor.nbytes();
   }
   std::string text = header.dump();
@@ -96,7 +101,8 @@ void write_safetensors(const StateDict& state, const ByteSink& sink) {
   const uint64_t length = text.size();
   sink({reinterpret_cast<const char*>(&length), sizeof length});
   sink(text);
-  for (const auto& [name, tensor] : tensors) sink({static_cast<const char*>(tensor.data_ptr()), tensor.nbytes()});
+  for (const auto& [name, tensor] : tensors)
+    sink({static_cast<const char*>(tensor.data_ptr()), tensor.nbytes()});
 }
 
 }  // namespace trainer

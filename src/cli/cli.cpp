@@ -2,9 +2,9 @@
 
 #include "cli/commands.h"
 #include "trainer/cli/cli.h"
+#include "trainer/core/log.h"
 #include "trainer/device/device.h"
 #include "trainer/dist/group.h"
-#include "trainer/core/log.h"
 #include "trainer/engine/failure.h"
 
 namespace trainer::cli {
@@ -15,11 +15,14 @@ constexpr int kBadInput = 2;
 
 int run(int argc, char** argv) {
   CLI::App app("Trains image and video classifiers from an experiment folder.", "trainer");
-  app.set_version_flag("--version", [] { return fmt::format("trainer {} ({}, {})", TRAINER_VERSION, compute_versions(), nccl_version()); });
+  app.set_version_flag("--version", [] {
+    return fmt::format("trainer {} ({}, {})", TRAINER_VERSION, compute_versions(), nccl_version());
+  });
   app.require_subcommand(0, 1);
   const Action train = train_command(app);
   std::map<CLI::App*, Action> actions;
-  const auto add = [&](const char* name, const char* help, Action (*declare)(CLI::App&), const char* example) {
+  const auto add = [&](const char* name, const char* help, Action (*declare)(CLI::App&),
+                       const char* example) {
     CLI::App* command = app.add_subcommand(name, help);
     actions.emplace(command, declare(*command));
     command->footer(fmt::format("Example: trainer {} {}", name, example));
@@ -27,13 +30,16 @@ int run(int argc, char** argv) {
   add("init", "Write a new experiment folder", init_command, "exp --data photos");
   add("check", "Check the config and the data without training", check_command, "--folder exp");
   add("eval", "Score weights on the val split", eval_command, "--folder exp --predictions val.csv");
-  add("predict", "Classify files", predict_command, "--checkpoint model_best.pth.tar --csv --topk 1 photos");
+  add("predict", "Classify files", predict_command,
+      "--checkpoint model_best.pth.tar --csv --topk 1 photos");
   add("report", "Rewrite report.html", report_command, "--folder exp");
   add("export", "Write a folder that timm opens", export_command, "--folder exp --out model");
-  add("models", "List the models, with 1000 classes and their default input", models_command, "'resnet*d'");
+  add("models", "List the models, with 1000 classes and their default input", models_command,
+      "'resnet*d'");
   add("keys", "Print the reference of config keys", keys_command, "--schema > config.schema.json");
   add("bench", "Time the loader or the training step alone", bench_command, "step --folder exp");
-  add("selftest", "Check this machine's fast paths against their references", selftest_command, "--device cuda");
+  add("selftest", "Check this machine's fast paths against their references", selftest_command,
+      "--device cuda");
   app.footer(
       "Examples:\n"
       "  trainer init exp --data photos\n"

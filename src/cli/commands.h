@@ -44,7 +44,8 @@ struct ExperimentArguments {
 struct WeightsArguments : ExperimentArguments {
   WeightsChoice weights;
 
-  void declare(CLI::App& command, const std::string& positional = "overrides", const std::string& help = kOverridesHelp);
+  void declare(CLI::App& command, const std::string& positional = "overrides",
+               const std::string& help = kOverridesHelp);
   Config load(bool warn = true) const;
 };
 

@@ -24,10 +24,12 @@ Config ExperimentArguments::load(bool warn) const {
 }
 
 Config WeightsArguments::load(bool warn) const {
-  return folder.empty() && !weights.file.empty() ? parse_config("", ".", overrides) : ExperimentArguments::load(warn);
+  return folder.empty() && !weights.file.empty() ? parse_config("", ".", overrides)
+                                                 : ExperimentArguments::load(warn);
 }
 
-void WeightsArguments::declare(CLI::App& command, const std::string& positional, const std::string& help) {
+void WeightsArguments::declare(CLI::App& command, const std::string& positional,
+                               const std::string& help) {
   ExperimentArguments::declare(command, positional, help);
   command
       .add_option_function<std::string>(

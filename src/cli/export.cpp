@@ -17,9 +17,12 @@ Action export_command(CLI::App& command) {
   command.add_option("--out", arguments->out, "The folder to write")->type_name("DIR")->required();
   return [arguments] {
     if (export_model(arguments->load(), arguments->weights, arguments->out)) {
-      spdlog::info("Exported. In Python: timm.create_model({}, pretrained=True)", Json("local-dir:" + to_valid_utf8(arguments->out)).dump());
+      spdlog::info("Exported. In Python: timm.create_model({}, pretrained=True)",
+                   Json("local-dir:" + to_valid_utf8(arguments->out)).dump());
     } else {
-      spdlog::warn("exported, but timm does not have this architecture; safetensors.torch.load_file reads the weights");
+      spdlog::warn(
+          "exported, but timm does not have this architecture; safetensors.torch.load_file reads "
+          "the weights");
     }
     return 0;
   };

@@ -14,17 +14,27 @@ Action init_command(CLI::App& command) {
   };
   const auto arguments = std::make_shared<Arguments>();
   command.add_option("DIR", arguments->folder, "The folder to create")->required();
-  CLI::Option* data = command.add_option("--data", arguments->data, "A folder of images, or a table of paths and labels")->type_name("PATH");
-  CLI::Option* from = command.add_option("--from", arguments->timm_args, "Convert the args.yaml of a timm run")->type_name("FILE");
-  command.add_flag("--demo", arguments->demo, "Draw a small data set of shapes to train on")->excludes(data, from);
-  command.add_option("--recipe", arguments->recipe,
-                     fmt::format("With --data: {}; finetune by default. With --demo: image or video", fmt::join(recipe_names(), ", ")))
-      ->type_name("NAME")->excludes(from);
+  CLI::Option* data = command
+                          .add_option("--data", arguments->data,
+                                      "A folder of images, or a table of paths and labels")
+                          ->type_name("PATH");
+  CLI::Option* from =
+      command.add_option("--from", arguments->timm_args, "Convert the args.yaml of a timm run")
+          ->type_name("FILE");
+  command.add_flag("--demo", arguments->demo, "Draw a small data set of shapes to train on")
+      ->excludes(data, from);
+  command
+      .add_option("--recipe", arguments->recipe,
+                  fmt::format("With --data: {}; finetune by default. With --demo: image or video",
+                              fmt::join(recipe_names(), ", ")))
+      ->type_name("NAME")
+      ->excludes(from);
   return [arguments] {
     if (arguments->data.empty() && arguments->timm_args.empty() && !arguments->demo)
       throw InputError("give --data PATH, --from args.yaml or --demo");
     init_experiment(arguments->folder, *arguments);
-    spdlog::info("Wrote {0}. Next: trainer check --folder {1}, then trainer --folder {1}", arguments->folder / "config.yaml", shell_word(arguments->folder));
+    spdlog::info("Wrote {0}. Next: trainer check --folder {1}, then trainer --folder {1}",
+                 arguments->folder / "config.yaml", shell_word(arguments->folder));
     return 0;
   };
 }

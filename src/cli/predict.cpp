@@ -28,8 +28,10 @@ Json to_json(const Prediction& prediction, size_t top_count, bool with_logits) {
 std::string to_csv(const Json& line) {
   std::vector<std::string> rows;
   for (const Json& guess : line["top"]) {
-    rows.push_back(fmt::format("{},{},{},{},{:.6g}", csv_text(line["path"].get<std::string>()), rows.size() + 1,
-                               guess["index"].get<int>(), csv_text(guess["label"].get<std::string>()), guess["prob"].get<double>()));
+    rows.push_back(fmt::format("{},{},{},{},{:.6g}", csv_text(line["path"].get<std::string>()),
+                               rows.size() + 1, guess["index"].get<int>(),
+                               csv_text(guess["label"].get<std::string>()),
+                               guess["prob"].get<double>()));
   }
   return fmt::format("{}", fmt::join(rows, "\n"));
 }
@@ -43,7 +45,8 @@ bool is_override(const std::string& argument) {
 }  // namespace
 
 Action predict_command(CLI::App& command) {
-  struct Arguments : WeightsArguments { bool csv = false;
+  struct Arguments : WeightsArguments {
+    bool csv = false;
     int top_count = 5;
     bool logits = false;
   };
@@ -54,7 +57,8 @@ Action predict_command(CLI::App& command) {
       ->check(CLI::Range(1, 10'000'000))
       ->capture_default_str();
   CLI::Option* logits = command.add_flag("--logits", arguments->logits, "Also print all logits");
-  command.add_flag("--csv", arguments->csv, "Print CSV, with a row for each file and rank")->excludes(logits);
+  command.add_flag("--csv", arguments->csv, "Print CSV, with a row for each file and rank")
+      ->excludes(logits);
 
   return [arguments] {
     const auto rest = std::ranges::stable_partition(arguments->overrides, is_override);
@@ -62,11 +66,13 @@ Action predict_command(CLI::App& command) {
     arguments->overrides.erase(rest.begin(), rest.end());
     if (paths.empty()) throw InputError("name at least one image file or folder");
     bool first = true;
-    const int64_t unreadable = predict(arguments->load(), arguments->weights, paths, [&](const Prediction& prediction) {
-      const Json line = to_json(prediction, arguments->top_count, arguments->logits);
-      if (arguments->csv && std::exchange(first, false)) print_line("path,rank,index,label,prob");
-      print_line(arguments->csv ? to_csv(line) : line.dump());
-    });
+    const int64_t unreadable =
+        predict(arguments->load(), arguments->weights, paths, [&](const Prediction& prediction) {
+          const Json line = to_json(prediction, arguments->top_count, arguments->logits);
+          if (arguments->csv && std::exchange(first, false))
+            print_line("path,rank,index,label,prob");
+          print_line(arguments->csv ? to_csv(line) : line.dump());
+        });
     if (unreadable > 0)
       throw InputError("{} of the files could not be read; they are listed above", unreadable);
     return 0;

@@ -1,6 +1,5 @@
 #include "trainer/config/config.h"
 
-
 #include <algorithm>
 #include <set>
 
@@ -11,7 +10,6 @@
 
 namespace trainer {
 namespace {
-
 
 bool is_section(std::string_view name) {
   return !name.empty() && std::ranges::count(all_keys(), name, &Key::section) > 0;

@@ -16,7 +16,8 @@ Key make_key(std::string_view name, const Rule& rule, std::string_view help,
       .name = std::string(name),
       .accepts = accepts,
       .help = help,
-      .rule = rule, .schema = values::schema<T>(rule),
+      .rule = rule,
+      .schema = values::schema<T>(rule),
       .get =
           [member](const Config& config) {
             return values::to_json(member(const_cast<Config&>(config)));

@@ -13,25 +13,41 @@ namespace trainer {
 namespace {
 
 // timm's defaults where ours differ, for a file that lists only some flags.
-const Json kTimmDefaults{{"batch_size", "128"}, {"weight_decay", "2e-5"}, {"sched", "cosine"}, {"lr_base", "0.1"},
-    {"lr_cycle_decay", "0.5"}, {"warmup_lr", "1e-5"}, {"min_lr", "0"}, {"epochs", "300"}, {"decay_epochs", "90"},
-    {"warmup_epochs", "5"}, {"cooldown_epochs", "0"}, {"remode", "pixel"}, {"dist_bn", "reduce"}, {"seed", "42"},
-    {"kd_temperature", "4"}};
+const Json kTimmDefaults{{"batch_size", "128"},     {"weight_decay", "2e-5"},
+                         {"sched", "cosine"},       {"lr_base", "0.1"},
+                         {"lr_cycle_decay", "0.5"}, {"warmup_lr", "1e-5"},
+                         {"min_lr", "0"},           {"epochs", "300"},
+                         {"decay_epochs", "90"},    {"warmup_epochs", "5"},
+                         {"cooldown_epochs", "0"},  {"remode", "pixel"},
+                         {"dist_bn", "reduce"},     {"seed", "42"},
+                         {"kd_temperature", "4"}};
 
 // The flags whose key has another name. An empty one stands for none, although a key has that name.
 const std::map<std::string, std::string> kRenamedFlags{
-    {"data", "data_loader.data_path"}, {"data_dir", "data_loader.data_path"}, {"model", "model.name"},
-    {"validation_batch_size", "data_loader.vbatch_size"}, {"drop_connect", "model.drop_path"},
-    {"jsd_loss", "loss.jsd"}, {"recovery_interval", "solver.recovery_steps"},
-    {"distill_loss_weight", "distill.kd_alpha"}, {"dataset", ""}, {"torchscript", ""}, {"resume", ""}, {"tta", ""}};
+    {"data", "data_loader.data_path"},
+    {"data_dir", "data_loader.data_path"},
+    {"model", "model.name"},
+    {"validation_batch_size", "data_loader.vbatch_size"},
+    {"drop_connect", "model.drop_path"},
+    {"jsd_loss", "loss.jsd"},
+    {"recovery_interval", "solver.recovery_steps"},
+    {"distill_loss_weight", "distill.kd_alpha"},
+    {"dataset", ""},
+    {"torchscript", ""},
+    {"resume", ""},
+    {"tta", ""}};
 
 // Flags without a key, and the value at which they do nothing.
-const std::map<std::string, std::string> kIdleValues{
-    {"train_split", "train"}, {"val_split", "val*"}, {"lr_k_decay", "1.0"}, {"val_interval", "1"}, {"worker_seeding", "all"}};
+const std::map<std::string, std::string> kIdleValues{{"train_split", "train"},
+                                                     {"val_split", "val*"},
+                                                     {"lr_k_decay", "1.0"},
+                                                     {"val_interval", "1"},
+                                                     {"worker_seeding", "all"}};
 
 bool is_off(const Json& value) {
   const std::string text = to_lower(values::text_of(value));
-  return value.empty() || text.empty() || text == "false" || text == "none" || parse_number<double>(text) == 0;
+  return value.empty() || text.empty() || text == "false" || text == "none" ||
+         parse_number<double>(text) == 0;
 }
 
 // Whether a flag played no part in the run's results.
@@ -41,18 +57,22 @@ bool is_idle(const std::string& flag, const Json& args) {
     return is_off(value) && matches_any(flag, flags);
   };
   const auto idle_value = kIdleValues.find(flag);
-  if (idle_value != kIdleValues.end()) return matches(values::text_of(args[flag]), idle_value->second);
-  return matches_any(flag, {"device", "workers", "local_rank", "output", "experiment", "channels_last", "pin_mem",
-                            "no_prefetcher", "use_multi_epochs_loader", "lr_noise_std"}) ||
-         unless("amp", {"amp_dtype"}) || unless("kd_model_name", {"kd_*"}) || unless("naflex_loader", {"naflex_*"}) ||
-         unless("train_img_sizes", {"train_size_*"}) || unless("bce_loss", {"bce_*"}) ||
+  if (idle_value != kIdleValues.end())
+    return matches(values::text_of(args[flag]), idle_value->second);
+  return matches_any(flag,
+                     {"device", "workers", "local_rank", "output", "experiment", "channels_last",
+                      "pin_mem", "no_prefetcher", "use_multi_epochs_loader", "lr_noise_std"}) ||
+         unless("amp", {"amp_dtype"}) || unless("kd_model_name", {"kd_*"}) ||
+         unless("naflex_loader", {"naflex_*"}) || unless("train_img_sizes", {"train_size_*"}) ||
+         unless("bce_loss", {"bce_*"}) ||
          (flag.starts_with("lr_base") && !is_off(args.value("lr", Json()))) ||
          (flag == "img_size" && !is_off(args.value("input_size", Json()))) ||
          (flag == "decay_milestones" && args["sched"] != "multistep");
 }
 
 const Key* key_of(const std::string& flag) {
-  if (const auto renamed = kRenamedFlags.find(flag); renamed != kRenamedFlags.end()) return find_key(renamed->second);
+  if (const auto renamed = kRenamedFlags.find(flag); renamed != kRenamedFlags.end())
+    return find_key(renamed->second);
   const auto found = std::ranges::find(all_keys(), flag, &Key::leaf);
   return found == all_keys().end() || found->section() == "video" ? nullptr : &*found;
 }
@@ -73,7 +93,8 @@ ConvertedArgs convert_timm_args(std::string_view bytes, const fs::path& origin) 
   ConvertedArgs result;
   for (const auto& [flag, value] : args.items()) {
     const Key* key = key_of(flag);
-    if (value.is_null() || value == "" || is_idle(flag, args) || (key == nullptr && is_off(value))) continue;
+    if (value.is_null() || value == "" || is_idle(flag, args) || (key == nullptr && is_off(value)))
+      continue;
     const std::string shown = to_valid_utf8(flag + ": " + values::text_of(value).substr(0, 200));
     try {
       if (key == nullptr) throw InputError("there is no such key");
@@ -83,14 +104,18 @@ ConvertedArgs convert_timm_args(std::string_view bytes, const fs::path& origin) 
     }
   }
   Config& config = result.config;
-  if (is_off(args.value("validation_batch_size", Json()))) config.data_loader.vbatch_size = config.data_loader.batch_size;
+  if (is_off(args.value("validation_batch_size", Json())))
+    config.data_loader.vbatch_size = config.data_loader.batch_size;
   if (config.augmentation.aa.starts_with("rand")) config.augmentation.aa_flavor = AaFlavor::kTimm;
-  if (config.solver.sched == ScheduleKind::kTanh) result.left_out.emplace_back("sched: tanh (ours falls a little earlier)");
+  if (config.solver.sched == ScheduleKind::kTanh)
+    result.left_out.emplace_back("sched: tanh (ours falls a little earlier)");
   if (config.has_teacher() && is_off(args.value("distill_loss_weight", Json())))
     result.left_out.emplace_back("the weights of the two losses (set distill.kd_alpha)");
   return result;
 }
 
-ConvertedArgs read_timm_args(const fs::path& file) { return convert_timm_args(read_file(file, kMaxConfigBytes), file); }
+ConvertedArgs read_timm_args(const fs::path& file) {
+  return convert_timm_args(read_file(file, kMaxConfigBytes), file);
+}
 
 }  // namespace trainer

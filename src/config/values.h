@@ -60,14 +60,17 @@ template <class T>
 Json schema(const Rule& rule) {
   if constexpr (Choice<T>) {
     Json choices = Json::array();
-    for (const std::string_view name : names(T{})) choices.push_back(name == "true" || name == "false" ? Json(name == "true") : Json(name));
+    for (const std::string_view name : names(T{}))
+      choices.push_back(name == "true" || name == "false" ? Json(name == "true") : Json(name));
     return {{"enum", choices}};
   } else if constexpr (std::is_same_v<T, bool>) {
     return {{"type", "boolean"}};
   } else if constexpr (std::is_arithmetic_v<T>) {
     Json number{{"type", std::is_integral_v<T> ? "integer" : "number"}};
-    if (std::isfinite(rule.low)) number[rule.low_excluded ? "exclusiveMinimum" : "minimum"] = rule.low;
-    if (std::isfinite(rule.high)) number[rule.high_excluded ? "exclusiveMaximum" : "maximum"] = rule.high;
+    if (std::isfinite(rule.low))
+      number[rule.low_excluded ? "exclusiveMinimum" : "minimum"] = rule.low;
+    if (std::isfinite(rule.high))
+      number[rule.high_excluded ? "exclusiveMaximum" : "maximum"] = rule.high;
     return number;
   } else if constexpr (std::is_convertible_v<T, std::string>) {
     return {{"type", "string"}};

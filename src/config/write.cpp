@@ -46,14 +46,17 @@ std::string to_yaml(const Config& config, bool with_defaults) {
 }
 
 Json json_schema() {
-  const Json mapping{{"type", {"object", "null"}}, {"additionalProperties", false}, {"properties", Json::object()}};
+  const Json mapping{{"type", {"object", "null"}},
+                     {"additionalProperties", false},
+                     {"properties", Json::object()}};
   Json root = mapping;
   const Config defaults;
   for (const Key& key : all_keys()) {
     Json& parent = key.section().empty() ? root : root["properties"][std::string(key.section())];
     if (parent.is_null()) parent = mapping;
     Json& property = parent["properties"][std::string(key.leaf())] = key.schema;
-    property["description"] = fmt::format("{}{}", key.rule.has_effect ? "" : "No effect. ", key.help);
+    property["description"] =
+        fmt::format("{}{}", key.rule.has_effect ? "" : "No effect. ", key.help);
     property["default"] = key.get(defaults);
   }
   return root;

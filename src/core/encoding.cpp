@@ -21,7 +21,8 @@ std::u16string from_utf16(std::string_view bytes, bool big_endian) {
 std::u16string from_windows_1252(std::string_view bytes) {
   constexpr std::u16string_view kFrom128 = u"€?‚ƒ„…†‡ˆ‰Š‹Œ?Ž??‘’“”•–—˜™š›œ?žŸ";
   std::u16string units;
-  for (const unsigned char byte : bytes) units += byte / 32 == 4 ? kFrom128[byte % 32] : char16_t{byte};
+  for (const unsigned char byte : bytes)
+    units += byte / 32 == 4 ? kFrom128[byte % 32] : char16_t{byte};
   return units;
 }
 

@@ -14,7 +14,8 @@ TableReader::TableReader(std::string_view text) : rest_(text) {
     line_ = 1;
     return;
   }
-  // The one that divides most rows. Names hold commas more often than the others, so it loses a tie.
+  // The one that divides most rows. Names hold commas more often than the others, so it loses a
+  // tie.
   int most = 0;
   for (const char candidate : {'\t', ';', '|', ','}) {
     TableReader trial(text, candidate);
@@ -38,7 +39,8 @@ std::optional<TableRow> TableReader::next() {
       after = rest_.empty() ? '\n' : rest_[0];
       rest_.remove_prefix(rest_.empty() ? 0 : 1);
     }
-    while (!row.cells.empty() && row.cells.back().find_first_not_of(",;") == std::string::npos) row.cells.pop_back();
+    while (!row.cells.empty() && row.cells.back().find_first_not_of(",;") == std::string::npos)
+      row.cells.pop_back();
     if (!row.cells.empty()) return row;
   }
   return std::nullopt;
@@ -51,7 +53,9 @@ std::string TableReader::take_cell() {
     std::string cell;
     size_t from = start + 1;
     size_t quote = 0;
-    for (; (quote = rest_.find('"', from)) != std::string_view::npos && rest_.substr(quote).starts_with("\"\""); from = quote + 2)
+    for (; (quote = rest_.find('"', from)) != std::string_view::npos &&
+           rest_.substr(quote).starts_with("\"\"");
+         from = quote + 2)
       cell += rest_.substr(from, quote + 1 - from);
     const size_t end = std::min(rest_.find_first_of(ends, quote), rest_.size());
     if (quote < end && trim(rest_.substr(quote + 1, end - quote - 1)).empty()) {

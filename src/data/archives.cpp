@@ -19,11 +19,15 @@ namespace {
 constexpr int64_t kMaxLabelBytes = 1024;
 
 bool is_compressed(const fs::path& file) {
-  return file.extension() == ".tgz" || (file.stem().extension() == ".tar" && matches_any(file.extension(), {".gz", ".xz", ".bz2", ".zst"}));
+  return file.extension() == ".tgz" ||
+         (file.stem().extension() == ".tar" &&
+          matches_any(file.extension(), {".gz", ".xz", ".bz2", ".zst"}));
 }
 
 // WebDataset groups files by what comes before the first dot of their name.
-std::string sample_key(const std::string& path) { return path.substr(0, path.find('.', path.rfind('/') + 1)); }
+std::string sample_key(const std::string& path) {
+  return path.substr(0, path.find('.', path.rfind('/') + 1));
+}
 
 struct ArchiveContents {
   /// Of two members with one name the later counts, as when unpacking.
@@ -32,11 +36,15 @@ struct ArchiveContents {
 };
 
 ArchiveContents scan_archive(const fs::path& file, uint32_t number) {
-  if (is_compressed(file)) throw InputError("{} is compressed, so it cannot be read in place; unpack it to a .tar", file);
-  const std::unique_ptr<archive, decltype(&archive_read_free)> reader(archive_read_new(), archive_read_free);
+  if (is_compressed(file))
+    throw InputError("{} is compressed, so it cannot be read in place; unpack it to a .tar", file);
+  const std::unique_ptr<archive, decltype(&archive_read_free)> reader(archive_read_new(),
+                                                                      archive_read_free);
   const auto check = [&](int64_t result) {
     const char* reason = archive_error_string(reader.get());
-    if (result < ARCHIVE_WARN) throw InputError("{} is not a whole, uncompressed tar file: {}", file, to_valid_utf8(reason != nullptr ? reason : ""));
+    if (result < ARCHIVE_WARN)
+      throw InputError("{} is not a whole, uncompressed tar file: {}", file,
+                       to_valid_utf8(reason != nullptr ? reason : ""));
     if (result == ARCHIVE_RETRY) throw InputError("{} has a damaged header", file);
     return result;
   };
@@ -44,23 +52,33 @@ ArchiveContents scan_archive(const fs::path& file, uint32_t number) {
   check(archive_read_open_filename(reader.get(), file.c_str(), /*block_size=*/2048));
   ArchiveContents contents;
   int64_t left_out = 0;
-  for (archive_entry* entry = nullptr; check(archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF;) {
+  for (archive_entry* entry = nullptr;
+       check(archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF;) {
     const char* written = archive_entry_pathname(entry);
-    const fs::path path = fs::path(written != nullptr ? written : "").lexically_normal().relative_path();
+    const fs::path path =
+        fs::path(written != nullptr ? written : "").lexically_normal().relative_path();
     const int64_t size = archive_entry_size(entry);
-    if (std::ranges::any_of(path, [](const fs::path& part) { return is_hidden(part.native()); })) continue;
+    if (std::ranges::any_of(path, [](const fs::path& part) { return is_hidden(part.native()); }))
+      continue;
     if (path.extension() == ".cls") {
       std::string label(std::clamp<int64_t>(size, 0, kMaxLabelBytes), '\0');
       check(archive_read_data(reader.get(), label.data(), label.size()));
       contents.labels[sample_key(path)] = trim(label);
     } else if (has_extension_of(Media::kImages, path.native())) {
-      const bool stored = archive_entry_filetype(entry) == AE_IFREG && archive_entry_hardlink(entry) == nullptr &&
-                          archive_entry_sparse_count(entry) == 0 && std::cmp_less_equal(size, kMaxImageFileBytes);
+      const bool stored =
+          archive_entry_filetype(entry) == AE_IFREG && archive_entry_hardlink(entry) == nullptr &&
+          archive_entry_sparse_count(entry) == 0 && std::cmp_less_equal(size, kMaxImageFileBytes);
       left_out += stored ? 0 : 1;
-      if (stored) contents.images[path] = {archive_filter_bytes(reader.get(), 0), static_cast<uint32_t>(size), number};
+      if (stored)
+        contents.images[path] = {archive_filter_bytes(reader.get(), 0), static_cast<uint32_t>(size),
+                                 number};
     }
   }
-  if (left_out > 0) spdlog::warn("{}: ignoring {} images that are links, sparse or too large; tar -h --hard-dereference stores links as files", file, left_out);
+  if (left_out > 0)
+    spdlog::warn(
+        "{}: ignoring {} images that are links, sparse or too large; tar -h --hard-dereference "
+        "stores links as files",
+        file, left_out);
   return contents;
 }
 
@@ -77,7 +95,8 @@ std::vector<fs::path> find_archives(const fs::path& folder, std::string_view wor
   }
   // A download that lies beside its unpacked form is no mistake.
   if (!std::ranges::all_of(found, is_compressed)) std::erase_if(found, is_compressed);
-  std::ranges::sort(found, natural_less, [](const fs::path& file) -> std::string_view { return file.native(); });
+  std::ranges::sort(found, natural_less,
+                    [](const fs::path& file) -> std::string_view { return file.native(); });
   return found;
 }
 
@@ -94,7 +113,8 @@ LabelledSamples index_archives(std::vector<fs::path> archives, ClassNames classe
       if (has_label_files) {
         const auto found = contents.labels.find(sample_key(path));
         if (found == contents.labels.end() || found->second.empty())
-          throw InputError("{} has no label in {}.cls, as the other images have", file / path, to_valid_utf8(sample_key(path)));
+          throw InputError("{} has no label in {}.cls, as the other images have", file / path,
+                           to_valid_utf8(sample_key(path)));
         label = found->second;
       } else if (label.empty()) {
         label = file.stem();

@@ -20,7 +20,9 @@ constexpr size_t kMaxClassMapBytes = 64 << 20;
 // Nothing unless the rows, after any title and header, are pairs of an index and a name.
 std::optional<ClassNames> indexed_names(std::span<const TableRow> rows, const fs::path& origin) {
   const auto has_number = [](const TableRow& row) {
-    return row.cells.size() > 1 && std::ranges::any_of(row.cells, [](const auto& cell) { return whole_number(cell).has_value(); });
+    return row.cells.size() > 1 && std::ranges::any_of(row.cells, [](const auto& cell) {
+             return whole_number(cell).has_value();
+           });
   };
   const auto first = std::ranges::find_if(rows, has_number);
   const std::span<const TableRow> body(first, rows.end());
@@ -30,8 +32,10 @@ std::optional<ClassNames> indexed_names(std::span<const TableRow> rows, const fs
   ClassNames names(body.size());
   for (const TableRow& row : body) {
     const int index = row.cells.size() == 2 ? whole_number(row.cells[column]).value_or(-1) : -1;
-    if (index < 0 || index >= std::ssize(names) || !names[index].empty() || row.cells[1 - column].empty()) {
-      throw InputError("{}:{}: expected a name and its index, with each index from 0 to {} once", origin, row.line, names.size() - 1);
+    if (index < 0 || index >= std::ssize(names) || !names[index].empty() ||
+        row.cells[1 - column].empty()) {
+      throw InputError("{}:{}: expected a name and its index, with each index from 0 to {} once",
+                       origin, row.line, names.size() - 1);
     }
     names[index] = row.cells[1 - column];
   }
@@ -44,7 +48,9 @@ ClassNames listed_names(std::string_view text, const fs::path& origin) {
   for (std::string_view line : split(text, '\n')) {
     line = trim(line.substr(0, line.find_last_not_of(",; \t") + 1));
     if (line.empty() || (names.empty() && line.starts_with("sep="))) continue;
-    names.push_back(line.starts_with('"') ? TableReader(line).next().value_or(TableRow{0, {""}}).cells[0] : std::string(line));
+    names.push_back(line.starts_with('"')
+                        ? TableReader(line).next().value_or(TableRow{0, {""}}).cells[0]
+                        : std::string(line));
   }
   if (names.size() > 1 && (is_label_heading(names[0]) || to_lower(names[0]) == "name")) {
     spdlog::warn("{}: taking the first line, '{}', for a heading", origin, names[0]);
@@ -69,6 +75,8 @@ ClassNames parse_class_map(std::string_view bytes, const fs::path& origin) {
   return *classes;
 }
 
-ClassNames read_class_map(const fs::path& file) { return parse_class_map(read_file(file, kMaxClassMapBytes), file); }
+ClassNames read_class_map(const fs::path& file) {
+  return parse_class_map(read_file(file, kMaxClassMapBytes), file);
+}
 
 }  // namespace trainer

@@ -38,7 +38,8 @@ struct Walk {
         spdlog::warn("ignoring the broken link {}", entry.path());
       } else if (has_extension_of(media, name)) {
         names.push_back(std::move(name));
-      } else if (matches_any(extension_of(name), {".hei[cf]", ".avif", ".jxl", ".cr[23]", ".nef", ".arw", ".dng"})) {
+      } else if (matches_any(extension_of(name),
+                             {".hei[cf]", ".avif", ".jxl", ".cr[23]", ".nef", ".arw", ".dng"})) {
         ++unsupported[extension_of(name)];
       }
     }
@@ -58,12 +59,17 @@ struct Walk {
 }  // namespace
 
 bool has_extension_of(Media media, std::string_view path) {
-  static const std::set<std::string> images{".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif"};
-  static const std::set<std::string> videos{".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".flv", ".wmv", ".ogv", ".3gp", ".gif"};
+  static const std::set<std::string> images{".jpg", ".jpeg", ".jfif", ".png", ".webp",
+                                            ".bmp", ".tif",  ".tiff", ".gif"};
+  static const std::set<std::string> videos{".mp4", ".m4v", ".mov",  ".mkv", ".webm",
+                                            ".avi", ".mpg", ".mpeg", ".ts",  ".mts",
+                                            ".flv", ".wmv", ".ogv",  ".3gp", ".gif"};
   return (media == Media::kImages ? images : videos).contains(extension_of(path));
 }
 
-bool is_hidden(std::string_view name) { return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir"; }
+bool is_hidden(std::string_view name) {
+  return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir";
+}
 
 std::string class_of(std::string_view path) {
   const size_t slash = path.rfind('/');
@@ -79,16 +85,20 @@ std::vector<std::string> find_files(const fs::path& folder, Media media) {
     throw InputError("cannot list the images in {}: {}", folder, error.what());
   }
   for (const auto& [extension, count] : walk.unsupported)
-    spdlog::warn("ignoring {} {} files in {}; convert them to JPEG to use them", count, extension, folder);
+    spdlog::warn("ignoring {} {} files in {}; convert them to JPEG to use them", count, extension,
+                 folder);
   // Sorting folder by folder is far cheaper, and differs only where names differ in case alone.
-  if (!std::ranges::is_sorted(walk.found, natural_less)) std::ranges::sort(walk.found, natural_less);
+  if (!std::ranges::is_sorted(walk.found, natural_less))
+    std::ranges::sort(walk.found, natural_less);
   return std::move(walk.found);
 }
 
-LabelledSamples label_by_folder(const fs::path& folder, std::vector<std::string> paths, ClassNames classes, Media media) {
+LabelledSamples label_by_folder(const fs::path& folder, std::vector<std::string> paths,
+                                ClassNames classes, Media media) {
   if (paths.empty()) {
     const bool images = media == Media::kImages;
-    throw InputError("{} holds no {}; expected files such as {}", folder, images ? "images" : "videos", folder / (images ? "cat/1.jpg" : "run/1.mp4"));
+    throw InputError("{} holds no {}; expected files such as {}", folder,
+                     images ? "images" : "videos", folder / (images ? "cat/1.jpg" : "run/1.mp4"));
   }
   SampleList list{folder, std::move(paths), {}};
   list.labels.reserve(list.paths.size());
@@ -96,7 +106,10 @@ LabelledSamples label_by_folder(const fs::path& folder, std::vector<std::string>
   for (const std::string& path : list.paths) {
     const std::string name = class_of(path);
     if (name.empty()) {
-      throw InputError("{} is in no class folder; move each image into a folder named after its class, as in {}, or list the labels in a table", folder / path, folder / "cat" / path);
+      throw InputError(
+          "{} is in no class folder; move each image into a folder named after its class, as in "
+          "{}, or list the labels in a table",
+          folder / path, folder / "cat" / path);
     }
     list.labels.push_back(numbers(name));
   }

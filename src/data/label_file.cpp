@@ -21,8 +21,10 @@ using Headings = std::initializer_list<std::string_view>;
 constexpr size_t kMaxLabelFileBytes = size_t{1} << 30;
 
 // In order of preference.
-const Headings kPathHeadings{"path", "filepath", "imagepath", "filename", "file", "image", "imagename", "img", "imageid", "id"};
-const Headings kLabelHeadings{"label", "labels", "class", "classes", "classname", "labelname", "category", "target", "classid", "y"};
+const Headings kPathHeadings{"path",  "filepath",  "imagepath", "filename", "file",
+                             "image", "imagename", "img",       "imageid",  "id"};
+const Headings kLabelHeadings{"label",     "labels",   "class",  "classes", "classname",
+                              "labelname", "category", "target", "classid", "y"};
 
 std::optional<size_t> column_headed(const Cells& header, Headings headings) {
   for (const std::string_view heading : headings) {
@@ -36,7 +38,8 @@ std::optional<size_t> column_headed(const Cells& header, Headings headings) {
 }
 
 std::optional<size_t> column_of_images(const Cells& cells) {
-  const auto found = std::ranges::find_if(cells, [](const std::string& cell) { return has_extension_of(Media::kImages, cell); });
+  const auto found = std::ranges::find_if(
+      cells, [](const std::string& cell) { return has_extension_of(Media::kImages, cell); });
   return found == cells.end() ? std::nullopt : std::optional<size_t>(found - cells.begin());
 }
 
@@ -47,7 +50,8 @@ std::optional<TableRow> next_record(TableReader& reader) {
   const std::string line = row->cells[0];
   for (size_t space = 0; (space = line.find(' ', space + 1)) != std::string::npos;) {
     const size_t before = line.rfind(' ', space - 1) + 1;
-    if (!has_extension_of(Media::kImages, std::string_view(line).substr(before, space - before))) continue;
+    if (!has_extension_of(Media::kImages, std::string_view(line).substr(before, space - before)))
+      continue;
     row->cells = {line.substr(0, space), std::string(trim(line.substr(space)))};
     break;
   }
@@ -77,17 +81,25 @@ Columns find_columns(TableReader& reader, const fs::path& origin) {
     const size_t count = std::max({row->cells.size(), header.size(), size_t{2}});
     if (const auto label = column_headed(header, kLabelHeadings)) return {*path, *label, count};
     const size_t first = header.size() == 3 && header[0].empty() ? 1 : 0;  // pandas' index
-    if (count == first + 2 && *path >= first) return {*path, *path == first ? first + 1 : first, count};
-    throw InputError("{}:{}: there are {} columns; give that of the labels the heading 'label'", origin, row->line, count);
+    if (count == first + 2 && *path >= first)
+      return {*path, *path == first ? first + 1 : first, count};
+    throw InputError("{}:{}: there are {} columns; give that of the labels the heading 'label'",
+                     origin, row->line, count);
   }
-  throw InputError("{} lists no images; expected rows such as 'cats/1.jpg,cat', or the headings 'path' and 'label'", origin);
+  throw InputError(
+      "{} lists no images; expected rows such as 'cats/1.jpg,cat', or the headings 'path' and "
+      "'label'",
+      origin);
 }
 
 }  // namespace
 
-bool is_label_heading(std::string_view cell) { return column_headed({std::string(cell)}, kLabelHeadings).has_value(); }
+bool is_label_heading(std::string_view cell) {
+  return column_headed({std::string(cell)}, kLabelHeadings).has_value();
+}
 
-LabelledSamples parse_label_file(std::string_view bytes, const fs::path& origin, ClassNames classes) {
+LabelledSamples parse_label_file(std::string_view bytes, const fs::path& origin,
+                                 ClassNames classes) {
   const std::string text = decode_text(bytes, origin);
   TableReader reader(text);
   const Columns columns = find_columns(reader, origin);
@@ -96,13 +108,18 @@ LabelledSamples parse_label_file(std::string_view bytes, const fs::path& origin,
   std::optional<bool> has_extensions;
   while (std::optional<TableRow> row = next_record(reader)) {
     Cells& cells = row->cells;
-    const bool fits = cells.size() <= columns.count && cells.size() > std::max(columns.path, columns.label) &&
+    const bool fits = cells.size() <= columns.count &&
+                      cells.size() > std::max(columns.path, columns.label) &&
                       !cells[columns.path].empty() && !cells[columns.label].empty();
-    if (fits && !has_extensions) has_extensions = has_extension_of(Media::kImages, cells[columns.path]);
+    if (fits && !has_extensions)
+      has_extensions = has_extension_of(Media::kImages, cells[columns.path]);
     // A total, or the header once more, would otherwise become a class.
     if (!fits || (has_extensions == true && cells[columns.path].find('.') == std::string::npos)) {
-      throw InputError("{}:{}: found '{}', expected {} cells with an image's path and its label; quote a cell that holds the separator",
-                       origin, row->line, to_valid_utf8(fmt::format("{}", fmt::join(cells, "', '")).substr(0, 200)), columns.count);
+      throw InputError(
+          "{}:{}: found '{}', expected {} cells with an image's path and its label; quote a cell "
+          "that holds the separator",
+          origin, row->line,
+          to_valid_utf8(fmt::format("{}", fmt::join(cells, "', '")).substr(0, 200)), columns.count);
     }
     std::ranges::replace(cells[columns.path], '\\', '/');
     list.paths.push_back(std::move(cells[columns.path]));
@@ -112,20 +129,26 @@ LabelledSamples parse_label_file(std::string_view bytes, const fs::path& origin,
 }
 
 LabelledSamples read_label_file(const fs::path& file, const fs::path& root, ClassNames classes) {
-  LabelledSamples data = parse_label_file(read_file(file, kMaxLabelFileBytes), file, std::move(classes));
+  LabelledSamples data =
+      parse_label_file(read_file(file, kMaxLabelFileBytes), file, std::move(classes));
   std::vector<std::string>& paths = data.samples.paths;
   const auto first = std::span(paths).first(std::min<size_t>(paths.size(), 50));
   for (const fs::path& folder : {root, root / file.stem(), root / "images", root / "train"}) {
     for (const char* extension : {"", ".jpg", ".jpeg", ".JPEG", ".png", ".tif"}) {
       std::error_code absent;
-      if (std::ranges::none_of(first, [&](const std::string& path) { return fs::is_regular_file(folder / (path + extension), absent); }))
+      if (std::ranges::none_of(first, [&](const std::string& path) {
+            return fs::is_regular_file(folder / (path + extension), absent);
+          }))
         continue;
       for (std::string& path : paths) path += extension;
       data.samples.root = folder;
       return data;
     }
   }
-  throw InputError("none of the first {} images in {} exists, such as {}; the paths start at data_loader.data_path", first.size(), file, root / first[0]);
+  throw InputError(
+      "none of the first {} images in {} exists, such as {}; the paths start at "
+      "data_loader.data_path",
+      first.size(), file, root / first[0]);
 }
 
 }  // namespace trainer

@@ -16,7 +16,8 @@ int32_t LabelNumbers::operator()(const std::string& name) {
   return numbers_.try_emplace(name, static_cast<int32_t>(numbers_.size())).first->second;
 }
 
-LabelledSamples LabelNumbers::settle(SampleList samples, ClassNames classes, bool numbers_may_index) const {
+LabelledSamples LabelNumbers::settle(SampleList samples, ClassNames classes,
+                                     bool numbers_may_index) const {
   ClassNames names(numbers_.size());
   for (const auto& [name, number] : numbers_) {
     const bool has_point = numbers_may_index && name.find('.') != std::string::npos;
@@ -28,18 +29,24 @@ LabelledSamples LabelNumbers::settle(SampleList samples, ClassNames classes, boo
     std::ranges::sort(classes, natural_less);
     classes.erase(std::ranges::unique(classes).begin(), classes.end());
   }
-  const bool indexed = numbers_may_index && !std::ranges::all_of(classes, [](const auto& name) { return whole_number(name).has_value(); });
+  const bool indexed = numbers_may_index && !std::ranges::all_of(classes, [](const auto& name) {
+                         return whole_number(name).has_value();
+                       });
   std::unordered_map<std::string_view, int32_t> indices;
   for (int32_t i = 0; i < std::ssize(classes); ++i) indices[classes[i]] = i;
 
   std::vector<int32_t> settled;
   for (const std::string& name : names) {
     const auto named = indices.find(name);
-    settled.push_back(named != indices.end() ? named->second : (indexed ? whole_number(name).value_or(-1) : -1));
+    settled.push_back(named != indices.end() ? named->second
+                                             : (indexed ? whole_number(name).value_or(-1) : -1));
     if (settled.back() >= 0 && settled.back() < std::ssize(classes)) continue;
     const auto example = std::ranges::find(samples.labels, std::ssize(settled) - 1);
-    throw InputError("{} is of the class '{}', which is not among the {} classes of training; the nearest is '{}'",
-                     to_valid_utf8(samples.name(example - samples.labels.begin())), name, classes.size(), nearest(name, classes));
+    throw InputError(
+        "{} is of the class '{}', which is not among the {} classes of training; the nearest is "
+        "'{}'",
+        to_valid_utf8(samples.name(example - samples.labels.begin())), name, classes.size(),
+        nearest(name, classes));
   }
   for (int32_t& label : samples.labels) label = settled[label];
   return {std::move(classes), std::move(samples)};
@@ -48,17 +55,21 @@ LabelledSamples LabelNumbers::settle(SampleList samples, ClassNames classes, boo
 SampleList hold_out(SampleList& samples, double share) {
   std::map<int32_t, std::vector<std::pair<uint64_t, size_t>>> by_class;
   for (size_t i = 0; i < samples.paths.size(); ++i)
-    by_class[samples.labels[i]].emplace_back(Rng(checksum(samples.paths[i]), Purpose::kOrder).bits(), i);
+    by_class[samples.labels[i]].emplace_back(
+        Rng(checksum(samples.paths[i]), Purpose::kOrder).bits(), i);
   std::vector<bool> held(samples.paths.size());
   for (auto& [label, members] : by_class) {
     std::ranges::sort(members);
-    const size_t wanted = std::max<size_t>(std::lround(share * static_cast<double>(members.size())), 1);
-    for (const auto& member : std::span(members).first(std::min(wanted, members.size() - 1))) held[member.second] = true;
+    const size_t wanted =
+        std::max<size_t>(std::lround(share * static_cast<double>(members.size())), 1);
+    for (const auto& member : std::span(members).first(std::min(wanted, members.size() - 1)))
+      held[member.second] = true;
   }
   SampleList taken{.root = samples.root, .paths = {}, .labels = {}, .archives = samples.archives};
   const auto divide = [&]<class T>(std::vector<T> SampleList::* column) {
     std::vector<T> all = std::exchange(samples.*column, {});
-    for (size_t i = 0; i < all.size(); ++i) ((held[i] ? taken : samples).*column).push_back(std::move(all[i]));
+    for (size_t i = 0; i < all.size(); ++i)
+      ((held[i] ? taken : samples).*column).push_back(std::move(all[i]));
   };
   divide(&SampleList::paths);
   divide(&SampleList::labels);

@@ -59,10 +59,12 @@ Plans training_plans(int64_t samples, const BatchLayout& layout, int64_t seed, i
 }
 
 Plans endless_plans(int64_t samples, int64_t batch_size, int64_t seed, int64_t limit) {
-  return [=, order = Rng(seed, Purpose::kOrder).permutation(samples), position = int64_t{0}]() mutable -> std::optional<BatchPlan> {
+  return [=, order = Rng(seed, Purpose::kOrder).permutation(samples),
+          position = int64_t{0}]() mutable -> std::optional<BatchPlan> {
     if (position == limit) return std::nullopt;
     BatchPlan plan{{}, 0, position};
-    while (position < limit && std::ssize(plan.indices) < batch_size) plan.indices.push_back(order[position++ % samples]);
+    while (position < limit && std::ssize(plan.indices) < batch_size)
+      plan.indices.push_back(order[position++ % samples]);
     return plan;
   };
 }

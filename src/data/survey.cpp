@@ -7,7 +7,8 @@
 namespace trainer {
 
 FileFacts examine_image(const Image& image) {
-  const std::string_view pixels(reinterpret_cast<const char*>(image.bytes().data()), image.bytes().size());
+  const std::string_view pixels(reinterpret_cast<const char*>(image.bytes().data()),
+                                image.bytes().size());
   return {image.size(), std::hash<std::string_view>{}(pixels) + image.width()};
 }
 
@@ -30,7 +31,8 @@ std::vector<FileFacts> survey(int64_t count, const Examine& examine, ThreadPool&
     pool.submit([work] { (*work)(); });
   }
   for (const std::future<void>& worker : workers) {
-    while (worker.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) progress(std::min(next.load(), count));
+    while (worker.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready)
+      progress(std::min(next.load(), count));
   }
   for (std::future<void>& worker : workers) worker.get();
   return facts;
@@ -53,7 +55,8 @@ std::vector<std::vector<int64_t>> find_duplicates(std::span<const FileFacts> fil
   std::ranges::stable_sort(order, {}, [&](int64_t index) { return files[index].digest; });
   std::vector<std::vector<int64_t>> groups;
   for (auto first = order.begin(), last = first; first != order.end(); first = last) {
-    last = std::find_if(first, order.end(), [&](int64_t index) { return files[index].digest != files[*first].digest; });
+    last = std::find_if(first, order.end(),
+                        [&](int64_t index) { return files[index].digest != files[*first].digest; });
     if (last - first > 1) groups.emplace_back(first, last);
   }
   std::ranges::sort(groups);

@@ -1,6 +1,6 @@
 #include "dist/backends.h"
-#include "trainer/dist/group.h"
 #include "trainer/core/error.h"
+#include "trainer/dist/group.h"
 
 namespace trainer {
 

@@ -18,7 +18,8 @@ LabelledSamples images_to_time(Config& config) {
 }
 
 Plans going_round(const Config& config, int64_t samples, int64_t images) {
-  return endless_plans(samples, config.data_loader.batch_size, static_cast<int64_t>(config.seed), images);
+  return endless_plans(samples, config.data_loader.batch_size, static_cast<int64_t>(config.seed),
+                       images);
 }
 
 Timing timed(int64_t images, const std::function<void()>& work) {

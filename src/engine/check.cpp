@@ -18,7 +18,8 @@ namespace {
 
 using Print = std::function<void(const std::string&)>;
 
-std::vector<FileFacts> survey_split(const Config& config, Runtime& runtime, const SampleList& samples, const char* title) {
+std::vector<FileFacts> survey_split(const Config& config, Runtime& runtime,
+                                    const SampleList& samples, const char* title) {
   const int64_t count = std::ssize(samples.paths);
   const ImageSource images(samples, decode_options(config));
   // A video is judged by its validation clip.
@@ -27,7 +28,11 @@ std::vector<FileFacts> survey_split(const Config& config, Runtime& runtime, cons
   ThreadPool pool(usable_cores());
   ProgressBar bar(title, count, /*enabled=*/true);
   return survey(
-      count, [&](int64_t i) { return examine_image(clips ? load_strip(clips->dataset(), i) : images.decode(i)); }, pool,
+      count,
+      [&](int64_t i) {
+        return examine_image(clips ? load_strip(clips->dataset(), i) : images.decode(i));
+      },
+      pool,
       [&](int64_t done) {
         if (bar.due()) bar.draw(done, "files");
       });
@@ -49,11 +54,13 @@ void print_classes(const Splits& splits, const Print& print) {
       print(fmt::format("{:>16}  {} more", "...", order.size() - 2 * kShown));
     }
   }
-  const double imbalance = static_cast<double>(train[order.front()]) / static_cast<double>(std::max<int64_t>(train[order.back()], 1));
+  const double imbalance = static_cast<double>(train[order.front()]) /
+                           static_cast<double>(std::max<int64_t>(train[order.back()], 1));
   print(fmt::format("Imbalance: the largest class is {:.1f} times the smallest{}", imbalance,
                     imbalance >= 10 ? "; data_loader.class_balanced evens that out" : ""));
   for (const auto& [sizes, split] : {std::pair{&train, "training"}, {&val, "validation"}}) {
-    if (const auto empty = std::ranges::count(*sizes, 0)) print(fmt::format("Classes without {} samples: {}", split, empty));
+    if (const auto empty = std::ranges::count(*sizes, 0))
+      print(fmt::format("Classes without {} samples: {}", split, empty));
   }
 }
 
@@ -63,7 +70,8 @@ Findings find_faults(const Splits& splits, std::span<const FileFacts> files) {
   const auto describe = [&](int64_t i) {
     const SampleList& list = i < in_train ? splits.train.samples : splits.val;
     const int64_t index = i < in_train ? i : i - in_train;
-    return FoundFile{list.name(index), i < in_train ? "train" : "val", splits.train.classes[list.labels[index]], files[i].failure};
+    return FoundFile{list.name(index), i < in_train ? "train" : "val",
+                     splits.train.classes[list.labels[index]], files[i].failure};
   };
   Findings findings;
   for (int64_t i = 0; i < std::ssize(files); ++i) {
@@ -82,14 +90,17 @@ Findings find_faults(const Splits& splits, std::span<const FileFacts> files) {
   return findings;
 }
 
-void try_steps(const Config& config, const Runtime& runtime, const ClassNames& classes, Loader& train, Loader& val, const Print& print) {
+void try_steps(const Config& config, const Runtime& runtime, const ClassNames& classes,
+               Loader& train, Loader& val, const Print& print) {
   const int64_t samples = train.dataset().size();
   const BatchLayout layout = checked_layout(config, runtime.group, samples);
   Learner learner(config, runtime, classes);
   if (const fs::path file = initial_weights_file(config); !file.empty())
-    copy_state(initial_weights(config, file, learner.model()), learner.model().state_dict(), file.string());
+    copy_state(initial_weights(config, file, learner.model()), learner.model().state_dict(),
+               file.string());
 
-  Loader::Stream stream = train.stream(endless_plans(samples, layout.batch_size, static_cast<int64_t>(config.seed)));
+  Loader::Stream stream =
+      train.stream(endless_plans(samples, layout.batch_size, static_cast<int64_t>(config.seed)));
   const auto next_batch = [&] { return stream.next().value_or(HostBatch{}); };
   save_image(config.folder / "check-batch.jpg", image_grid(runtime.upload(next_batch()).images));
   print(fmt::format("An augmented batch: {}", config.folder / "check-batch.jpg"));
@@ -108,14 +119,18 @@ void try_steps(const Config& config, const Runtime& runtime, const ClassNames& c
   const int64_t batch = std::min(evaluation_batch(config, val.dataset()), val.dataset().size());
   Loader::Stream scored = val.stream(endless_plans(val.dataset().size(), batch, 0));
   const double evaluation = seconds_for([&] {
-    if (const auto loaded = scored.next(); loaded && loaded->size() > 0) infer(learner.model(), runtime.upload(*loaded), runtime);
+    if (const auto loaded = scored.next(); loaded && loaded->size() > 0)
+      infer(learner.model(), runtime.upload(*loaded), runtime);
   });
   const int64_t updates = layout.updates_left(samples, 0);
   const double epoch = update * static_cast<double>(updates) +
-                       evaluation * static_cast<double>(val.dataset().size()) / static_cast<double>(batch) * (learner.has_ema() ? 2 : 1);
+                       evaluation * static_cast<double>(val.dataset().size()) /
+                           static_cast<double>(batch) * (learner.has_ema() ? 2 : 1);
   const double epochs = schedule(config, layout.global_batch(), updates).total_epochs();
-  print(fmt::format("Time in one process: about {} for an epoch, and {} for all {}", format_duration(epoch), format_duration(epoch * epochs), epochs));
-  print(fmt::format("Memory on {}: about {:.1f} GiB, besides any cache", runtime.device.str(), static_cast<double>(peak_memory_bytes(runtime.device)) / (1 << 30)));
+  print(fmt::format("Time in one process: about {} for an epoch, and {} for all {}",
+                    format_duration(epoch), format_duration(epoch * epochs), epochs));
+  print(fmt::format("Memory on {}: about {:.1f} GiB, besides any cache", runtime.device.str(),
+                    static_cast<double>(peak_memory_bytes(runtime.device)) / (1 << 30)));
 }
 
 }  // namespace
@@ -128,10 +143,13 @@ void check_experiment(Config config, const Print& print) {
   Runtime runtime(config, Launch{});
   print_classes(splits, print);
 
-  std::vector<FileFacts> files = survey_split(config, runtime, splits.train.samples, "decoding train");
-  std::ranges::move(survey_split(config, runtime, splits.val, "decoding val"), std::back_inserter(files));
+  std::vector<FileFacts> files =
+      survey_split(config, runtime, splits.train.samples, "decoding train");
+  std::ranges::move(survey_split(config, runtime, splits.val, "decoding val"),
+                    std::back_inserter(files));
   if (const auto [least, median, most] = short_sides(files); !config.is_video()) {
-    print(fmt::format("Short sides: {} to {} pixels, with a median of {}; the model takes {}", least, most, median, input_size(config).height));
+    print(fmt::format("Short sides: {} to {} pixels, with a median of {}; the model takes {}",
+                      least, most, median, input_size(config).height));
   }
   const Findings findings = find_faults(splits, files);
   report_findings(findings, config.folder / "check.csv", print);
@@ -140,10 +158,12 @@ void check_experiment(Config config, const Print& print) {
   settle_class_weights(config, splits.train.samples);
   Loader train = training_loader(config, runtime, splits.train.samples);
   Loader val = evaluation_loader(config, runtime, splits.val);
-  const auto bad_in_val = std::ranges::count(findings.unreadable, "val", [](const FileGroup& group) { return group[0].split; });
+  const auto bad_in_val = std::ranges::count(findings.unreadable, "val",
+                                             [](const FileGroup& group) { return group[0].split; });
   train.check_unreadable(std::ssize(findings.unreadable) - bad_in_val);
   val.check_unreadable(bad_in_val);
-  if (bad_in_val == val.dataset().size()) throw InputError("none of the validation samples is readable");
+  if (bad_in_val == val.dataset().size())
+    throw InputError("none of the validation samples is readable");
   try_steps(config, runtime, splits.train.classes, train, val, print);
 }
 

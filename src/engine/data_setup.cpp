@@ -89,12 +89,14 @@ void settle_class_weights(Config& config, const SampleList& train) {
 }
 
 BatchLayout checked_layout(const Config& config, const Group& group, int64_t samples) {
-  const BatchLayout layout{config.data_loader.batch_size, group.rank(), group.size(), config.solver.grad_accum_steps};
+  const BatchLayout layout{config.data_loader.batch_size, group.rank(), group.size(),
+                           config.solver.grad_accum_steps};
   if (samples < layout.global_batch()) {
     config.refuse("data_loader.batch_size",
                   "one update takes {} images ({} x {} ranks x {} accumulation steps), "
                   "but there are only {} training images; lower it",
-                  layout.global_batch(), layout.batch_size, layout.ranks, layout.accumulation, samples);
+                  layout.global_batch(), layout.batch_size, layout.ranks, layout.accumulation,
+                  samples);
   }
   return layout;
 }

@@ -7,9 +7,9 @@
 #include "trainer/core/signals.h"
 #include "trainer/engine/model_setup.h"
 #include "trainer/engine/model_source.h"
-#include "trainer/engine/testing.h"
 #include "trainer/engine/options.h"
 #include "trainer/engine/resume.h"
+#include "trainer/engine/testing.h"
 #include "trainer/report/results.h"
 
 namespace trainer {
@@ -30,10 +30,11 @@ Config prepared(Config config, const Launch& launch) {
 void check_ranks_agree(const Group& group, Json own) {
   // These may rightly differ between machines.
   for (const char* key :
-       {"threads", "data_loader.workers", "data_loader.data_path", "data_loader.class_map", "data_loader.label_file", "data_loader.cache", "data_loader.cache_gb", "data_loader.cache_dir", "cuda_graph",
-        "model.initial_checkpoint", "model.resume", "model.pretrained_path", "model.torchscript",
-        "finetune.label_map", "video.data_root", "distill.teacher_checkpoint",
-        "distill.teacher_torchscript"}) {
+       {"threads", "data_loader.workers", "data_loader.data_path", "data_loader.class_map",
+        "data_loader.label_file", "data_loader.cache", "data_loader.cache_gb",
+        "data_loader.cache_dir", "cuda_graph", "model.initial_checkpoint", "model.resume",
+        "model.pretrained_path", "model.torchscript", "finetune.label_map", "video.data_root",
+        "distill.teacher_checkpoint", "distill.teacher_torchscript"}) {
     own.erase(key);
   }
   own["device"] = own["device"].get<std::string>().substr(0, 4);
@@ -125,7 +126,7 @@ void Experiment::final_test(const std::function<bool()>& should_stop) {
   }
   learner.restore(share(runtime.group, std::move(best)), store.best_file().string());
   const auto scores = test_model(learner.model(), *test_, config, runtime,
-                                  config.folder / "predictions.csv", should_stop);
+                                 config.folder / "predictions.csv", should_stop);
   if (!scores || !runtime.group.is_main()) return;
   write_scores(file, *scores, state.updates, {{"epoch", state.best.epoch}});
   spdlog::info("Test: {}", format_scores(*scores));

@@ -12,9 +12,12 @@ constexpr const char* kMark = "exported_by";
 
 void refuse_to_replace_others(const fs::path& folder) {
   if (!fs::exists(folder / "config.json") && !fs::exists(folder / "model.safetensors")) return;
-  const bool ours = fs::exists(folder / "config.json") &&
-                    Json::parse(read_file(folder / "config.json", 1 << 30), nullptr, /*allow_exceptions=*/false).contains(kMark);
-  if (!ours) throw InputError("{} holds a model that trainer did not export; choose another folder", folder);
+  const bool ours =
+      fs::exists(folder / "config.json") &&
+      Json::parse(read_file(folder / "config.json", 1 << 30), nullptr, /*allow_exceptions=*/false)
+          .contains(kMark);
+  if (!ours)
+    throw InputError("{} holds a model that trainer did not export; choose another folder", folder);
 }
 
 Json model_card(const Config& config, const Classifier& model, const ClassNames& labels) {
@@ -23,8 +26,12 @@ Json model_card(const Config& config, const Classifier& model, const ClassNames&
   // timm builds these for the input size. Without `first_conv`, it leaves a grey model's alone.
   input["fixed_input_size"] = matches_any(architecture(config), {"vit_*", "deit*", "swin*"});
   input["classifier"] = model.heads().size() == 1 ? Json(model.heads()[0]) : Json(model.heads());
-  Json card{{"architecture", architecture(config)}, {"num_classes", config.model.num_classes}, {"label_names", labels}, {"pretrained_cfg", input}};
-  if (config.model.gp != GlobalPool::kUnset) card["model_args"] = {{"global_pool", name_of(config.model.gp)}};
+  Json card{{"architecture", architecture(config)},
+            {"num_classes", config.model.num_classes},
+            {"label_names", labels},
+            {"pretrained_cfg", input}};
+  if (config.model.gp != GlobalPool::kUnset)
+    card["model_args"] = {{"global_pool", name_of(config.model.gp)}};
   card[kMark] = "trainer";
   return card;
 }
@@ -45,7 +52,9 @@ bool export_model(Config config, const WeightsChoice& choice, const fs::path& fo
 
   std::error_code reported_by_writing;
   fs::create_directories(folder, reported_by_writing);
-  write_atomically(folder / "config.json", model_card(config, *model, output_labels(config, trained.classes)).dump(2) + '\n');
+  write_atomically(
+      folder / "config.json",
+      model_card(config, *model, output_labels(config, trained.classes)).dump(2) + '\n');
   AtomicFile weights(folder / "model.safetensors");
   write_safetensors(model->state_dict(), [&](std::string_view part) { weights.write(part); });
   weights.commit();

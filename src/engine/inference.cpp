@@ -7,8 +7,8 @@
 #include "trainer/engine/data_setup.h"
 #include "trainer/engine/evaluator.h"
 #include "trainer/engine/model_source.h"
-#include "trainer/engine/testing.h"
 #include "trainer/engine/options.h"
+#include "trainer/engine/testing.h"
 #include "trainer/engine/trained_model.h"
 
 namespace trainer {
@@ -25,7 +25,9 @@ fs::path choose_file(const Config& config, const WeightsChoice& choice) {
 ClassNames training_classes(const Config& config) {
   const std::optional<fs::path> train = find_split(config, Split::kTrain);
   try {
-    return train && (fs::is_directory(*train) || !config.is_video()) ? index_samples(config, *train).classes : ClassNames{};
+    return train && (fs::is_directory(*train) || !config.is_video())
+               ? index_samples(config, *train).classes
+               : ClassNames{};
   } catch (const InputError&) {
     return {};
   }
@@ -58,26 +60,31 @@ TrainedWeights read_chosen(Config& config, const WeightsChoice& choice) {
   TrainedWeights trained = read_trained(config, choose_file(config, choice), choice.ema);
   if (!config.finetune.label_map.empty()) trained.classes.clear();
   if (trained.classes.empty()) trained.classes = mapped_classes(config);
-  if (trained.classes.empty() && config.finetune.label_map.empty()) trained.classes = labels_beside(trained.weights.file);
+  if (trained.classes.empty() && config.finetune.label_map.empty())
+    trained.classes = labels_beside(trained.weights.file);
   if (trained.classes.empty()) {
     trained.classes = training_classes(config);
     // They are not the classes of weights that have yet to be fine-tuned on them.
-    if (config.model.pretrained && std::ssize(trained.classes) != config.model.num_classes) trained.classes.clear();
+    if (config.model.pretrained && std::ssize(trained.classes) != config.model.num_classes)
+      trained.classes.clear();
   }
   return trained;
 }
 
 ClassNames output_labels(Config& config, ClassNames classes) {
   if (!classes.empty()) settle_num_classes(config, classes);
-  while (std::ssize(classes) < config.model.num_classes) classes.push_back(std::to_string(classes.size()));
+  while (std::ssize(classes) < config.model.num_classes)
+    classes.push_back(std::to_string(classes.size()));
   return classes;
 }
 
-Scores evaluate_weights(Config config, const WeightsChoice& choice, const Launch& launch, const fs::path& predictions) {
+Scores evaluate_weights(Config config, const WeightsChoice& choice, const Launch& launch,
+                        const fs::path& predictions) {
   const TrainedWeights trained = read_chosen(config, choice);
   Runtime runtime(config, launch);
   const auto model = load_trained(config, runtime, trained.weights);
-  const LabelledSamples val = index_split(config, config.is_video() ? Split::kTest : Split::kVal, trained.classes);
+  const LabelledSamples val =
+      index_split(config, config.is_video() ? Split::kTest : Split::kVal, trained.classes);
   if (trained.classes.empty() && std::ssize(val.classes) != config.model.num_classes) {
     config.refuse("data_loader.class_map",
                   "{} has {} classes and the model {} outputs, so a class map must say "
@@ -85,7 +92,9 @@ Scores evaluate_weights(Config config, const WeightsChoice& choice, const Launch
                   val.samples.root, val.classes.size(), config.model.num_classes);
   }
   settle_num_classes(config, val.classes);
-  const fs::path file = predictions.empty() && config.is_video() ? config.folder / "eval-predictions.csv" : predictions;
+  const fs::path file = predictions.empty() && config.is_video()
+                            ? config.folder / "eval-predictions.csv"
+                            : predictions;
   return test_model(*model, val, config, runtime, file, [] { return false; }).value_or(Scores{});
 }
 

@@ -17,7 +17,8 @@ namespace trainer {
 namespace {
 
 std::string demo_config(const fs::path& folder, const std::string& recipe) {
-  if (recipe != "image" && recipe != "video") throw InputError("the demo's recipes are image and video, not '{}'", recipe);
+  if (recipe != "image" && recipe != "video")
+    throw InputError("the demo's recipes are image and video, not '{}'", recipe);
   // Under another name first, so that an interrupted init can simply be run again.
   const fs::path drawn = folder / ".data.tmp";
   fs::remove_all(drawn);
@@ -36,7 +37,8 @@ void point_at(Config& config, const fs::path& data) {
   Config::DataLoader& loader = config.data_loader;
   loader.data_path = fs::canonical(data);
   if (!fs::is_directory(data)) {
-    if (data.extension() == ".tar") throw InputError("give the folder that holds {}; all its archives are read", data);
+    if (data.extension() == ".tar")
+      throw InputError("give the folder that holds {}; all its archives are read", data);
     loader.label_file = loader.data_path;
     loader.data_path = loader.data_path.parent_path();
   } else if (!config.is_video() && !find_split(config, Split::kTrain)) {
@@ -66,7 +68,8 @@ std::string converted_config(const InitOptions& options) {
       left_out.push_back(fmt::format("{} (kept below, but {})", flag, error.what()));
     }
   };
-  if (config.model.name.find(':') == std::string::npos) note_refusal("model", [&] { find_model(architecture(config)); });
+  if (config.model.name.find(':') == std::string::npos)
+    note_refusal("model", [&] { find_model(architecture(config)); });
   note_refusal("opt", [&] { Optimizer::check({.name = to_lower(config.solver.opt)}); });
   std::string text = "# Converted from a timm run. Keys that have their default are left out.\n";
   for (const std::string& flag : left_out) {
@@ -79,7 +82,8 @@ std::string converted_config(const InitOptions& options) {
 std::string config_for_data(const InitOptions& options) {
   const std::string recipe = options.recipe.empty() ? "finetune" : options.recipe;
   const std::vector<std::string> names = recipe_names();
-  if (std::ranges::count(names, recipe) == 0) throw InputError("there is no recipe '{}'; there are {}", recipe, fmt::join(names, ", "));
+  if (std::ranges::count(names, recipe) == 0)
+    throw InputError("there is no recipe '{}'; there are {}", recipe, fmt::join(names, ", "));
   if (recipe != "finetune" && recipe != "scratch") return shipped_config(recipe, options.data);
   Config config;
   point_at(config, options.data);
@@ -98,16 +102,21 @@ std::vector<std::string> recipe_names() {
 }
 
 void init_experiment(const fs::path& folder, const InitOptions& options) {
-  for (const fs::path& path : {folder / "config.yaml", folder / (options.demo ? "data" : "config.yaml")}) {
+  for (const fs::path& path :
+       {folder / "config.yaml", folder / (options.demo ? "data" : "config.yaml")}) {
     if (std::error_code error; fs::exists(fs::symlink_status(path, error)))
       throw InputError("{} exists, and init never overwrites; choose another folder", path);
   }
   std::string text;
-  if (!options.demo) text = options.timm_args.empty() ? config_for_data(options) : converted_config(options);
-  if (std::error_code error; fs::create_directories(folder, error), error) throw InputError("cannot create {}: {}", folder, error.message());
+  if (!options.demo)
+    text = options.timm_args.empty() ? config_for_data(options) : converted_config(options);
+  if (std::error_code error; fs::create_directories(folder, error), error)
+    throw InputError("cannot create {}: {}", folder, error.message());
   if (options.demo) text = demo_config(folder, options.recipe.empty() ? "image" : options.recipe);
-  if (!fs::exists(folder / "config.schema.json")) write_atomically(folder / "config.schema.json", json_schema().dump(1) + '\n');
-  write_atomically(folder / "config.yaml", "# yaml-language-server: $schema=config.schema.json\n" + text);
+  if (!fs::exists(folder / "config.schema.json"))
+    write_atomically(folder / "config.schema.json", json_schema().dump(1) + '\n');
+  write_atomically(folder / "config.yaml",
+                   "# yaml-language-server: $schema=config.schema.json\n" + text);
 }
 
 }  // namespace trainer

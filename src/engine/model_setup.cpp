@@ -177,9 +177,11 @@ StateDict fit_weights(const Config& config, const FileWeights& weights, const Cl
 }
 
 StateDict initial_weights(const Config& config, const fs::path& file, const Classifier& model) {
-  const char* key = config.model.initial_checkpoint.empty() ? "model.pretrained_path" : "model.initial_checkpoint";
+  const char* key = config.model.initial_checkpoint.empty() ? "model.pretrained_path"
+                                                            : "model.initial_checkpoint";
   return blaming(config, key, [&] {
-    return fit_weights(config, choose_weights(file, load_snapshot(file, config.finetune.model_key)), model, Head::kMayBeNew);
+    return fit_weights(config, choose_weights(file, load_snapshot(file, config.finetune.model_key)),
+                       model, Head::kMayBeNew);
   });
 }
 

@@ -30,7 +30,10 @@ std::string hub_id(const Config& config) {
 
 fs::path card_beside(const fs::path& weights) {
   const fs::path card = weights.parent_path() / "config.json";
-  return std::ranges::count(weight_file_names(), weights.filename().string()) > 0 && fs::exists(card) ? card : fs::path();
+  return std::ranges::count(weight_file_names(), weights.filename().string()) > 0 &&
+                 fs::exists(card)
+             ? card
+             : fs::path();
 }
 
 nlohmann::json parse_card(const fs::path& file) {
@@ -67,8 +70,9 @@ Config::Augmentation read_card(const fs::path& file, Config& config) {
     config.model.name = card["architecture"];
   const nlohmann::json::json_pointer pool("/model_args/global_pool");
   if (card.contains(pool) && card[pool].is_string() && !is_set(config, "model.gp"))
-    blaming(config, "model.gp", [&] { find_key("model.gp")->set(config, card[pool].get<std::string>(), {}); });
-const nlohmann::json& input = card.contains("pretrained_cfg") ? card["pretrained_cfg"] : card;
+    blaming(config, "model.gp",
+            [&] { find_key("model.gp")->set(config, card[pool].get<std::string>(), {}); });
+  const nlohmann::json& input = card.contains("pretrained_cfg") ? card["pretrained_cfg"] : card;
   const auto is_flat = [](const nlohmann::json& value) {
     return std::ranges::all_of(value, &nlohmann::json::is_primitive);
   };
@@ -79,7 +83,8 @@ const nlohmann::json& input = card.contains("pretrained_cfg") ? card["pretrained
   }
   try {
     Config::Augmentation theirs = parse_config(yaml, file.parent_path()).augmentation;
-    if (theirs.input_size.size() == 3 && !is_set(config, "model.in_chans")) config.model.in_chans = static_cast<int>(theirs.input_size[0]);
+    if (theirs.input_size.size() == 3 && !is_set(config, "model.in_chans"))
+      config.model.in_chans = static_cast<int>(theirs.input_size[0]);
     return theirs;
   } catch (const InputError& error) {
     throw InputError("{} has unusable preprocessing ({})", file, error.what());

@@ -8,7 +8,8 @@ namespace trainer {
 namespace {
 
 void report_on(const fs::path& folder, const RunState& state) {
-  write_report(folder, {state.config.value("model.name", ""), state.history, state.best, state.classes});
+  write_report(folder,
+               {state.config.value("model.name", ""), state.history, state.best, state.classes});
 }
 
 }  // namespace
@@ -19,10 +20,13 @@ void write_results(const fs::path& folder, const RunState& state) {
   report_on(folder, state);
 }
 
-void note_mistakes(const fs::path& folder, int epoch, const Dataset& dataset, std::span<const Guess> guesses) {
-  write_mistakes(folder, epoch,
-                 {guesses, [&](int64_t i) { return dataset.label(i); }, [&](int64_t i) { return dataset.name(i); },
-                  [&](int64_t i) { return load_strip(dataset, i).crop(Rect::whole(dataset.frame_size())); }});
+void note_mistakes(const fs::path& folder, int epoch, const Dataset& dataset,
+                   std::span<const Guess> guesses) {
+  write_mistakes(
+      folder, epoch,
+      {guesses, [&](int64_t i) { return dataset.label(i); },
+       [&](int64_t i) { return dataset.name(i); },
+       [&](int64_t i) { return load_strip(dataset, i).crop(Rect::whole(dataset.frame_size())); }});
 }
 
 fs::path rewrite_report(const fs::path& folder) {

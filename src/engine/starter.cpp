@@ -21,28 +21,42 @@ DataProfile profile_data(const Config& config) {
   const Splits splits = index_splits(config);
   const SampleList& train = splits.train.samples;
   const ClassNames& classes = splits.train.classes;
-  if (classes.size() < 2) throw InputError("{} has only the class '{}'; each class needs a folder or label of its own", config.data_loader.data_path, classes[0]);
+  if (classes.size() < 2)
+    throw InputError("{} has only the class '{}'; each class needs a folder or label of its own",
+                     config.data_loader.data_path, classes[0]);
   const int64_t images = std::ssize(train.paths);
   const int64_t tried = std::min<int64_t>(images, 64);
   const ImageSource source(train);
   ThreadPool pool(usable_cores());
-  const std::vector<FileFacts> files = survey(tried, [&](int64_t i) { return examine_image(source.decode(i * images / tried)); }, pool, [](int64_t) {});
+  const std::vector<FileFacts> files = survey(
+      tried, [&](int64_t i) { return examine_image(source.decode(i * images / tried)); }, pool,
+      [](int64_t) {});
   const int side = short_sides(files)[1];
-  if (side == 0) throw InputError("the images are unreadable, such as {}: {}", train.name(0), files[0].failure);
-  spdlog::info("Data: {} training and {} validation images of {} classes, about {} pixels on the short side", images, splits.val.paths.size(), classes.size(), side);
+  if (side == 0)
+    throw InputError("the images are unreadable, such as {}: {}", train.name(0), files[0].failure);
+  spdlog::info(
+      "Data: {} training and {} validation images of {} classes, about {} pixels on the short side",
+      images, splits.val.paths.size(), classes.size(), side);
   const auto [fewest, most] = std::ranges::minmax(class_sizes(train, classes.size()));
-  return {images, side, static_cast<double>(most) / static_cast<double>(std::max<int64_t>(fewest, 1))};
+  return {images, side,
+          static_cast<double>(most) / static_cast<double>(std::max<int64_t>(fewest, 1))};
 }
 
 std::string quoted_path(const fs::path& path) { return Json(to_valid_utf8(path.string())).dump(); }
 
 std::string loader_lines(const DataProfile& data, int64_t batch, int size) {
   std::string lines = fmt::format("  batch_size: {}\n", batch);
-  if (data.imbalance >= 10) lines += fmt::format("  class_balanced: true  # the largest class is {:.0f} times the smallest\n", data.imbalance);
+  if (data.imbalance >= 10)
+    lines +=
+        fmt::format("  class_balanced: true  # the largest class is {:.0f} times the smallest\n",
+                    data.imbalance);
   const bool large = data.short_side >= 4 * size;
-  if (large) lines += fmt::format("  shrink_to: {}  # large photos are decoded at a fraction of their size\n", 2 * size);
+  if (large)
+    lines += fmt::format(
+        "  shrink_to: {}  # large photos are decoded at a fraction of their size\n", 2 * size);
   const double side = large ? 3 * size : data.short_side;
-  if (4 * side * side * static_cast<double>(data.images) < 2e9) lines += "  cache: memory  # each image is decoded once\n";
+  if (4 * side * side * static_cast<double>(data.images) < 2e9)
+    lines += "  cache: memory  # each image is decoded once\n";
   return lines;
 }
 
@@ -51,8 +65,12 @@ std::string loader_lines(const DataProfile& data, int64_t batch, int size) {
 std::string data_lines(const Config& config) {
   const Config::DataLoader& loader = config.data_loader;
   std::string lines = fmt::format("  data_path: {}\n", quoted_path(loader.data_path));
-  if (!loader.label_file.empty()) lines += fmt::format("  label_file: {}\n", quoted_path(loader.label_file));
-  if (loader.holdout > 0) lines += fmt::format("  holdout: {}  # there is no val split, so this share of each class is kept for scoring\n", loader.holdout);
+  if (!loader.label_file.empty())
+    lines += fmt::format("  label_file: {}\n", quoted_path(loader.label_file));
+  if (loader.holdout > 0)
+    lines += fmt::format(
+        "  holdout: {}  # there is no val split, so this share of each class is kept for scoring\n",
+        loader.holdout);
   return lines;
 }
 
@@ -61,11 +79,18 @@ std::string starter_config(const Config& config, bool pretrained) {
   const bool gpu = select_device("auto", 0).is_cuda();
   const bool tiny = data.short_side <= 48;
   // Pretrained filters need some room, so small images are enlarged.
-  const int size = pretrained ? std::clamp(2 * data.short_side / 32 * 32, 64, 224) : (tiny ? 32 : std::clamp(data.short_side / 32 * 32, 64, gpu ? 224 : 128));
-  const char* model = pretrained ? (gpu ? "resnet50.a1_in1k" : "resnet18.a1_in1k") : (tiny && !gpu ? "resnet14" : (tiny ? "resnet18_cifar" : "resnet18"));
-  const int64_t batch = std::min(std::clamp<int64_t>(std::bit_floor<uint64_t>(data.images / 8), 4, gpu || tiny ? 64 : 32), data.images);
+  const int size = pretrained
+                       ? std::clamp(2 * data.short_side / 32 * 32, 64, 224)
+                       : (tiny ? 32 : std::clamp(data.short_side / 32 * 32, 64, gpu ? 224 : 128));
+  const char* model = pretrained
+                          ? (gpu ? "resnet50.a1_in1k" : "resnet18.a1_in1k")
+                          : (tiny && !gpu ? "resnet14" : (tiny ? "resnet18_cifar" : "resnet18"));
+  const int64_t batch = std::min(
+      std::clamp<int64_t>(std::bit_floor<uint64_t>(data.images / 8), 4, gpu || tiny ? 64 : 32),
+      data.images);
   // Few images need more passes.
-  const int64_t epochs = pretrained ? std::clamp<int64_t>(10'000 / data.images, 5, 20) : std::clamp<int64_t>(500'000 / data.images, 30, 100);
+  const int64_t epochs = pretrained ? std::clamp<int64_t>(10'000 / data.images, 5, 20)
+                                    : std::clamp<int64_t>(500'000 / data.images, 30, 100);
   return fmt::format(
       R"(# `trainer check --folder .` tries this out, and `trainer keys` lists every key.
 seed: 1
@@ -94,10 +119,13 @@ solver:
   cooldown_epochs: 0
   checkpoint_hist: 1
 )",
-      fmt::arg("gpu", gpu), fmt::arg("data", data_lines(config)), fmt::arg("loader", loader_lines(data, batch, size)),
-      fmt::arg("model", model), fmt::arg("pretrained", pretrained), fmt::arg("size", size), fmt::arg("scale", tiny ? 0.7 : 0.5),
-      fmt::arg("colors", pretrained ? "color_jitter: 0.1" : "aa: trivial  # TrivialAugment"), fmt::arg("lr", pretrained ? 0.001 : 0.003),
-      fmt::arg("epochs", epochs), fmt::arg("warmup", pretrained ? 1 : 3));
+      fmt::arg("gpu", gpu), fmt::arg("data", data_lines(config)),
+      fmt::arg("loader", loader_lines(data, batch, size)), fmt::arg("model", model),
+      fmt::arg("pretrained", pretrained), fmt::arg("size", size),
+      fmt::arg("scale", tiny ? 0.7 : 0.5),
+      fmt::arg("colors", pretrained ? "color_jitter: 0.1" : "aa: trivial  # TrivialAugment"),
+      fmt::arg("lr", pretrained ? 0.001 : 0.003), fmt::arg("epochs", epochs),
+      fmt::arg("warmup", pretrained ? 1 : 3));
 }
 
 }  // namespace trainer

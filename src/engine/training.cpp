@@ -9,9 +9,9 @@
 #include "trainer/engine/experiment.h"
 #include "trainer/engine/options.h"
 #include "trainer/engine/ranking.h"
+#include "trainer/engine/reporting.h"
 #include "trainer/engine/step_meter.h"
 #include "trainer/engine/swa.h"
-#include "trainer/engine/reporting.h"
 #include "trainer/report/training_log.h"
 
 namespace trainer {
@@ -158,7 +158,9 @@ class TrainingLoop {
     std::vector<Guess> guesses;
     std::vector<Guess> ema_guesses;
     const auto score = [&](std::vector<Guess>& into) {
-      return evaluate(learner.model(), run_.val_loader, config_, run_.runtime, [&] { return should_stop(); }, &into);
+      return evaluate(
+          learner.model(), run_.val_loader, config_, run_.runtime, [&] { return should_stop(); },
+          &into);
     };
     const bool scored =
         config_.eval.during_training || state_.position.epoch + 1 >= schedule_.total_epochs();
@@ -189,8 +191,9 @@ class TrainingLoop {
                    config_.solver.early_stop_epochs);
 
     if (group_.is_main() && state_.best.epoch == record.epoch)
-      note_mistakes(config_.folder, record.epoch, run_.val_loader.dataset(), state_.best.ema ? ema_guesses : guesses);
-Snapshot snapshot = capture();
+      note_mistakes(config_.folder, record.epoch, run_.val_loader.dataset(),
+                    state_.best.ema ? ema_guesses : guesses);
+    Snapshot snapshot = capture();
     if (group_.is_main())
       run_.store.save_epoch(std::move(snapshot),
                             every(config_.solver.recovery_interval, state_.position.epoch));

@@ -31,7 +31,8 @@ class LimitingAllocator final : public cv::MatAllocator {
   static inline thread_local int64_t limit = INT64_MAX;
   static inline thread_local Size refused;
 
-  cv::UMatData* allocate(int dims, const int* sizes, int type, void* data, size_t* step, cv::AccessFlag flags, cv::UMatUsageFlags usage) const override {
+  cv::UMatData* allocate(int dims, const int* sizes, int type, void* data, size_t* step,
+                         cv::AccessFlag flags, cv::UMatUsageFlags usage) const override {
     if (dims == 2 && sizes[0] > 1 && Size{sizes[1], sizes[0]}.area() > limit) {
       refused = {sizes[1], sizes[0]};
       CV_Error(cv::Error::StsNoMem, "too many pixels");
@@ -41,7 +42,9 @@ class LimitingAllocator final : public cv::MatAllocator {
   bool allocate(cv::UMatData* data, cv::AccessFlag flags, cv::UMatUsageFlags usage) const override {
     return cv::Mat::getStdAllocator()->allocate(data, flags, usage);
   }
-  void deallocate(cv::UMatData* data) const override { cv::Mat::getStdAllocator()->deallocate(data); }
+  void deallocate(cv::UMatData* data) const override {
+    cv::Mat::getStdAllocator()->deallocate(data);
+  }
 };
 
 Image decode_with_opencv(std::string_view bytes, const DecodeOptions& options) {
@@ -63,7 +66,8 @@ Image decode_with_opencv(std::string_view bytes, const DecodeOptions& options) {
                                   ? cv::IMREAD_COLOR
                                   : cv::IMREAD_COLOR | cv::IMREAD_IGNORE_ORIENTATION);
   } catch (const cv::Exception& error) {
-    failure = error.err.find("CV_IO_MAX_IMAGE") == std::string::npos ? "the decoder refused it: " + error.err
+    failure = error.err.find("CV_IO_MAX_IMAGE") == std::string::npos
+                  ? "the decoder refused it: " + error.err
                   : "its header claims more pixels than data_loader.max_pixels can allow";
   }
   LimitingAllocator::limit = INT64_MAX;
@@ -121,7 +125,8 @@ std::vector<uint8_t> encode_image(const Image& image, const std::string& extensi
 void save_image(const fs::path& path, const Image& image) {
   const std::vector<uint8_t> bytes = encode_image(image, path.extension());
   std::ofstream file(path, std::ios::binary);
-  if (!file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes)).flush()) throw Error("cannot write {}", path);
+  if (!file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes)).flush())
+    throw Error("cannot write {}", path);
 }
 
 }  // namespace trainer

@@ -16,7 +16,8 @@ Registry& the_registry() {
     Registry entries;
     for (const auto add : {add_cotnets, add_nes_nets, add_videomaes, add_zennets}) add(entries);
     for (ModelEntry& entry : entries) entry.defaults.in_timm = false;
-    for (const auto add : {add_convnexts, add_efficientnets, add_resnets, add_swins, add_vits}) add(entries);
+    for (const auto add : {add_convnexts, add_efficientnets, add_resnets, add_swins, add_vits})
+      add(entries);
     std::ranges::sort(entries, natural_less, &ModelEntry::name);
     return entries;
   }();
@@ -33,7 +34,8 @@ ModelDefaults ModelDefaults::centered() const {
 
 void register_model(ModelEntry entry) {
   Registry& models = the_registry();
-  if (entry.name.find('.') != std::string::npos || std::ranges::count(models, entry.name, &ModelEntry::name) > 0)
+  if (entry.name.find('.') != std::string::npos ||
+      std::ranges::count(models, entry.name, &ModelEntry::name) > 0)
     throw Error("cannot register '{}': the name is taken, or has a dot", entry.name);
   entry.defaults.in_timm = false;
   const auto place = std::ranges::upper_bound(models, entry.name, natural_less, &ModelEntry::name);

@@ -7,21 +7,27 @@
 
 namespace trainer {
 
-void report_findings(const Findings& findings, const fs::path& table, const std::function<void(const std::string&)>& print) {
+void report_findings(const Findings& findings, const fs::path& table,
+                     const std::function<void(const std::string&)>& print) {
   constexpr int kShown = 6;
   std::string rows = "finding,group,split,label,path,reason\n";
-  const auto report = [&](const char* kind, const char* title, const std::vector<FileGroup>& groups) {
+  const auto report = [&](const char* kind, const char* title,
+                          const std::vector<FileGroup>& groups) {
     print(fmt::format("{}: {}", title, groups.size()));
     int listed = 0;
     for (size_t i = 0; i < groups.size(); ++i) {
       for (const FoundFile& file : groups[i]) {
-        rows += fmt::format("{},{},{},{},{},{}\n", kind, i, file.split, csv_text(file.label), csv_text(file.path), csv_text(file.failure));
+        rows += fmt::format("{},{},{},{},{},{}\n", kind, i, file.split, csv_text(file.label),
+                            csv_text(file.path), csv_text(file.failure));
         if (++listed > kShown) continue;
-        print(to_valid_utf8(fmt::format("  {} {}{}", &file == groups[i].data() ? "-" : "=", file.path,
-                                        file.failure.empty() ? fmt::format(" ({}, {})", file.split, file.label) : ": " + file.failure)));
+        print(to_valid_utf8(
+            fmt::format("  {} {}{}", &file == groups[i].data() ? "-" : "=", file.path,
+                        file.failure.empty() ? fmt::format(" ({}, {})", file.split, file.label)
+                                             : ": " + file.failure)));
       }
     }
-    if (listed > kShown) print(fmt::format("  ... and {} more files, in {}", listed - kShown, table));
+    if (listed > kShown)
+      print(fmt::format("  ... and {} more files, in {}", listed - kShown, table));
   };
   report("unreadable", "Unreadable files", findings.unreadable);
   report("duplicate", "Sets of duplicates", findings.duplicates);

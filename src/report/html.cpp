@@ -23,15 +23,18 @@ constexpr int kThumbnailHeight = 128;
 std::string thumbnail(const Image& picture) {
   const int height = std::min(picture.height(), kThumbnailHeight);
   const Size size{std::max(picture.width() * height / picture.height(), 1), height};
-  const std::vector<uint8_t> jpeg = encode_image(resize(picture, size, Rect::whole(size), Interpolation::kBicubic), ".jpg");
+  const std::vector<uint8_t> jpeg =
+      encode_image(resize(picture, size, Rect::whole(size), Interpolation::kBicubic), ".jpg");
   std::string base64(4 * (jpeg.size() / 3 + 1) + 1, '\0');
-  base64.resize(EVP_EncodeBlock(reinterpret_cast<uint8_t*>(base64.data()), jpeg.data(), static_cast<int>(jpeg.size())));
+  base64.resize(EVP_EncodeBlock(reinterpret_cast<uint8_t*>(base64.data()), jpeg.data(),
+                                static_cast<int>(jpeg.size())));
   return base64;
 }
 
 Json mistakes_of(const fs::path& folder, int epoch) {
   if (!fs::exists(folder / "mistakes.json")) return nullptr;
-  Json saved = Json::parse(read_file(folder / "mistakes.json", 1 << 30), nullptr, /*allow_exceptions=*/false);
+  Json saved = Json::parse(read_file(folder / "mistakes.json", 1 << 30), nullptr,
+                           /*allow_exceptions=*/false);
   return saved.contains("epoch") && saved["epoch"] == epoch ? saved : Json();
 }
 
@@ -47,11 +50,15 @@ void write_mistakes(const fs::path& folder, int epoch, const ScoredSamples& samp
     if (guess.label != samples.label(i)) wrong.push_back(i);
   }
   Json saved{{"epoch", epoch}, {"confusions", Json::array()}, {"mistakes", Json::array()}};
-  for (const auto& [pair, count] : counts) saved["confusions"].push_back({pair.first, pair.second, count});
-  std::ranges::stable_sort(wrong, std::greater{}, [&](int64_t i) { return samples.guesses[i].probability; });
+  for (const auto& [pair, count] : counts)
+    saved["confusions"].push_back({pair.first, pair.second, count});
+  std::ranges::stable_sort(wrong, std::greater{},
+                           [&](int64_t i) { return samples.guesses[i].probability; });
   for (const int64_t i : std::span(wrong).first(std::min(wrong.size(), kMistakesShown))) {
-    Json mistake{{"path", to_valid_utf8(samples.name(i))}, {"label", samples.label(i)},
-                 {"prediction", samples.guesses[i].label}, {"probability", samples.guesses[i].probability}};
+    Json mistake{{"path", to_valid_utf8(samples.name(i))},
+                 {"label", samples.label(i)},
+                 {"prediction", samples.guesses[i].label},
+                 {"probability", samples.guesses[i].probability}};
     try {
       mistake["jpeg"] = thumbnail(samples.picture(i));
     } catch (const InputError&) {

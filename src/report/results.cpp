@@ -50,7 +50,8 @@ std::string csv_line(const Json& row) {
 }
 
 bool has_ema(std::span<const EpochRecord> history) {
-  return std::ranges::any_of(history, [](const EpochRecord& record) { return record.ema.samples > 0; });
+  return std::ranges::any_of(history,
+                             [](const EpochRecord& record) { return record.ema.samples > 0; });
 }
 
 // In percent; null if there is nothing to take a share of.
@@ -65,8 +66,12 @@ std::vector<Json> metric_rows(std::span<const EpochRecord> history) {
   std::vector<Json> rows;
   for (const EpochRecord& record : history) {
     rows.emplace_back(summary_row(record, with_ema))
-        .update({{"grad_norm", record.train.mean_grad_norm()}, {"updates", record.train.updates}, {"skipped_updates", record.train.skipped},
-                 {"train_images", record.train.images}, {"eval_samples", record.eval.samples}, {"eval_unreadable", record.eval.unreadable}});
+        .update({{"grad_norm", record.train.mean_grad_norm()},
+                 {"updates", record.train.updates},
+                 {"skipped_updates", record.train.skipped},
+                 {"train_images", record.train.images},
+                 {"eval_samples", record.eval.samples},
+                 {"eval_unreadable", record.eval.unreadable}});
   }
   return rows;
 }
@@ -101,7 +106,8 @@ Json best_scores(const BestModel& best, std::span<const std::string> classes) {
   return result;
 }
 
-void write_best(const fs::path& folder, const BestModel& best, std::span<const std::string> classes) {
+void write_best(const fs::path& folder, const BestModel& best,
+                std::span<const std::string> classes) {
   if (best.epoch < 0) {
     fs::remove(folder / "eval.json");
   } else {
@@ -110,13 +116,18 @@ void write_best(const fs::path& folder, const BestModel& best, std::span<const s
 }
 
 void write_predictions(const fs::path& file, std::span<const std::string> paths,
-                       std::span<const int32_t> labels, std::span<const Guess> guesses, std::span<const std::string> classes) {
-  const auto name = [&](int64_t label) { return csv_text(label < std::ssize(classes) ? classes[label] : std::to_string(label)); };
+                       std::span<const int32_t> labels, std::span<const Guess> guesses,
+                       std::span<const std::string> classes) {
+  const auto name = [&](int64_t label) {
+    return csv_text(label < std::ssize(classes) ? classes[label] : std::to_string(label));
+  };
   std::string text = "path,label,prediction,probability,label_name,prediction_name\n";
   for (size_t i = 0; i < paths.size(); ++i) {
     const auto [guess, probability] = guesses[i];
     text += fmt::format("{},{},", csv_text(paths[i]), labels[i]);
-    text += guess < 0 ? fmt::format(",,{},\n", name(labels[i])) : fmt::format("{},{:.6g},{},{}\n", guess, probability, name(labels[i]), name(guess));
+    text += guess < 0 ? fmt::format(",,{},\n", name(labels[i]))
+                      : fmt::format("{},{:.6g},{},{}\n", guess, probability, name(labels[i]),
+                                    name(guess));
   }
   write_atomically(file, text);
 }

@@ -9,7 +9,9 @@ namespace trainer {
 namespace {
 
 template <class Number>
-std::string little_endian(Number number) { return {reinterpret_cast<const char*>(&number), sizeof number}; }
+std::string little_endian(Number number) {
+  return {reinterpret_cast<const char*>(&number), sizeof number};
+}
 
 std::string varint(uint64_t value) {
   std::string bytes;
@@ -53,23 +55,29 @@ std::string tag_of(std::string name) {
 void write_events(const fs::path& folder, std::span<const Json> rows) {
   const fs::path file = folder / "events.out.tfevents.trainer";
   const std::string before = fs::exists(file) ? read_file(file, SIZE_MAX) : "";
-  double time = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
-  if (before.size() >= kFirstTimeOffset + sizeof time) before.copy(reinterpret_cast<char*>(&time), sizeof time, kFirstTimeOffset);
+  double time =
+      std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+  if (before.size() >= kFirstTimeOffset + sizeof time)
+    before.copy(reinterpret_cast<char*>(&time), sizeof time, kFirstTimeOffset);
 
   std::string records = event_record(time, wire_field(3, kBytes, "brain.Event:2"));
   for (const Json& row : rows) {
     std::string summary;
     for (const auto& [name, value] : row.items()) {
       if (name == "epoch" || !value.is_number()) continue;
-      summary += wire_field(1, kBytes, wire_field(1, kBytes, tag_of(name)) + wire_field(2, kFixed32, little_endian(value.get<float>())));
+      summary += wire_field(1, kBytes,
+                            wire_field(1, kBytes, tag_of(name)) +
+                                wire_field(2, kFixed32, little_endian(value.get<float>())));
     }
     time += row.value("train_seconds", 0.0) + row.value("eval_seconds", 0.0);
-    records += event_record(time, wire_field(2, kVarint, varint(row["epoch"])) + wire_field(5, kBytes, summary));
+    records += event_record(
+        time, wire_field(2, kVarint, varint(row["epoch"])) + wire_field(5, kBytes, summary));
   }
   fs::create_directories(folder);
   // An append that is cut short leaves a prefix, which the next call completes.
   if (before.empty() || !records.starts_with(before)) return write_atomically(file, records);
-  std::ofstream(file, std::ios::binary | std::ios::app) << std::string_view(records).substr(before.size());
+  std::ofstream(file, std::ios::binary | std::ios::app)
+      << std::string_view(records).substr(before.size());
 }
 
 }  // namespace trainer

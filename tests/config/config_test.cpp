@@ -69,7 +69,8 @@ TEST(Config, ErrorsNameFileLineKeyValueAndTheWayOut) {
 TEST(Config, IsReadAsEditorsSaveItOrTheSlipIsNamed) {
   std::string utf16 = "\xfe\xff";
   for (const char c : std::string("solver:\r\n  lr: 2\r\n")) utf16 += {'\0', c};
-  for (const std::string& text : {utf16, std::string("\xef\xbb\xbfsolver:\r\n  lr: 2\r\n"), std::string("# caf\xe9\rsolver:\r  lr: 2\r"),
+  for (const std::string& text : {utf16, std::string("\xef\xbb\xbfsolver:\r\n  lr: 2\r\n"),
+                                  std::string("# caf\xe9\rsolver:\r  lr: 2\r"),
                                   std::string("---\nsolver: {lr: 2, epochs: ~}\n...\n")})
     EXPECT_EQ(parse(text).solver.lr, 2) << text;
   EXPECT_THAT(error_of("solver:\n\u00a0 lr: 2"), HasSubstr(":2: the line has a no-break space"));

@@ -10,7 +10,8 @@ TEST(ImageFolder, FindsImagesAsPeopleStoreThem) {
   for (const char* name :
        {"t/10/a.jpg", "t/2/b 10.PNG", "t/2/b 9.jpeg", "t/Zebra/ü.webp", "t/deep/apple/c.jpg",
         "t/2/notes.txt", "t/2/._b.jpg", "t/.ipynb_checkpoints/d.jpg", "t/__MACOSX/2/e.jpg",
-        "t/2/Thumbs.db", "t/2/.DS_Store", "t/exp/config.yaml", "t/exp/check-batch.jpg", "elsewhere/f.jpg"}) {
+        "t/2/Thumbs.db", "t/2/.DS_Store", "t/exp/config.yaml", "t/exp/check-batch.jpg",
+        "elsewhere/f.jpg"}) {
     write_text(root / name, "");
   }
   fs::create_directory(root / "t/empty");
@@ -19,7 +20,8 @@ TEST(ImageFolder, FindsImagesAsPeopleStoreThem) {
   fs::create_symlink(root / "gone.jpg", root / "t/2/dangling.jpg");
 
   const auto [classes, list] = label_by_folder(root / "t", find_files(root / "t"));
-  EXPECT_THAT(list.paths, ElementsAre("2/b 9.jpeg", "2/b 10.PNG", "10/a.jpg", "deep/apple/c.jpg", "linked/f.jpg", "Zebra/ü.webp"));
+  EXPECT_THAT(list.paths, ElementsAre("2/b 9.jpeg", "2/b 10.PNG", "10/a.jpg", "deep/apple/c.jpg",
+                                      "linked/f.jpg", "Zebra/ü.webp"));
   EXPECT_THAT(classes, ElementsAre("2", "10", "apple", "linked", "Zebra"));
   EXPECT_THAT(list.labels, ElementsAre(0, 0, 1, 2, 3, 4));
 }
@@ -27,9 +29,11 @@ TEST(ImageFolder, FindsImagesAsPeopleStoreThem) {
 TEST(ImageFolder, ValTakesItsLabelsFromTrainsClasses) {
   const ClassNames classes{"ant", "bee", "cat"};
   EXPECT_THAT(label_by_folder("val", {"cat/1.jpg"}, classes).samples.labels, ElementsAre(2));
-  EXPECT_THAT(refusal([&] { label_by_folder("val", {"cats/1.jpg"}, classes); }), AllOf(HasSubstr("'cats'"), HasSubstr("nearest is 'cat'")));
+  EXPECT_THAT(refusal([&] { label_by_folder("val", {"cats/1.jpg"}, classes); }),
+              AllOf(HasSubstr("'cats'"), HasSubstr("nearest is 'cat'")));
   EXPECT_THAT(refusal([&] { label_by_folder("val", {"1/1.jpg"}, classes); }), HasSubstr("'1'"));
-  EXPECT_THAT(refusal([&] { label_by_folder("val", {"1.jpg"}, classes); }), HasSubstr("in no class folder"));
+  EXPECT_THAT(refusal([&] { label_by_folder("val", {"1.jpg"}, classes); }),
+              HasSubstr("in no class folder"));
   EXPECT_THAT(refusal([&] { label_by_folder("val", {}, classes); }), HasSubstr("holds no images"));
 }
 

@@ -41,7 +41,9 @@ TEST(Archives, LongAndForeignNamesAreReadAndBadArchivesAreExplained) {
     EXPECT_EQ(list.read(0), "the later one");
   }
   write_text(root / "cut.tar", read_text(root / "gnu.tar").substr(0, 1540));
-  const auto error_for = [&](const char* name) { return refusal([&] { index_archives({root / name}); }); };
+  const auto error_for = [&](const char* name) {
+    return refusal([&] { index_archives({root / name}); });
+  };
   EXPECT_THAT(error_for("cut.tar"), HasSubstr("not a whole"));
   EXPECT_THAT(error_for("a.tar.gz"), HasSubstr("compressed"));
   EXPECT_THAT(error_for("unlabelled.tar"), HasSubstr("b.cls"));

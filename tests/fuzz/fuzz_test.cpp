@@ -39,7 +39,11 @@ augmentation:
       "p" + std::string(static_cast<const char*>(pickle.get()), size),
       "z" + archive,
       "vpath,label\n\"a \"\"b.mp4\",3\r\nc d\t20\t1\n",
-      "fimg_{:05d}.jpg", "tsep=;\npath;label\r\n\"a \"\"b.jpg\";3.0\r\nc\\d.png;caf\xe9\n", "m\xff\xfe" "0\0,\0a\0\n\0" "1\0,\0\xe9\0"s,
+      "fimg_{:05d}.jpg",
+      "tsep=;\npath;label\r\n\"a \"\"b.jpg\";3.0\r\nc\\d.png;caf\xe9\n",
+      "m\xff\xfe"
+      "0\0,\0a\0\n\0"
+      "1\0,\0\xe9\0"s,
       "ymodel: resnet18\nlr: null\nscale: [0.1, 1]\nopt_kwargs: {a: 1}\n",
       "l" + read_text(folder / "legacy.pth"),
       "s" + read_text(folder / "a.safetensors"),

@@ -72,7 +72,7 @@ bool feed_parser(std::string_view input) {
       case 't': parse_label_file(data, "list"); break;
       case 'm': parse_class_map(data, "map"); break;
       case 'y': to_yaml(convert_timm_args(data, "args").config); break;
-case 'f': return !FrameNames(data, 1)(7).empty();
+      case 'f': return !FrameNames(data, 1)(7).empty();
       default: return false;
     }
   } catch (const InputError&) {

@@ -77,7 +77,8 @@ TEST(Decode, SaysWhatIsWrongWithABadFile) {
 TEST(Decode, ThePixelLimitComesBeforeThePixelsInEveryFormat) {
   for (const char* name : {"a.bmp", "a.tiff", "a.webp"}) {
     const std::string bytes = encoded(noise_image({300, 200}, 1), name);
-    EXPECT_THAT(refusal([&] { decode_image(bytes, {.max_pixels = 59999}); }), HasSubstr("300x200")) << name;
+    EXPECT_THAT(refusal([&] { decode_image(bytes, {.max_pixels = 59999}); }), HasSubstr("300x200"))
+        << name;
     EXPECT_EQ(decode_image(bytes, {.max_pixels = 60000}).width(), 300);
   }
   // Had the decoder gone on, it would have found the pixels missing.
@@ -87,7 +88,9 @@ TEST(Decode, ThePixelLimitComesBeforeThePixelsInEveryFormat) {
 }
 
 TEST(Decode, FiftyMegapixelsJustWork) {
-  const Image corner = decode_image(encoded(Image({8660, 5774}, {0, 0, 0}), "a.jpg"), {}, [](Size size) { return Rect{size.width - 9, size.height - 7, 9, 7}; });
+  const Image corner =
+      decode_image(encoded(Image({8660, 5774}, {0, 0, 0}), "a.jpg"), {},
+                   [](Size size) { return Rect{size.width - 9, size.height - 7, 9, 7}; });
   EXPECT_EQ(distance(tensor_of(corner), at::zeros({7, 9, 3})), 0);
 }
 

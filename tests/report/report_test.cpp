@@ -19,14 +19,16 @@ TEST(Report, DrawsItselfInABrowserAndKeepsNamesAsText) {
 
   const TempDir alone;
   write_text(alone / "report.html", written);
-  const Outcome browser = run({"chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
-                               "--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=" + (alone / "profile").string(),
-                               "--dump-dom", "file://" + (alone / "report.html").string()});
+  const Outcome browser = run(
+      {"chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
+       "--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=" + (alone / "profile").string(),
+       "--dump-dom", "file://" + (alone / "report.html").string()});
   ASSERT_TRUE(ended(browser, 0));
   // What the script has added.
   const std::string page = browser.out.substr(browser.out.rfind("</script>"));
-  for (const char* part : {">&lt;b&gt;&amp;\"x</td>", ">&lt;!--&lt;script&gt;</td>", "<polyline", "class=\"matrix few\"",
-                           "src=\"data:image/jpeg;base64,/9j/", "Data wait"})
+  for (const char* part :
+       {">&lt;b&gt;&amp;\"x</td>", ">&lt;!--&lt;script&gt;</td>", "<polyline",
+        "class=\"matrix few\"", "src=\"data:image/jpeg;base64,/9j/", "Data wait"})
     EXPECT_THAT(page, HasSubstr(part));
   EXPECT_THAT(page, Not(HasSubstr("</b>")));
 }
@@ -34,7 +36,9 @@ TEST(Report, DrawsItselfInABrowserAndKeepsNamesAsText) {
 TEST(Report, ItsConfusionsAddUpToTheBestModelsScores) {
   const TinyExperiment experiment(8, 5);
   EXPECT_TRUE(ended(experiment.call({"report"}), 2, {"train for an epoch"}));
-  ASSERT_TRUE(ended(experiment.train({"--nproc=2", "solver.epochs=3", "model.model_ema=true", "model.model_ema_decay=0.5"}), 0));
+  ASSERT_TRUE(ended(experiment.train({"--nproc=2", "solver.epochs=3", "model.model_ema=true",
+                                      "model.model_ema_decay=0.5"}),
+                    0));
   const Json errors = Json::parse(read_text(experiment / "mistakes.json"));
   const BestModel best = experiment.snapshot().state.best;
   EXPECT_EQ(errors["epoch"], best.epoch);
@@ -52,14 +56,19 @@ TEST(Report, ItsConfusionsAddUpToTheBestModelsScores) {
 TEST(TensorBoard, ItsOwnReaderReturnsEachEpochsValuesOnce) {
   if (run({python(), "-c", "import tensorboard"}).code != 0) GTEST_SKIP() << "no tensorboard";
   const TinyExperiment experiment;
-  for (const Words& leg : {Words{}, {"solver.epochs=3"}, {"solver.epochs=4", "solver.start_epoch=2"}}) ASSERT_TRUE(ended(experiment.train(leg), 0));
-  const Json events = Json::parse(ask_oracle("files.read_events", {{"folder", experiment / "tensorboard"}}).text());
+  for (const Words& leg :
+       {Words{}, {"solver.epochs=3"}, {"solver.epochs=4", "solver.start_epoch=2"}})
+    ASSERT_TRUE(ended(experiment.train(leg), 0));
+  const Json events =
+      Json::parse(ask_oracle("files.read_events", {{"folder", experiment / "tensorboard"}}).text());
   const Summary summary = experiment.summary();
-  for (const auto& [tag, column] : {std::pair{"train/loss", "train_loss"}, {"eval/top1", "eval_top1"}, {"lr", "lr"}}) {
+  for (const auto& [tag, column] :
+       {std::pair{"train/loss", "train_loss"}, {"eval/top1", "eval_top1"}, {"lr", "lr"}}) {
     ASSERT_EQ(events.at(tag).size(), 4);
     for (int epoch = 0; epoch < 4; ++epoch) {
       EXPECT_EQ(events[tag][epoch][0], epoch);
-      EXPECT_FLOAT_EQ(events[tag][epoch][1].get<float>(), static_cast<float>(summary[epoch].at(column)));
+      EXPECT_FLOAT_EQ(events[tag][epoch][1].get<float>(),
+                      static_cast<float>(summary[epoch].at(column)));
     }
   }
 }

@@ -10,7 +10,8 @@ struct ConvertedArgs {
   std::vector<std::string> left_out;
 };
 
-/// From the args.yaml that timm's train.py saves. Paths start at the working directory. Throws InputError.
+/// From the args.yaml that timm's train.py saves. Paths start at the working directory. Throws
+/// InputError.
 ConvertedArgs convert_timm_args(std::string_view bytes, const fs::path& origin);
 ConvertedArgs read_timm_args(const fs::path& file);
 

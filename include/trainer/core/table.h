@@ -34,7 +34,8 @@ class TableReader {
 /// The number in "3" or, as pandas and spreadsheets may write it, "3.0".
 std::optional<int> whole_number(std::string_view cell);
 
-/// A cell to write: quoted, and with an apostrophe before what a spreadsheet would take for a formula.
+/// A cell to write: quoted, and with an apostrophe before what a spreadsheet would take for a
+/// formula.
 std::string csv_text(std::string_view text);
 
 }  // namespace trainer

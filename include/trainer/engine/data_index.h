@@ -18,7 +18,8 @@ void require_split(const Config& config, Split split);
 
 /// The samples in what find_split() found. Their classes are `classes` if given, else those of
 /// data_loader.class_map, else their own labels.
-LabelledSamples index_samples(const Config& config, const fs::path& source, ClassNames classes = {});
+LabelledSamples index_samples(const Config& config, const fs::path& source,
+                              ClassNames classes = {});
 
 struct Splits {
   LabelledSamples train;

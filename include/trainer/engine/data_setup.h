@@ -1,7 +1,7 @@
 #pragma once
 
-#include "trainer/engine/data_index.h"
 #include "trainer/data/loader.h"
+#include "trainer/engine/data_index.h"
 #include "trainer/engine/runtime.h"
 
 // From the indexed files to what training needs of them.

@@ -27,7 +27,8 @@ ClassNames output_labels(Config& config, ClassNames classes);
 
 /// Scores the weights on the val split, shared out among the ranks. Writes a row for each sample to
 /// `predictions`; if that is empty, only for videos, to eval-predictions.csv.
-Scores evaluate_weights(Config config, const WeightsChoice& choice, const Launch& launch, const fs::path& predictions);
+Scores evaluate_weights(Config config, const WeightsChoice& choice, const Launch& launch,
+                        const fs::path& predictions);
 
 struct Prediction {
   const std::string& path;

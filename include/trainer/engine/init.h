@@ -16,7 +16,8 @@ struct InitOptions {
 
 std::vector<std::string> recipe_names();
 
-/// Writes config.yaml, its schema and any demo data into `folder`. Overwrites nothing. Throws InputError.
+/// Writes config.yaml, its schema and any demo data into `folder`. Overwrites nothing. Throws
+/// InputError.
 void init_experiment(const fs::path& folder, const InitOptions& options);
 
 }  // namespace trainer

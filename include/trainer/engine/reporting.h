@@ -9,7 +9,8 @@ namespace trainer {
 void write_results(const fs::path& folder, const RunState& state);
 
 /// Notes for the report what the best model, of `epoch`, took `dataset` for.
-void note_mistakes(const fs::path& folder, int epoch, const Dataset& dataset, std::span<const Guess> guesses);
+void note_mistakes(const fs::path& folder, int epoch, const Dataset& dataset,
+                   std::span<const Guess> guesses);
 
 /// Rewrites report.html from the last epoch's snapshot, and returns its path.
 fs::path rewrite_report(const fs::path& folder);

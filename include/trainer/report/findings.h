@@ -27,6 +27,7 @@ struct Findings {
 };
 
 /// Prints the first few of each kind, and writes all to `table`.
-void report_findings(const Findings& findings, const fs::path& table, const std::function<void(const std::string&)>& print);
+void report_findings(const Findings& findings, const fs::path& table,
+                     const std::function<void(const std::string&)>& print);
 
 }  // namespace trainer

@@ -14,7 +14,8 @@ std::vector<Json> metric_rows(std::span<const EpochRecord> history);
 /// The content of eval.json; null while there is no best model.
 Json best_scores(const BestModel& best, std::span<const std::string> classes);
 
-/// Rewrites summary.csv, metrics.jsonl and tensorboard/ whole, so each epoch has one row however a run was cut.
+/// Rewrites summary.csv, metrics.jsonl and tensorboard/ whole, so each epoch has one row however a
+/// run was cut.
 void write_history(const fs::path& folder, std::span<const EpochRecord> history);
 
 /// Rewrites eval.json, or removes it while there is no best model.
@@ -23,7 +24,8 @@ void write_best(const fs::path& folder, const BestModel& best,
 
 /// A CSV row for each sample, in order.
 void write_predictions(const fs::path& file, std::span<const std::string> paths,
-                       std::span<const int32_t> labels, std::span<const Guess> guesses, std::span<const std::string> classes);
+                       std::span<const int32_t> labels, std::span<const Guess> guesses,
+                       std::span<const std::string> classes);
 
 /// Whether `file` holds scores that were measured after this many updates.
 bool has_scores_after(const fs::path& file, int64_t updates);

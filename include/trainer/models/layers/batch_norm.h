@@ -37,7 +37,7 @@ class BatchNorm : public Layer {
 
   /// Shifts the running variance so that evaluation computes what it would with that epsilon.
   void emulate_eps(double eps) const { running_.variance.add_(eps - eps_); }
-bool frozen() const { return !weight_.requires_grad(); }
+  bool frozen() const { return !weight_.requires_grad(); }
 
  private:
   at::Tensor normalize(const at::Tensor& input, Activation after, const at::Tensor& residual = {});
