@@ -22,7 +22,7 @@ void list_in_several_codecs(const fs::path& data) {
   int converted = 0;
   for (const std::string split : {"train", "val"}) {
     const std::vector<std::string> files = find_files(data / split, Media::kVideos);
-    const SampleList videos = label_by_folder(data / split, files);
+    const SampleList videos = label_by_folder(data / split, files).samples;
     std::string list;
     for (size_t i = 0; i < files.size(); ++i) {
       std::string path = split + '/' + files[i];
