@@ -2,7 +2,8 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/trainer)
-set_target_properties(trainer PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# A separate build path would be padded with an empty entry, which loads libraries from the current folder.
+set_target_properties(trainer PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 set_target_properties(trainer_cli PROPERTIES EXPORT_NAME trainer)
 install(TARGETS trainer)
 install(TARGETS ${trainer_libraries} EXPORT trainerTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

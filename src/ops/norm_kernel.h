@@ -93,6 +93,11 @@ TRAINER_KERNEL V before_activation(Activation activation, V z, V upstream) {
   }
 }
 
+template <class Lanes, class... Maps>
+TRAINER_KERNEL void look_ahead(int64_t at, const Maps*... maps) {
+  ((maps != nullptr ? Lanes::look_ahead(maps + at) : void()), ...);
+}
+
 /// One pass over some rows of the channels from `c` on.
 template <Pass kPass, class Lanes, class T>
 TRAINER_KERNEL void run(const Problem<T>& p, RowRange rows, int64_t c, int64_t chunk) {
@@ -107,10 +112,7 @@ TRAINER_KERNEL void run(const Problem<T>& p, RowRange rows, int64_t c, int64_t c
   V second{};
   for (int64_t row = rows.begin; row < rows.end; row += rows.step) {
     const int64_t at = row * p.channels + c;
-    for (const T* map : {p.input, p.other, p.upstream, static_cast<const T*>(p.result),
-                         static_cast<const T*>(p.residual_gradient)}) {
-      if (map != nullptr) Lanes::look_ahead(map + at);
-    }
+    look_ahead<Lanes>(at, p.input, p.other, p.upstream, p.result, p.residual_gradient);
     const V centered = Lanes::load(p.input + at) - mean;
     if constexpr (kPass == Pass::kStatistics) {
       first += centered;

@@ -7,6 +7,8 @@ shift 4
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 cd "$scratch"
+echo "No library is loaded from the current folder." >libc10.so
+"$build/trainer" --version
 
 "$cmake" --install "$build" --prefix installed >/dev/null
 installed/bin/trainer init demo --demo
