@@ -81,7 +81,8 @@ class JpegReader {
       jpeg_start_decompress(&info_);
       jpeg_crop_scanline(&info_, &left, &width);  // widens the range to whole blocks
       jpeg_skip_scanlines(&info_, area.y);
-      uint8_t* row = line.data();
+      // To an aligned row libjpeg-turbo writes past the cache, and reading it back is slow.
+      uint8_t* row = line.data() + 1;
       const uint8_t* wanted = row + static_cast<size_t>(area.x - left) * info_.output_components;
       for (int y = 0; y < area.height; ++y) {
         jpeg_read_scanlines(&info_, &row, 1);
