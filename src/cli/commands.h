@@ -33,19 +33,13 @@ inline constexpr const char* kOverridesHelp = "Config overrides, such as solver.
 struct ExperimentArguments {
   std::string folder;
   std::vector<std::string> overrides;
-
-  void declare(CLI::App& command, const std::string& positional = "overrides",
-               const std::string& help = kOverridesHelp);
-  /// Only rank 0 prints the config's warnings.
-  Config load(bool warn = true) const;
-};
-
-/// The same with --checkpoint, which makes --folder optional, and --weights.
-struct WeightsArguments : ExperimentArguments {
   WeightsChoice weights;
 
   void declare(CLI::App& command, const std::string& positional = "overrides",
                const std::string& help = kOverridesHelp);
+  /// Adds --checkpoint, which makes --folder optional, and --weights.
+  void declare_weights(CLI::App& command);
+  /// Only rank 0 prints the config's warnings.
   Config load(bool warn = true) const;
 };
 

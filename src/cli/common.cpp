@@ -15,6 +15,7 @@ void ExperimentArguments::declare(CLI::App& command, const std::string& position
 }
 
 Config ExperimentArguments::load(bool warn) const {
+  if (folder.empty() && !weights.file.empty()) return parse_config("", ".", overrides);
   if (folder.empty()) throw InputError("--folder is required; `trainer --help` shows how to start");
   const spdlog::level::level_enum level = spdlog::get_level();
   if (!warn) spdlog::set_level(spdlog::level::err);
@@ -23,14 +24,7 @@ Config ExperimentArguments::load(bool warn) const {
   return config;
 }
 
-Config WeightsArguments::load(bool warn) const {
-  return folder.empty() && !weights.file.empty() ? parse_config("", ".", overrides)
-                                                 : ExperimentArguments::load(warn);
-}
-
-void WeightsArguments::declare(CLI::App& command, const std::string& positional,
-                               const std::string& help) {
-  ExperimentArguments::declare(command, positional, help);
+void ExperimentArguments::declare_weights(CLI::App& command) {
   command
       .add_option_function<std::string>(
           "--checkpoint", [&](const std::string& file) { weights.file = file; },

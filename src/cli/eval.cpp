@@ -4,10 +4,11 @@
 namespace trainer::cli {
 
 Action eval_command(CLI::App& command) {
-  struct Arguments : WeightsArguments {
+  struct Arguments : ExperimentArguments {
     std::string predictions;
   };
   const auto arguments = std::make_shared<Arguments>();
+  arguments->declare_weights(command);
   arguments->declare(command);
   command.add_option("--predictions", arguments->predictions, "Write a CSV row for each sample")
       ->type_name("FILE");

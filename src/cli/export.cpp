@@ -9,10 +9,11 @@
 namespace trainer::cli {
 
 Action export_command(CLI::App& command) {
-  struct Arguments : WeightsArguments {
+  struct Arguments : ExperimentArguments {
     std::string out;
   };
   const auto arguments = std::make_shared<Arguments>();
+  arguments->declare_weights(command);
   arguments->declare(command);
   command.add_option("--out", arguments->out, "The folder to write")->type_name("DIR")->required();
   return [arguments] {

@@ -45,12 +45,13 @@ bool is_override(const std::string& argument) {
 }  // namespace
 
 Action predict_command(CLI::App& command) {
-  struct Arguments : WeightsArguments {
+  struct Arguments : ExperimentArguments {
     bool csv = false;
     int top_count = 5;
     bool logits = false;
   };
   const auto arguments = std::make_shared<Arguments>();
+  arguments->declare_weights(command);
   arguments->declare(command, "paths",
                      "Image or video files, folders of them, and config overrides");
   command.add_option("--topk", arguments->top_count, "How many classes to list")

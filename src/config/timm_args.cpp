@@ -93,8 +93,8 @@ ConvertedArgs convert_timm_args(std::string_view bytes, const fs::path& origin) 
   ConvertedArgs result;
   for (const auto& [flag, value] : args.items()) {
     const Key* key = key_of(flag);
-    if (value.is_null() || value == "" || is_idle(flag, args) || (key == nullptr && is_off(value)))
-      continue;
+    const bool blank = value.is_null() || (value.is_string() && value.get<std::string>().empty());
+    if (blank || is_idle(flag, args) || (key == nullptr && is_off(value))) continue;
     const std::string shown = to_valid_utf8(flag + ": " + values::text_of(value).substr(0, 200));
     try {
       if (key == nullptr) throw InputError("there is no such key");

@@ -29,9 +29,12 @@ std::optional<ClassNames> indexed_names(std::span<const TableRow> rows, const fs
   if (body.size() <= rows.size() / 2 && rows.size() - body.size() > 1) return std::nullopt;
   if (body.empty()) return std::nullopt;
   const size_t column = whole_number(body[0].cells[0]) ? 0 : 1;
+  // A further cell that no heading explains may be the rest of a name with a comma.
+  const size_t headings = first == rows.begin() ? 0 : std::prev(first)->cells.size();
   ClassNames names(body.size());
   for (const TableRow& row : body) {
-    const int index = row.cells.size() == 2 ? whole_number(row.cells[column]).value_or(-1) : -1;
+    const bool is_pair = row.cells.size() >= 2 && row.cells.size() <= std::max<size_t>(headings, 2);
+    const int index = is_pair ? whole_number(row.cells[column]).value_or(-1) : -1;
     if (index < 0 || index >= std::ssize(names) || !names[index].empty() ||
         row.cells[1 - column].empty()) {
       throw InputError("{}:{}: expected a name and its index, with each index from 0 to {} once",

@@ -1,5 +1,7 @@
 #include "trainer/data/labels.h"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -11,6 +13,50 @@
 #include "trainer/core/text.h"
 
 namespace trainer {
+namespace {
+
+// The name without what hides a slip: case, a final full stop, full-width letters, and whether
+// an accent is part of its Latin letter or, as macOS has it, follows it.
+std::string outline(std::string_view name) {
+  std::string result;
+  for (size_t i = 0; i < name.size(); ++i) {
+    const auto byte = [&](size_t ahead) {
+      return i + ahead < name.size() ? static_cast<uint8_t>(name[i + ahead]) : 0;
+    };
+    if (byte(0) == 0xcc && !result.empty()) {
+      result.back() = '?';
+      ++i;
+    } else if (byte(0) >= 0xc3 && byte(0) <= 0xc8) {
+      result += '?';
+      ++i;
+    } else if (byte(0) == 0xef && (byte(1) == 0xbc || byte(1) == 0xbd)) {
+      result += static_cast<char>(' ' + 64 * (byte(1) & 1) + (byte(2) & 63));
+      i += 2;
+    } else {
+      result += name[i];
+    }
+  }
+  return to_lower(result.substr(0, result.find_last_not_of(". ") + 1));
+}
+
+std::string accent_note(std::string_view left, std::string_view right) {
+  const auto decomposed = [](std::string_view name) { return name.find('\xcc') != name.npos; };
+  return outline(left) == outline(right) && decomposed(left) != decomposed(right)
+             ? "; one has its accents as separate characters (NFD), as macOS writes them"
+             : "";
+}
+
+void warn_of_look_alikes(const ClassNames& classes) {
+  std::unordered_map<std::string, std::string_view> first_with;
+  for (const std::string& name : classes) {
+    const auto [other, is_new] = first_with.try_emplace(outline(name), name);
+    if (is_new) continue;
+    spdlog::warn("'{}' and '{}' look alike, but are two classes{}", other->second, name,
+                 accent_note(other->second, name));
+  }
+}
+
+}  // namespace
 
 int32_t LabelNumbers::operator()(const std::string& name) {
   return numbers_.try_emplace(name, static_cast<int32_t>(numbers_.size())).first->second;
@@ -28,6 +74,7 @@ LabelledSamples LabelNumbers::settle(SampleList samples, ClassNames classes,
     classes = names;
     std::ranges::sort(classes, natural_less);
     classes.erase(std::ranges::unique(classes).begin(), classes.end());
+    warn_of_look_alikes(classes);
   }
   const bool indexed = numbers_may_index && !std::ranges::all_of(classes, [](const auto& name) {
                          return whole_number(name).has_value();
@@ -42,11 +89,13 @@ LabelledSamples LabelNumbers::settle(SampleList samples, ClassNames classes,
                                              : (indexed ? whole_number(name).value_or(-1) : -1));
     if (settled.back() >= 0 && settled.back() < std::ssize(classes)) continue;
     const auto example = std::ranges::find(samples.labels, std::ssize(settled) - 1);
+    const auto alike = std::ranges::find(classes, outline(name), outline);
+    const std::string closest = alike != classes.end() ? *alike : nearest(name, classes);
     throw InputError(
         "{} is of the class '{}', which is not among the {} classes of training; the nearest is "
-        "'{}'",
+        "'{}'{}",
         to_valid_utf8(samples.name(example - samples.labels.begin())), name, classes.size(),
-        nearest(name, classes));
+        closest, accent_note(name, closest));
   }
   for (int32_t& label : samples.labels) label = settled[label];
   return {std::move(classes), std::move(samples)};

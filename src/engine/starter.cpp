@@ -85,9 +85,9 @@ std::string starter_config(const Config& config, bool pretrained) {
   const char* model = pretrained
                           ? (gpu ? "resnet50.a1_in1k" : "resnet18.a1_in1k")
                           : (tiny && !gpu ? "resnet14" : (tiny ? "resnet18_cifar" : "resnet18"));
-  const int64_t batch = std::min(
-      std::clamp<int64_t>(std::bit_floor<uint64_t>(data.images / 8), 4, gpu || tiny ? 64 : 32),
-      data.images);
+  const auto eighth = static_cast<int64_t>(std::bit_floor<uint64_t>(data.images / 8));
+  const int64_t batch =
+      std::min(std::clamp<int64_t>(eighth, 4, gpu || tiny ? 64 : 32), data.images);
   // Few images need more passes.
   const int64_t epochs = pretrained ? std::clamp<int64_t>(10'000 / data.images, 5, 20)
                                     : std::clamp<int64_t>(500'000 / data.images, 30, 100);

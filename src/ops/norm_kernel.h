@@ -101,7 +101,7 @@ TRAINER_KERNEL void look_ahead(int64_t at, const Maps*... maps) {
 /// One pass over some rows of the channels from `c` on.
 template <Pass kPass, class Lanes, class T>
 TRAINER_KERNEL void run(const Problem<T>& p, RowRange rows, int64_t c, int64_t chunk) {
-  using V = typename Lanes::Value;
+  using V = Lanes::Value;
   const auto number = [&](Row row) { return Lanes::load(p.table + row * p.channels + c); };
   const V mean = kPass == Pass::kStatistics ? Lanes::load(p.input + c) : number(kMean);
   const V scale = number(kScale);

@@ -17,8 +17,11 @@ TEST(Init, SplitsAFolderOfClassesAndNeverOverwrites) {
   draw_demo_data(root / "it's \"odd\"", 20, 0);
   const fs::path photos = root / "it's \"odd\"/train";
   fs::rename(photos / "ring", photos / "train");  // the vehicle
+  fs::rename(photos / "disc", photos / "Moon.");
   const Words init{kExecutable, "init", root / "exp", "--data", photos};
-  ASSERT_TRUE(ended(run(init), 0, {"102 training and 18 validation images of 6 classes"}));
+  ASSERT_TRUE(ended(
+      run(init), 0,
+      {"102 training and 18 validation images of 6 classes", "'moon' and 'Moon.' look alike"}));
   const std::string written = read_text(root / "exp/config.yaml");
   const Config config = load_config(root / "exp");
   EXPECT_TRUE(config.model.pretrained);

@@ -40,6 +40,11 @@ TEST(LabelFile, NumbersAreNamesUnlessTheClassesHaveOthers) {
               HasSubstr("a.jpg is of the class '10'"));
 }
 
+TEST(LabelFile, ANameThatOnlyLooksLikeAClassIsExplained) {
+  EXPECT_THAT(refusal([] { parse_label_file("a.jpg,cafe\u0301", "list", {"cafes", "café"}); }),
+              HasSubstr("the nearest is 'café'; one has its accents as separate characters"));
+}
+
 TEST(LabelFile, ARowThatCannotBeReadIsNamed) {
   for (const char* text : {"a.jpg,x\nb.jpg,", "a.jpg,x\nb.jpg,y,z", "a.jpg,x\nTotal,1",
                            "path,size,kind\na.jpg,1,x", "path,label\na.jpg\nb.jpg,x"})
@@ -60,11 +65,12 @@ TEST(ClassMap, IsReadAsEditorsAndSpreadsheetsSaveIt) {
   for (const std::string& text : std::vector<std::string>{
            "\xef\xbb\xbfzebra \r\nlion, sea\r\n\r\n", "class\n\"zebra\",\n\"lion, sea\",",
            "1,\"lion, sea\"\n0,zebra", "name;index\nzebra;0\nlion, sea;1",
-           as_utf16("0\tzebra\r\n1\tlion, sea")}) {
+           "name;index;note\nzebra;0;checked\nlion, sea;1", as_utf16("0\tzebra\r\n1\tlion, sea")}) {
     EXPECT_THAT(parse_class_map(text, "map"), ElementsAre("zebra", "lion, sea")) << text;
   }
   EXPECT_THAT(refusal([] { parse_class_map("a\nb\na", "map"); }), HasSubstr("'a' twice"));
   EXPECT_THAT(refusal([] { parse_class_map("1,a\n2,b", "map"); }), HasSubstr("from 0 to 1"));
+  EXPECT_THAT(refusal([] { parse_class_map("0,a\n1,b, c", "map"); }), HasSubstr("map:2"));
 }
 
 }  // namespace

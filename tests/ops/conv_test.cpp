@@ -46,6 +46,7 @@ testing::AssertionResult matches_libtorch(ConvMethod method, at::IntArrayRef inp
   if (rng.chance(0.5)) ours.push_back(at::randn(weight_sizes[0]));
   std::vector<at::Tensor> theirs;
   const int64_t frozen = rng.below(8);
+  theirs.reserve(ours.size());
   for (int64_t i = 0; i < std::ssize(ours); ++i)
     theirs.push_back(ours[i].requires_grad_(i != frozen).detach().to(at::kDouble).requires_grad_());
   ours.resize(3);

@@ -26,6 +26,7 @@ struct VectorLanes {
     x = x > 80 ? Value{} + 80 : x;
     const Value shifted = x * std::numbers::log2e_v<float> + kRounder;
     const Value n = shifted - kRounder;
+    // NOLINTNEXTLINE(*-use-std-numbers): ln 2 in two parts, of which the first multiplies exactly
     const Value r = x - n * 0x1.62e4p-1F - n * 0x1.7f7d1cp-20F;
     const Value square = r * r;
     const Value tail = r * (1.0F / 120) + 1.0F / 24 + square * (1.0F / 720);
