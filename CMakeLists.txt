@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.25.2)
 project(trainer VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TRAINER_TESTS "Offer the target trainer_tests" ON)

@@ -11,21 +11,23 @@ trap 'rm -r "$kit"' EXIT
 
 mkdir -p "$kit/lib/cmake/opencv4" "$(dirname "$archive")"
 (cd "$prefix" && cp --recursive --dereference --parents --target-directory "$kit" \
+  bin/{cmake,ctest,ninja} share/cmake-*/{Modules,Templates} \
   include/{CLI,curl,fmt,gmock,gtest,nlohmann,opencv4,openssl,spdlog,yaml-cpp} \
   include/{archive,archive_entry,jconfig,jerror,jmorecfg,jpeglib,zconf,zlib}.h \
   lib/cmake/{GTest,fmt,spdlog,yaml-cpp} share/cmake/{CLI11,nlohmann_json})
 
-# Each library that is linked, under all its names, and then whatever those load.
+# Each library that is linked, under all its names, and then whatever those and the programs load.
 for name in archive crypto curl fmt gmock gmock_main gtest gtest_main jpeg opencv_core \
   opencv_imgcodecs spdlog ssl stdc++ yaml-cpp z; do
   cp --no-dereference "$prefix/lib/lib$name".so* "$kit/lib"
   ldd "$prefix/lib/lib$name.so"
-done | awk -v prefix="$prefix" 'index($3, prefix) == 1 { print $1, $3 }' | sort -u |
+done | cat - <(ldd "$prefix"/bin/{cmake,ctest,ninja}) |
+  awk -v prefix="$prefix" 'index($3, prefix) == 1 { print $1, $3 }' | sort -u |
   while read -r name file; do
     # PyTorch brings the OpenMP runtime, and there must be only one.
     [[ $name == libgomp* || -e $kit/lib/$name ]] || cp --dereference "$file" "$kit/lib/$name"
   done
-strip --strip-debug "$kit/lib/libstdc++.so.6"
+find "$kit/bin" "$kit/lib" -maxdepth 1 -type f -exec strip --strip-unneeded {} +
 
 # OpenCV's own file insists on all its modules.
 cat >"$kit/lib/cmake/opencv4/OpenCVConfig.cmake" <<'CMAKE'
@@ -38,5 +40,5 @@ endforeach()
 CMAKE
 cp "$prefix/lib/cmake/opencv4/OpenCVConfig-version.cmake" "$kit/lib/cmake/opencv4"
 
-tar --create --directory "$kit" . | xz --threads=0 -3 >"$archive"
+tar --create --sort=name --directory "$kit" . | xz --threads=0 --x86 --lzma2=preset=8 >"$archive"
 say "Wrote $archive, of $(($(stat --format=%s "$archive") / 1000000)) MB"

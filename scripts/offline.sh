@@ -19,6 +19,7 @@ if [[ ! -e $dir/kit/.complete ]]; then
   tar --extract --file "$archive" --directory "$dir/kit"
   touch "$dir/kit/.complete"
 fi
+export PATH=$dir/kit/bin:$PATH
 torch=$(ask_torch 'torch.utils.cmake_prefix_path') || die "$TRAINER_PYTHON has no torch"
 gpu=$(ask_torch '"%d.%d" % torch.cuda.get_device_capability() if torch.cuda.is_available() else ""')
 options=(-DTRAINER_VIDEO=OFF)
@@ -27,7 +28,7 @@ if [[ $(ask_torch 'torch.version.cuda') != None ]]; then
   options+=(-DCMAKE_CUDA_COMPILER="$(realpath "$nvcc")" -DTORCH_CUDA_ARCH_LIST="${gpu:-9.0}")
 fi
 # The kit's libraries need its libstdc++, which may be newer than the compiler's.
-cmake -S "$ROOT" -B "$dir" --log-level=ERROR -Wno-dev "${options[@]}" \
+cmake -S "$ROOT" -B "$dir" -G Ninja --log-level=ERROR -Wno-dev "${options[@]}" \
   -DCMAKE_PREFIX_PATH="$dir/kit;$torch" -DCMAKE_EXE_LINKER_FLAGS="-L$dir/kit/lib" \
   -DCMAKE_INSTALL_RPATH="$dir/kit/lib"
 cmake --build "$dir" --parallel "$jobs" --target trainer

@@ -17,11 +17,10 @@ TEST(Init, SplitsAFolderOfClassesAndNeverOverwrites) {
   draw_demo_data(root / "it's \"odd\"", 20, 0);
   const fs::path photos = root / "it's \"odd\"/train";
   fs::rename(photos / "ring", photos / "train");  // the vehicle
-  fs::rename(photos / "disc", photos / "Moon.");
   const Words init{kExecutable, "init", root / "exp", "--data", photos};
   ASSERT_TRUE(ended(
       run(init), 0,
-      {"102 training and 18 validation images of 6 classes", "'moon' and 'Moon.' look alike"}));
+      {"102 training and 18 validation images of 6 classes"}));
   const std::string written = read_text(root / "exp/config.yaml");
   const Config config = load_config(root / "exp");
   EXPECT_TRUE(config.model.pretrained);
@@ -42,6 +41,14 @@ TEST(Init, SplitsAFolderOfClassesAndNeverOverwrites) {
   EXPECT_TRUE(ended(run({kExecutable, "init", root / "bad", "--data", photos / "moon"}), 2,
                     {"in no class folder"}));
   EXPECT_FALSE(fs::exists(root / "bad"));
+}
+
+TEST(Init, PointsOutClassesThatLookAlike) {
+  const TempDir root;
+  draw_demo_data(root.path(), 4, 0);
+  fs::rename(root / "train/disc", root / "train/Moon.");
+  EXPECT_TRUE(ended(run({kExecutable, "init", root / "exp", "--data", root / "train"}), 0,
+                    {"'moon' and 'Moon.' look alike"}));
 }
 
 TEST(Init, ConvertsATimmRunAndListsWhatItCannot) {
