@@ -12,6 +12,7 @@ namespace {
 std::vector<std::string_view> ops_of(AaFlavor flavor, bool increasing) {
   std::vector<std::string_view> ops{"AutoContrast", "Equalize", "Invert",
                                     "Rotate",       "ShearX",   "ShearY"};
+  ops.reserve(16);  // also spares a false warning from g++ 12
   if (flavor == AaFlavor::kCotnet) {
     ops.insert(ops.end(), {"SolarizeAddUncapped", "TranslateX", "TranslateY", "Cutout"});
   } else {

@@ -2,7 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include <ATen/cpu/Utils.h>
 
 #include "trainer/core/system.h"
 #include "trainer/core/text.h"
@@ -44,7 +43,7 @@ at::Device set_up_device(Config& config, const Launch& launch) {
     // On a GPU it pays only where tensor cores do the work.
     config.channels_last = !gpu || config.amp || config.tf32 ? Toggle::kOn : Toggle::kOff;
   }
-  if (config.amp && !gpu && launch.rank == 0 && !at::cpu::is_avx512_bf16_supported()) {
+  if (config.amp && !gpu && launch.rank == 0 && !__builtin_cpu_supports("avx512bf16")) {
     spdlog::warn(
         "{}: this CPU has no bfloat16 instructions, so mixed precision is many times slower than "
         "amp=false",
