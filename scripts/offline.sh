@@ -29,8 +29,8 @@ if [[ $(ask_torch 'torch.version.cuda') != None ]]; then
 fi
 # The kit's libraries need its libstdc++, which may be newer than the compiler's.
 cmake -S "$ROOT" -B "$dir" -G Ninja --log-level=ERROR -Wno-dev "${options[@]}" \
-  -DCMAKE_PREFIX_PATH="$dir/kit;$torch" -DCMAKE_EXE_LINKER_FLAGS="-L$dir/kit/lib" \
-  -DCMAKE_INSTALL_RPATH="$dir/kit/lib"
+  -DCMAKE_PREFIX_PATH="$dir/kit;$torch" \
+  -DCMAKE_EXE_LINKER_FLAGS="-L$dir/kit/lib -Wl,-rpath,$dir/kit/lib"
 cmake --build "$dir" --parallel "$jobs" --target trainer
 ln -sfn offline/trainer "$ROOT/build/trainer"
 "$dir/trainer" selftest
