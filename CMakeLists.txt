@@ -105,6 +105,8 @@ else()
 endif()
 target_link_libraries(trainer_lib PUBLIC trainer_base torch OpenMP::OpenMP_CXX
   PRIVATE trainer_simd LibArchive::LibArchive)
+# pip's LibTorch exports a copy of std::filesystem whose remove_all crashes, so the real one goes first.
+target_link_options(trainer_lib INTERFACE "LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state")
 target_precompile_headers(trainer_lib PRIVATE src/precompiled.h)
 if(NOT EXISTS "${TORCH_INSTALL_PREFIX}/include/gloo/context.h")
   set_source_files_properties(src/dist/gloo.cpp PROPERTIES
