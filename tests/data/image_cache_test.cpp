@@ -11,8 +11,9 @@ namespace {
 bool holds(ImageCache& cache, int64_t index, uint64_t stamp = 7) {
   const Rect area{2, 1, 5, 6};
   const std::optional<Image> found = cache.find(index, stamp, [&](Size) { return area; });
-  if (found)
+  if (found) {
     EXPECT_EQ(distance(tensor_of(*found), tensor_of(noise_image({10, 10}, index).crop(area))), 0);
+  }
   return found.has_value();
 }
 

@@ -70,8 +70,9 @@ TEST(Models, LayerDecayAndWeightDecayGroupsAreTimms) {
       EXPECT_EQ(parameter.dim() > 1 && !matches_any(key, model->conventions().undecayed),
                 timm["decays"][key].number())
           << key;
-      if (name[0] == 'v')
+      if (name[0] == 'v') {
         EXPECT_EQ(std::pow(0.5, distances.at(key)), timm["scales"][key].number()) << key;
+      }
     }
   }
 }
