@@ -2,7 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-
 #include "trainer/core/system.h"
 #include "trainer/core/text.h"
 #include "trainer/device/device.h"

@@ -18,9 +18,7 @@ TEST(Init, SplitsAFolderOfClassesAndNeverOverwrites) {
   const fs::path photos = root / "it's \"odd\"/train";
   fs::rename(photos / "ring", photos / "train");  // the vehicle
   const Words init{kExecutable, "init", root / "exp", "--data", photos};
-  ASSERT_TRUE(ended(
-      run(init), 0,
-      {"102 training and 18 validation images of 6 classes"}));
+  ASSERT_TRUE(ended(run(init), 0, {"102 training and 18 validation images of 6 classes"}));
   const std::string written = read_text(root / "exp/config.yaml");
   const Config config = load_config(root / "exp");
   EXPECT_TRUE(config.model.pretrained);
