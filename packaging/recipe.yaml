@@ -24,7 +24,7 @@ requirements:
     - ninja
     - pkg-config
   host:
-    - libtorch 2.10.0 cpu_mkl*
+    - libtorch 2.10.0.* cpu_mkl*
     - libopencv 4.13.* headless*
     - ffmpeg 8.* lgpl*
     - libarchive 3.* lgpl*
@@ -40,7 +40,7 @@ requirements:
     - zlib
   run:
     # Without the build strings, installers pick CUDA's LibTorch and Qt's OpenCV.
-    - libtorch 2.10.0 cpu_mkl*
+    - libtorch 2.10.0.* cpu_mkl*
     - libopencv 4.13.* headless*
 
 tests:

@@ -47,10 +47,11 @@ std::string accent_note(std::string_view left, std::string_view right) {
 }
 
 void warn_of_look_alikes(const ClassNames& classes) {
-  std::unordered_map<std::string, std::string_view> first_with;
+  int warnings_left = 5;  // more are no slips, as with a class for each letter in both cases
+std::unordered_map<std::string, std::string_view> first_with;
   for (const std::string& name : classes) {
     const auto [other, is_new] = first_with.try_emplace(outline(name), name);
-    if (is_new) continue;
+    if (is_new || warnings_left-- <= 0) continue;
     spdlog::warn("'{}' and '{}' look alike, but are two classes{}", other->second, name,
                  accent_note(other->second, name));
   }
