@@ -48,7 +48,7 @@ std::string accent_note(std::string_view left, std::string_view right) {
 
 void warn_of_look_alikes(const ClassNames& classes) {
   int warnings_left = 5;  // more are no slips, as with a class for each letter in both cases
-std::unordered_map<std::string, std::string_view> first_with;
+  std::unordered_map<std::string, std::string_view> first_with;
   for (const std::string& name : classes) {
     const auto [other, is_new] = first_with.try_emplace(outline(name), name);
     if (is_new || warnings_left-- <= 0) continue;

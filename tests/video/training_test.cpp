@@ -63,8 +63,8 @@ TEST(VideoTraining, LearnsTheOrderOfFramesAloneAndOnTwoRanks) {
                              shared + Words{folder / "one/data/val/left-and-back/103.mp4"})
                       .out)["top"][0];
   const std::vector<std::string_view> row = split(split(table, '\n').at(4), ',');
-  EXPECT_THAT(row, ElementsAre("\"val/left-and-back/103.mp4\"", "1",
-                               best["label"].get<std::string>(), testing::_));
+  EXPECT_THAT(row, ElementsAre("\"val/left-and-back/103.mp4\"", "1", best["index"].dump(),
+                               testing::_, "\"1\"", best["label"].dump()));
   EXPECT_NEAR(std::stod(std::string(row.at(3))), best["prob"].get<double>(), 1e-5);
 }
 
@@ -112,7 +112,7 @@ TEST_F(TinyVideos, BadClipsAreReportedAndAWrongRootFailsAtOnce) {
   ASSERT_TRUE(ended(experiment.train(recipe() + Words{"eval.during_training=false"}), 0,
                     {"=empty.mp4: it is empty", "not evaluated"}));
   EXPECT_THAT(read_text(experiment / "predictions.csv"),
-              testing::EndsWith("\"'=empty.mp4\",1,,,\"1\",\n"));
+              testing::EndsWith("\"'=empty.mp4\",1,,,\"left-and-back\",\n"));
   EXPECT_TRUE(std::isnan(experiment.summary().at(0).at("eval_top1")));
   EXPECT_EQ(Json::parse(read_text(experiment / "eval.json"))["epoch"], 1);
 }
