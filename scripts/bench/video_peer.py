@@ -57,7 +57,8 @@ def main() -> None:
     parser.add_argument("--images", type=int, required=True, help="how many clips")
     arguments = parser.parse_args()
     config = json.loads((arguments.folder / "config.yaml").read_text())
-    files = sorted(Path(config["data_loader"]["data_path"], "train").glob("*/*"))
+    # The split is laid out as copy/class/video.
+    files = sorted(Path(config["data_loader"]["data_path"], "train").glob("*/*/*"))
     torch.set_num_threads(1)
     random.seed(config["seed"])
     start = time.process_time()
