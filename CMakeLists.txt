@@ -35,7 +35,7 @@ endif()
 # A target's sources from one folder become one unit, so that the large headers are read once.
 function(unite_by_folder target)
   get_target_property(sources ${target} SOURCES)
-  list(FILTER sources EXCLUDE REGEX "/(cuda|nccl|gloo|paths|resources)\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/simd/|/(cuda|nccl|gloo|paths|resources)\\.cpp$")
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME group)
@@ -76,18 +76,20 @@ target_link_libraries(trainer_base
   PRIVATE CURL::libcurl JPEG::JPEG OpenSSL::Crypto opencv_core opencv_imgcodecs yaml-cpp::yaml-cpp
           ZLIB::ZLIB)
 
-# CPU kernels, which the program calls only on processors that have these instructions. The library
-# is linked after the others, so that they take no inline function from it.
-add_parts(trainer_simd "^$" ops/simd)
-target_compile_options(trainer_simd PRIVATE -ffp-contract=fast -Wno-psabi)
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  target_compile_options(trainer_simd PRIVATE -mavx2 -mfma)
-endif()
-target_link_libraries(trainer_simd PRIVATE OpenMP::OpenMP_CXX)
+# The CPU kernels, which need no LibTorch either. Highway compiles ops/simd for AVX2, AVX-512,
+# AVX-512 with bfloat16 and the compiler's baseline; its other targets would add nothing.
+add_parts(trainer_simd "^$" ops/cpu ops/simd)
+target_compile_options(trainer_simd PRIVATE -Wno-psabi)
+target_compile_definitions(trainer_simd PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
+target_link_libraries(trainer_simd PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
+add_parts(trainer_old "^$" ops/old)
+target_compile_options(trainer_old PRIVATE -ffp-contract=fast -Wno-psabi -mavx2 -mfma)
+target_link_libraries(trainer_old PRIVATE OpenMP::OpenMP_CXX)
 
 set(torch_parts device ops dist data loss optim models checkpoint engine)
 if(TARGET torch_cuda)
-  add_parts(trainer_lib "/ops/simd/|_absent\\.cpp$" ${torch_parts})
+  add_parts(trainer_lib "/ops/(cpu|simd|old)/|_absent\\.cpp$" ${torch_parts})
   file(GLOB kernel_sources CONFIGURE_DEPENDS src/ops/*.cu)
   add_library(trainer_kernels STATIC ${kernel_sources})
   list(APPEND trainer_libraries trainer_kernels)
@@ -101,10 +103,10 @@ if(TARGET torch_cuda)
   list(TRANSFORM pip_headers PREPEND "-idirafter")
   target_compile_options(trainer_lib PRIVATE ${pip_headers})
 else()
-  add_parts(trainer_lib "/ops/simd/|/(cuda|nccl)\\.cpp$" ${torch_parts})
+  add_parts(trainer_lib "/ops/(cpu|simd|old)/|/(cuda|nccl)\\.cpp$" ${torch_parts})
 endif()
 target_link_libraries(trainer_lib PUBLIC trainer_base torch OpenMP::OpenMP_CXX
-  PRIVATE trainer_simd LibArchive::LibArchive)
+  PRIVATE trainer_simd trainer_old LibArchive::LibArchive)
 # pip's LibTorch exports a copy of std::filesystem whose remove_all crashes, so the real one goes first.
 target_link_options(trainer_lib INTERFACE "LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state")
 target_precompile_headers(trainer_lib PRIVATE src/precompiled.h)

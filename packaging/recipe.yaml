@@ -29,6 +29,7 @@ requirements:
     - ffmpeg 8.* lgpl*
     - libarchive 3.* lgpl*
     - libcurl 8.*
+    - libhwy 1.4.*
     - libjpeg-turbo 3.*
     - llvm-openmp
     - openssl 3.*

@@ -9,15 +9,15 @@ prefix=$(environment kit)
 kit=$(mktemp -d)
 trap 'rm -r "$kit"' EXIT
 
-mkdir -p "$kit/lib/cmake/opencv4" "$(dirname "$archive")"
+mkdir -p "$kit"/lib/cmake/{hwy,opencv4} "$(dirname "$archive")"
 (cd "$prefix" && cp --recursive --dereference --parents --target-directory "$kit" \
   bin/{cmake,ctest,ninja} share/cmake-*/{Modules,Templates} \
-  include/{CLI,curl,fmt,gmock,gtest,nlohmann,opencv4,openssl,spdlog,yaml-cpp} \
+  include/{CLI,curl,fmt,gmock,gtest,hwy,nlohmann,opencv4,openssl,spdlog,yaml-cpp} \
   include/{archive,archive_entry,jconfig,jerror,jmorecfg,jpeglib,zconf,zlib}.h \
   lib/cmake/{GTest,fmt,spdlog,yaml-cpp} share/cmake/{CLI11,nlohmann_json})
 
 # Each library that is linked, under all its names, and then whatever those and the programs load.
-for name in archive crypto curl fmt gmock gmock_main gtest gtest_main jpeg opencv_core \
+for name in archive crypto curl fmt gmock gmock_main gtest gtest_main hwy jpeg opencv_core \
   opencv_imgcodecs spdlog ssl stdc++ yaml-cpp z; do
   cp --no-dereference "$prefix/lib/lib$name".so* "$kit/lib"
   ldd "$prefix/lib/lib$name.so"
@@ -39,6 +39,15 @@ foreach(module core imgcodecs)
 endforeach()
 CMAKE
 cp "$prefix/lib/cmake/opencv4/OpenCVConfig-version.cmake" "$kit/lib/cmake/opencv4"
+# So does Highway's.
+cat >"$kit/lib/cmake/hwy/hwy-config.cmake" <<'CMAKE'
+add_library(hwy::hwy SHARED IMPORTED)
+set_target_properties(hwy::hwy PROPERTIES
+  IMPORTED_LOCATION "${CMAKE_CURRENT_LIST_DIR}/../../libhwy.so"
+  INTERFACE_COMPILE_DEFINITIONS HWY_SHARED_DEFINE
+  INTERFACE_INCLUDE_DIRECTORIES "${CMAKE_CURRENT_LIST_DIR}/../../../include")
+CMAKE
+cp "$prefix/lib/cmake/hwy/hwy-config-version.cmake" "$kit/lib/cmake/hwy"
 
 tar --create --sort=name --directory "$kit" . | xz --threads=0 --x86 --lzma2=preset=8 >"$archive"
 say "Wrote $archive, of $(($(stat --format=%s "$archive") / 1000000)) MB"

@@ -3,7 +3,7 @@
 #include <torch/csrc/autograd/custom_function.h>
 
 #include "ops/norm_kernel.h"
-#include "ops/simd/kernels.h"
+#include "ops/old/kernels.h"
 #include "trainer/ops/fast_kernels.h"
 
 namespace trainer {

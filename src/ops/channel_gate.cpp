@@ -2,7 +2,7 @@
 
 #include <torch/csrc/autograd/custom_function.h>
 
-#include "ops/simd/kernels.h"
+#include "ops/old/kernels.h"
 #include "trainer/ops/fast_kernels.h"
 
 namespace trainer {

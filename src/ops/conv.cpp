@@ -3,7 +3,7 @@
 #include <ATen/autocast_mode.h>
 #include <torch/csrc/autograd/custom_function.h>
 
-#include "ops/simd/kernels.h"
+#include "ops/old/kernels.h"
 #include "ops/small_map_conv.h"
 #include "trainer/ops/fast_kernels.h"
 

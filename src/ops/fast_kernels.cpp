@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "ops/simd/kernels.h"
+#include "ops/old/kernels.h"
 
 namespace trainer {
 namespace {

@@ -1,7 +1,7 @@
 // A matrix product in the manner of Goto and van de Geijn. It is here because MKL, which LibTorch
 // calls, leaves a quarter of an AMD processor unused.
 
-#include "ops/simd/vector.h"
+#include "ops/old/vector.h"
 
 namespace trainer::simd {
 namespace {

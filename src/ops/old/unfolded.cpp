@@ -1,6 +1,6 @@
 // Convolution as a matrix product, with a row for each output pixel.
 
-#include "ops/simd/vector.h"
+#include "ops/old/vector.h"
 
 namespace trainer::simd {
 namespace {

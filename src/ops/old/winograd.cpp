@@ -2,7 +2,7 @@
 // for each pair of channels instead of 144. With d a 6x6 patch and g a filter, the tile is
 // A' [(G g G') * (B' d B)] A, and summing over channels makes 36 matrix products of it.
 
-#include "ops/simd/vector.h"
+#include "ops/old/vector.h"
 
 namespace trainer::simd {
 namespace {

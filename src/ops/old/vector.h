@@ -8,7 +8,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "ops/simd/kernels.h"
+#include "ops/old/kernels.h"
 
 namespace trainer::simd {
 

@@ -1,4 +1,4 @@
-#include "ops/simd/vector.h"
+#include "ops/old/vector.h"
 
 namespace trainer::simd {
 namespace {

@@ -1,6 +1,6 @@
 #include <bit>
 
-#include "ops/simd/vector.h"
+#include "ops/old/vector.h"
 
 namespace trainer::simd {
 namespace {

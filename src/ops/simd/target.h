@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+// Each source in this folder is compiled once for each instruction set, by Highway, which calls
+// the best that the processor has. Their functions run on the calling thread.
+namespace trainer::simd {
+
+struct Target {
+  std::string_view name;
+  /// The floats in a vector.
+  int64_t lanes;
+  /// The columns of a matrix product's tile.
+  int64_t panel_width;
+  bool multiplies_bfloat16;
+  int64_t highway_id;
+};
+
+/// The one in use.
+const Target& target();
+/// Those that this processor runs, the best first. The last is the compiler's baseline.
+const std::vector<Target>& runnable_targets();
+/// For the whole process, while no kernel runs.
+void use_target(const Target& target);
+
+}  // namespace trainer::simd

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace trainer::simd {
+
+/// How numbers are stored. Sums are always float32.
+enum class Type : uint8_t { kFloat, kBFloat16 };
+
+constexpr int64_t size_of(Type type) { return type == Type::kFloat ? 4 : 2; }
+
+/// A pointer to numbers of either type.
+struct Values {
+  void* data = nullptr;
+  Type type = Type::kFloat;
+
+  explicit operator bool() const { return data != nullptr; }
+  /// Null stays null.
+  Values operator+(int64_t count) const {
+    return {data == nullptr ? nullptr : static_cast<std::byte*>(data) + count * size_of(type),
+            type};
+  }
+  template <class T>
+  T* as() const {
+    return static_cast<T*>(data);
+  }
+};
+
+}  // namespace trainer::simd
