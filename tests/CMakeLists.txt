@@ -16,7 +16,7 @@ if(TRAINER_SANITIZE)
 endif()
 add_executable(trainer_tests ${test_sources} fuzz/targets.cpp
   support/experiment.cpp support/main.cpp support/process.cpp support/support.cpp)
-target_include_directories(trainer_tests PRIVATE .)
+target_include_directories(trainer_tests PRIVATE . ../src)
 target_link_libraries(trainer_tests PRIVATE trainer_lib GTest::gmock ZLIB::ZLIB)
 target_precompile_headers(trainer_tests PRIVATE ../src/precompiled.h <gmock/gmock.h>)
 target_compile_options(trainer_tests PRIVATE -O0)
