@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "ops/gradient_slot.h"
 #include "trainer/core/text.h"
 #include "trainer/device/device.h"
 #include "trainer/engine/model_setup.h"
@@ -48,8 +49,13 @@ Learner::Learner(const Config& config, const Runtime& runtime, const ClassNames&
   for (const at::Tensor& drawn : {weights_.parameters(), weights_.frozen()}) {
     if (drawn.numel() > 0) runtime.group.broadcast(drawn);
   }
-  if (config.model.model_ema)
+  // With several ranks, the gradients' home is DataParallel's buckets.
+  if (runtime.device.is_cpu() && runtime.group.size() == 1)
+    gradient_slots_ = std::make_shared<GradientSlots>(parameters_);
+  if (config.model.model_ema) {
     ema_ = weights_.clone(config.model.model_ema_force_cpu ? at::kCPU : runtime.device);
+    optimizer_carries_ema_ = optimizer_.carry_averages(ema_->state_dict(), ema_decay_);
+  }
   if (config.solver.use_swa) swa_ = weights_.clone(at::kCPU);
   if (config.has_teacher()) teacher_.emplace(config, classes, runtime);
   if (config.cuda_graph && runtime.device.is_cuda())
@@ -96,21 +102,20 @@ at::Tensor Learner::step(const std::function<Batch()>& next_batch) {
   }
 
   // All ranks hold the same averaged gradients, so they agree on skipping without a word.
-  std::vector<at::Tensor> gradients = gradients_of(parameters_);
-  scaler_.unscale(gradients);
-  const at::Tensor norm = gradient_norm(gradients);
-  const at::Tensor finite = norm.isfinite();
-  const at::Tensor skip = finite.logical_not().to(at::kFloat);
-  clip_gradients(parameters_, norm, clip_, head_parameters_);
-  optimizer_.step(skip);
+  const auto [norm, skip] = optimizer_.update(scaler_, clip_, head_parameters_);
   scaler_.update(skip);
   drop_gradients();
 
   // A variance can overflow even in a step whose gradients are finite.
+  const at::Tensor finite = skip.logical_not();
   const at::Tensor& statistics = weights_.statistics();
   statistics.copy_(at::where(statistics.isfinite() & finite, statistics, statistics_before));
   weights_.counters().copy_(at::where(finite, weights_.counters(), counters_before));
-  if (ema_) ema_->average_towards(weights_, ema_decay_, skip);
+  if (ema_ && optimizer_carries_ema_) {
+    ema_->average_buffers_towards(weights_, ema_decay_, skip);
+  } else if (ema_) {
+    ema_->average_towards(weights_, ema_decay_, skip);
+  }
   return at::stack({mean_loss, norm, skip});
 }
 

@@ -1,6 +1,21 @@
 #include "trainer/optim/flat_weights.h"
 
 namespace trainer {
+namespace {
+
+void average_flat(const at::Tensor& average, const at::Tensor& target, double decay,
+                  const at::Tensor& skip) {
+  const at::Device device = average.device();
+  const at::Tensor weight = ((1 - skip) * (1 - decay)).to(device);
+  // Only the CPU kernel that takes a number is vectorised, and there reading one is free.
+  if (device.is_cpu()) {
+    average.lerp_(target.to(device), *weight.to(at::kFloat).const_data_ptr<float>());
+  } else {
+    average.lerp_(target.to(device), weight);
+  }
+}
+
+}  // namespace
 
 FlatWeights FlatWeights::adopt(const StateDict& state, const std::set<std::string>& frozen) {
   constexpr int64_t kAlignment = 64;  // elements; cuDNN's and MKL's fast paths need aligned weights
@@ -50,17 +65,13 @@ void FlatWeights::copy_from(const FlatWeights& other) const {
 
 void FlatWeights::average_towards(const FlatWeights& model, double decay,
                                   const at::Tensor& skip) const {
-  const at::Device device = parameters().device();
-  const at::Tensor weight = ((1 - skip) * (1 - decay)).to(device);
-  for (const Part part : {kParameters, kStatistics}) {
-    const at::Tensor target = model.flat_[part].to(device);
-    // Only the CPU kernel that takes a number is vectorised, and there reading one is free.
-    if (device.is_cpu()) {
-      flat_[part].lerp_(target, weight.item());
-    } else {
-      flat_[part].lerp_(target, weight);
-    }
-  }
+  average_flat(parameters(), model.parameters(), decay, skip);
+  average_buffers_towards(model, decay, skip);
+}
+
+void FlatWeights::average_buffers_towards(const FlatWeights& model, double decay,
+                                          const at::Tensor& skip) const {
+  average_flat(statistics(), model.statistics(), decay, skip);
   counters().copy_(model.counters());
 }
 

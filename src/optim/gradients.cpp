@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "optim/sweep.h"
+
 namespace trainer {
 namespace {
 
@@ -16,16 +18,13 @@ at::Tensor unit_norms(const at::Tensor& tensor) {
 }  // namespace
 
 at::Tensor gradient_norm(at::TensorList gradients) {
-  if (!gradients[0].is_cpu()) return at::stack(at::_foreach_norm(gradients)).norm();
-  // On a CPU, BLAS's dot product is several times faster than ATen's norm.
-  std::vector<at::Tensor> squares;
-  for (const at::Tensor& gradient : gradients) {
-    const at::Tensor flat = gradient.is_non_overlapping_and_dense()
-                                ? gradient.as_strided({gradient.numel()}, {1})
-                                : gradient.flatten();
-    squares.push_back(flat.dot(flat));
-  }
-  return at::stack(squares).sum().sqrt();
+  if (!fits_cpu_kernel(gradients)) return at::stack(at::_foreach_norm(gradients)).norm();
+  const Sweep sweep{.weights = gradients, .gradients = gradients};
+  return sweep_on_cpu(formula::GradientSquares{}, sweep)[0].sum().sqrt_();
+}
+
+at::Tensor clipping_factor(const at::Tensor& norm, double threshold) {
+  return (threshold / (norm + 1e-6)).clamp_max_(1);
 }
 
 void clip_gradients(at::TensorList parameters, const at::Tensor& norm, const ClipOptions& options,
@@ -35,7 +34,7 @@ void clip_gradients(at::TensorList parameters, const at::Tensor& norm, const Cli
   const std::vector<at::Tensor> gradients = gradients_of(parameters);
   switch (options.mode) {
     case ClipMode::kNorm:
-      at::_foreach_mul_(gradients, (options.threshold / (norm + 1e-6)).clamp_max_(1));
+      at::_foreach_mul_(gradients, clipping_factor(norm, options.threshold));
       break;
     case ClipMode::kValue:
       at::_foreach_clamp_min_(gradients, -options.threshold);

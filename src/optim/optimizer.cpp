@@ -2,11 +2,9 @@
 
 #include <fmt/ranges.h>
 
-#include "optim/packing.h"
-#include "optim/update_rule.h"
+#include "optim/parameter_store.h"
 #include "trainer/core/error.h"
 #include "trainer/core/text.h"
-#include "trainer/optim/gradients.h"
 
 namespace trainer {
 namespace {
@@ -53,7 +51,7 @@ const std::map<std::string, Kind>& kinds() {
   return table;
 }
 
-std::unique_ptr<UpdateRule> make_rule(const OptimizerOptions& options) {
+UpdateRule make_rule(const OptimizerOptions& options) {
   const std::string name =
       options.name.substr(options.name.starts_with(kLookahead) ? kLookahead.size() : 0);
   const auto found = kinds().find(name);
@@ -71,56 +69,30 @@ std::unique_ptr<UpdateRule> make_rule(const OptimizerOptions& options) {
   return kind.factory({options.momentum, options.eps, betas[0], betas[1], kind.variant});
 }
 
-// The kernels walk raw memory, and are silently wrong if the layouts differ.
-at::Tensor gradient_in_layout_of(const at::Tensor& parameter) {
-  const at::Tensor& gradient = parameter.grad();
-  for (int64_t dim = 0; dim < parameter.dim(); ++dim) {
-    if (parameter.size(dim) > 1 && gradient.stride(dim) != parameter.stride(dim)) {
-      return at::empty_like(parameter).copy_(gradient);
-    }
-  }
-  return gradient.as_strided(parameter.sizes(), parameter.strides());
+// The CPU kernel writes behind LibTorch's back, and a tensor's version is how others notice.
+void note_change(at::TensorList tensors) {
+  for (const at::Tensor& tensor : tensors) tensor.unsafeGetTensorImpl()->bump_version();
 }
 
 }  // namespace
 
-// Parameters that share their rates.
-struct Optimizer::Group {
-  bool decays;
-  double lr_scale;
-  std::vector<std::string> names{};
-  TensorVector parameters{};
-  std::vector<TensorVector> slots{};
-  at::Tensor slow_weights{};  // packed
+// What is still to be done to the gradients, which the CPU kernel does as it reads them.
+struct Optimizer::Pending {
+  at::Tensor scale{};
+  float limit = INFINITY;
+  /// Their norm after that, if it is known.
+  at::Tensor norm{};
 };
 
 void Optimizer::check(const OptimizerOptions& options) { make_rule(options); }
 
 Optimizer::Optimizer(const StateDict& parameters, const OptimizerOptions& options)
-    : rule_(make_rule(options)),
+    : rule_(std::make_unique<UpdateRule>(make_rule(options))),
       steps_(at::zeros({}, parameters.at(0).second.device())),
       lr_(at::zeros_like(steps_, steps_.is_cpu() ? at::kDouble : at::kFloat)) {
-  const at::NoGradGuard no_grad;
-  const std::vector<Slot> slots = rule_->slots();
-  for (const auto& [name, parameter] : parameters) {
-    const bool decays =
-        parameter.dim() > 1 && !name.ends_with(".bias") && !matches_any(name, options.undecayed);
-    const double scale = options.lr_scales.contains(name) ? options.lr_scales.at(name) : 1;
-    auto group = std::ranges::find_if(
-        groups_, [&](const Group& g) { return g.decays == decays && g.lr_scale == scale; });
-    if (group == groups_.end()) group = groups_.insert(group, {decays, scale});
-    group->names.push_back(name);
-    group->parameters.push_back(parameter);
-    group->slots.resize(slots.size());
-    for (size_t i = 0; i < slots.size(); ++i) {
-      group->slots[i].push_back(
-          at::full_like(slots[i].scalar ? steps_ : parameter, slots[i].initial));
-    }
-  }
-  if (options.name.starts_with(kLookahead)) {
-    has_slow_weights_ = at::zeros_like(steps_);
-    for (Group& group : groups_) group.slow_weights = pack(group.parameters).zero_();
-  }
+  const bool looks_ahead = options.name.starts_with(kLookahead);
+  store_ = std::make_unique<ParameterStore>(parameters, options, rule_->slots, looks_ahead);
+  if (looks_ahead) has_slow_weights_ = at::zeros_like(steps_);
 }
 
 Optimizer::~Optimizer() = default;
@@ -130,22 +102,75 @@ void Optimizer::set_rates(Rates rates) {
   weight_decay_ = rates.weight_decay;
 }
 
-void Optimizer::step(const at::Tensor& skip) {
+bool Optimizer::carry_averages(const StateDict& averages, double decay) {
+  // Lookahead changes the weights again after the rule's pass.
+  if (has_slow_weights_.defined() || !store_->add_averages(averages)) return false;
+  average_decay_ = decay;
+  return true;
+}
+
+Optimizer::Outcome Optimizer::update(const LossScaler& scaler, const ClipOptions& clip,
+                                     size_t head_parameters) {
+  const at::NoGradGuard no_grad;
+  const TensorVector& parameters = store_->parameters();
+  const TensorVector gradients = gradients_of(parameters);
+  const bool clips = clip.threshold > 0;
+  const bool in_kernel = fits_cpu_kernel(parameters) && (!clips || clip.mode != ClipMode::kAgc);
+
+  Pending pending{.scale = at::ones_like(steps_)};
+  scaler.unscale(in_kernel ? at::TensorList(pending.scale) : gradients);
+  const at::Tensor norm = gradient_norm(gradients) * pending.scale;
+  const at::Tensor skip = norm.isfinite().logical_not_().to(at::kFloat);
+  if (!clips) {
+    pending.norm = norm;
+  } else if (!in_kernel) {
+    clip_gradients(parameters, norm, clip, head_parameters);
+  } else if (clip.mode == ClipMode::kValue) {
+    pending.limit = static_cast<float>(clip.threshold);
+  } else {
+    const at::Tensor factor = clipping_factor(norm, clip.threshold);
+    pending.scale.mul_(factor);
+    pending.norm = norm * factor;
+  }
+  apply(skip, pending);
+  return {norm, skip};
+}
+
+void Optimizer::step(const at::Tensor& skip) { apply(skip, {}); }
+
+void Optimizer::apply(const at::Tensor& skip, const Pending& pending) {
   const at::NoGradGuard no_grad;
   steps_.add_(1 - skip);
-  at::Tensor norm;
-  if (rule_->needs_gradient_norm()) {
-    TensorVector norms;
-    for (const Group& group : groups_)
-      norms.push_back(gradient_norm(gradients_of(group.parameters)));
-    norm = at::stack(norms).norm();
+  std::vector<TensorVector> gradients;  // the updates refer to them
+  gradients.reserve(store_->groups().size());
+  std::vector<Update> updates;
+  for (const ParameterStore::Group& group : store_->groups()) {
+    updates.push_back({{.weights = group.weights,
+                        .gradients = gradients.emplace_back(group.gradients()),
+                        .first = group.slots[0],
+                        .second = group.slots[1],
+                        .skip = skip,
+                        .lr = lr_ * group.lr_scale,
+                        .scale = pending.scale,
+                        .limit = pending.limit,
+                        .averages = group.averages,
+                        .average_share = static_cast<float>(1 - average_decay_)},
+                       group.scalars,
+                       group.decays ? weight_decay_ : 0,
+                       steps_});
   }
-  for (const Group& group : groups_) {
-    TensorVector gradients;
-    std::ranges::transform(group.parameters, std::back_inserter(gradients), gradient_in_layout_of);
-    rule_->apply({group.parameters, gradients, group.slots, lr_ * group.lr_scale,
-                  group.decays ? weight_decay_ : 0, steps_, skip, norm});
+  at::Tensor norm = pending.norm;
+  if (rule_->needs_gradient_norm && !norm.defined()) {
+    TensorVector squares;
+    for (const Update& each : updates)
+      squares.push_back(each.measure(formula::GradientSquares{})[0]);
+    norm = at::cat(squares).sum().sqrt_();
   }
+  for (Update& each : updates) {
+    each.gradient_norm = norm;
+    rule_->apply(each, rule_->options);
+  }
+  note_change(store_->parameters());
   if (has_slow_weights_.defined()) look_back((steps_ % kLookaheadSteps == 0) * (1 - skip));
 }
 
@@ -156,31 +181,19 @@ void Optimizer::finish_epoch() {
 // `due` is 1 or 0. As in timm, the slow weights start as the fast ones of the first meeting.
 void Optimizer::look_back(const at::Tensor& due) {
   const at::NoGradGuard no_grad;
-  const at::Tensor share = due * (1 - (1 - kLookaheadShare) * has_slow_weights_);
-  for (const Group& group : groups_) {
-    const at::Tensor fast = pack(group.parameters);
-    group.slow_weights.lerp_(fast, share);
-    at::_foreach_copy_(group.parameters,
-                       unpack(fast.lerp_(group.slow_weights, due), group.parameters));
+  const at::Tensor share = 1 - (1 - kLookaheadShare) * has_slow_weights_;
+  for (const ParameterStore::Group& group : store_->groups()) {
+    run_sweep(formula::LookBack{},
+              {.weights = group.weights, .first = group.slow_weights, .skip = 1 - due, .a = share});
   }
+  note_change(store_->parameters());
   has_slow_weights_.clamp_min_(due);
 }
 
 StateDict Optimizer::state() const {
   StateDict state{{"step", steps_}};
-  const bool looks_ahead = has_slow_weights_.defined();
-  if (looks_ahead) state.emplace_back("lookahead_started", has_slow_weights_);
-  const std::vector<Slot> slots = rule_->slots();
-  for (const Group& group : groups_) {
-    const TensorVector slow =
-        looks_ahead ? unpack(group.slow_weights, group.parameters) : TensorVector();
-    for (size_t i = 0; i < group.names.size(); ++i) {
-      for (size_t slot = 0; slot < slots.size(); ++slot) {
-        state.emplace_back(group.names[i] + '.' + slots[slot].name, group.slots[slot][i]);
-      }
-      if (looks_ahead) state.emplace_back(group.names[i] + ".lookahead_slow_buff", slow[i]);
-    }
-  }
+  if (has_slow_weights_.defined()) state.emplace_back("lookahead_started", has_slow_weights_);
+  std::ranges::move(store_->state(), std::back_inserter(state));
   return state;
 }
 

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <vector>
 
+#include "optim/sweep.h"
 #include "trainer/optim/optimizer.h"
 
 namespace trainer {
-
-using TensorVector = std::vector<at::Tensor>;
 
 /// A kind of state that a rule keeps for each parameter.
 struct Slot {
@@ -18,28 +16,25 @@ struct Slot {
   bool scalar = false;
 };
 
-/// One update of parameters that share their rates. All tensors of a parameter share its layout.
-struct Update {
-  const TensorVector& parameters;
-  const TensorVector& gradients;
-  /// slots[s][i] is the s-th slot of parameters[i].
-  const std::vector<TensorVector>& slots;
-  const at::Tensor& lr;
-  double weight_decay;
-  /// The updates made so far, this one included.
-  const at::Tensor& steps;
-  const at::Tensor& skip;
-  /// Of all groups' gradients; defined only if the rule asks for it.
-  const at::Tensor& gradient_norm;
-};
+/// One update of parameters that share their rates. `first` and `second` are the slots that are
+/// not scalar.
+struct Update : Sweep {
+  /// A pass that leaves the weights, and so their averages, as they are. Returns its sums.
+  at::Tensor measure(const formula::Any& formula) const {
+    Sweep without_averages = *this;
+    without_averages.averages = {};
+    return run_sweep(formula, without_averages);
+  }
+  /// The pass that changes the weights.
+  void move(const formula::Any& formula) const { run_sweep(formula, *this); }
 
-/// The maths of one optimizer.
-class UpdateRule {
- public:
-  virtual ~UpdateRule() = default;
-  virtual std::vector<Slot> slots() const = 0;
-  virtual bool needs_gradient_norm() const { return false; }
-  virtual void apply(const Update& update) const = 0;
+  /// The scalar slot: a number for each parameter.
+  at::Tensor scalars{};
+  double weight_decay = 0;
+  /// The updates made so far, this one included.
+  at::Tensor steps{};
+  /// Of all groups' clipped gradients; defined only if the rule asks for it.
+  at::Tensor gradient_norm{};
 };
 
 struct RuleOptions {
@@ -51,13 +46,19 @@ struct RuleOptions {
   bool variant;
 };
 
-using RuleFactory = std::unique_ptr<UpdateRule>(const RuleOptions&);
+/// The maths of one optimizer: its passes, and the few numbers that it works out between them.
+class UpdateRule {
+ public:
+  void (*apply)(Update&, const RuleOptions&);
+  RuleOptions options;
+  std::vector<Slot> slots;
+  bool needs_gradient_norm = false;
+};
 
-// On LibTorch's fused kernels.
+using RuleFactory = UpdateRule(const RuleOptions&);
+
 RuleFactory sgd_rule;   // variant: Nesterov
 RuleFactory adam_rule;  // variant: decoupled weight decay
-
-// On flat tensors.
 RuleFactory nadam_rule;
 RuleFactory radam_rule;  // variant: decoupled weight decay
 RuleFactory adadelta_rule;

@@ -39,33 +39,22 @@ struct Rig {
 
 at::DeviceType watched = at::kCPU;
 int reads = 0;
-bool in_cpu_rule = false;  // it reads its step count and rate; the CUDA kernel does not
-
-bool is_fused_rule(const at::RecordFunction& call) {
-  return std::string_view(call.name()).starts_with("aten::_fused_");
-}
 
 std::unique_ptr<at::ObserverContext> on_call(const at::RecordFunction& call) {
-  if (is_fused_rule(call)) in_cpu_rule = watched == at::kCPU;
-  if (std::string_view(call.name()) == "aten::_local_scalar_dense" && !in_cpu_rule &&
+  if (std::string_view(call.name()) == "aten::_local_scalar_dense" &&
       call.inputs()[0].toTensor().device().type() == watched) {
     ++reads;
   }
   return nullptr;
 }
 
-void on_return(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
-  if (is_fused_rule(call)) in_cpu_rule = false;
-}
-
 using LearnerTest = OnEachDevice;
 
 TEST_P(LearnerTest, AnUpdateReadsNothingBackFromTheDevice) {
-  // On a CPU the EMA reads its own scalar, to get at a vectorised kernel.
-  Rig rig(everything_on() + Words{"device=" + GetParam(), "solver.clip_grad=1",
-                                  fmt::format("model.model_ema={}", device().is_cuda())});
+  Rig rig(everything_on() +
+          Words{"device=" + GetParam(), "solver.clip_grad=1", "model.model_ema=true"});
   const auto handle =
-      at::addThreadLocalCallback(at::RecordFunctionCallback(on_call, on_return).needsInputs(true));
+      at::addThreadLocalCallback(at::RecordFunctionCallback(on_call).needsInputs(true));
   watched = device().type();
   reads = 0;
   const at::Tensor outcome = rig.update();
@@ -172,6 +161,23 @@ TEST_P(LearnerTest, ANonFiniteUpdateChangesNothing) {
   EXPECT_TRUE(identical(after.weights, before.weights));
   EXPECT_TRUE(identical(after.ema, before.ema));
   EXPECT_TRUE(identical(after.optimizer, before.optimizer));
+}
+
+TEST_P(LearnerTest, TheEmaFollowsTheWeightsThatEachUpdateEndsWith) {
+  for (const std::string optimizer : {"sgd", "lamb", "lookahead_adam"}) {
+    Rig rig({"device=" + GetParam(), "model.model_ema=true", "model.model_ema_decay=0.75",
+             "solver.opt=" + optimizer});
+    StateDict expected = rig.learner.capture({}).ema;
+    for (int update = 0; update < 12; ++update) {  // lookahead first pulls back in the twelfth
+      rig.update();
+      const StateDict weights = rig.learner.capture({}).weights;
+      for (size_t i = 0; i < weights.size(); ++i) {
+        const at::Tensor& now = weights[i].second;
+        expected[i].second = now.is_floating_point() ? expected[i].second.lerp(now, 0.25) : now;
+      }
+    }
+    EXPECT_TRUE(close(rig.learner.capture({}).ema, expected, 1e-6)) << optimizer;
+  }
 }
 
 TEST_P(LearnerTest, MixedPrecisionIsNearFloat32AndFloat16BacksOffFromOverflow) {

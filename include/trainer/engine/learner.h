@@ -16,6 +16,8 @@
 
 namespace trainer {
 
+class GradientSlots;
+
 /// A model and all that trains it. Every rank makes the same calls.
 class Learner {
  public:
@@ -73,11 +75,13 @@ class Learner {
   std::shared_ptr<Classifier> model_;
   FlatWeights weights_;
   std::optional<FlatWeights> ema_;
+  bool optimizer_carries_ema_ = false;
   std::optional<FlatWeights> swa_;
   at::Tensor swa_count_ = at::zeros({}, at::kLong);
   StateDict trainable_;
   std::vector<at::Tensor> parameters_;
   size_t head_parameters_;
+  std::shared_ptr<GradientSlots> gradient_slots_;
   Criterion criterion_;
   std::optional<Teacher> teacher_;
   Optimizer optimizer_;

@@ -29,6 +29,9 @@ class FlatWeights {
 
   /// An exponential moving average's step, unless the float32 scalar `skip` is 1.
   void average_towards(const FlatWeights& model, double decay, const at::Tensor& skip) const;
+  /// The same without the parameters, for when the optimizer carries their averages.
+  void average_buffers_towards(const FlatWeights& model, double decay,
+                               const at::Tensor& skip) const;
 
  private:
   enum Part : uint8_t { kParameters, kStatistics, kCounters, kFrozen, kParts };

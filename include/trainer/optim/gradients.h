@@ -17,6 +17,9 @@ struct ClipOptions {
   ClipMode mode = ClipMode::kNorm;
 };
 
+/// What clipping by norm multiplies the gradients by.
+at::Tensor clipping_factor(const at::Tensor& norm, double threshold);
+
 /// Clips the parameters' gradients in place. `norm` is their gradient_norm(). As in timm, adaptive
 /// clipping spares the classifier, which is the last `head_parameters` of them.
 void clip_gradients(at::TensorList parameters, const at::Tensor& norm, const ClipOptions& options,

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "trainer/device/state_dict.h"
+#include "trainer/optim/gradients.h"
+#include "trainer/optim/loss_scaler.h"
 
 namespace trainer {
 
@@ -27,10 +29,19 @@ struct Rates {
   double weight_decay = 0;
 };
 
+class ParameterStore;
 class UpdateRule;
 
 class Optimizer {
  public:
+  /// Scalars on the parameters' device.
+  struct Outcome {
+    /// Before clipping.
+    at::Tensor gradient_norm;
+    /// 1 if that is not finite, and else 0.
+    at::Tensor skipped;
+  };
+
   /// Throws InputError if the name is unknown, or the betas do not suit it.
   static void check(const OptimizerOptions& options);
 
@@ -43,21 +54,29 @@ class Optimizer {
   /// Updates the parameters from their gradients, unless `skip`, a float32 scalar on their
   /// device, is 1. The host never reads it.
   void step(const at::Tensor& skip);
+  /// Unscales and clips the gradients as LossScaler and clip_gradients() do, and steps unless they
+  /// are not finite. On a CPU that takes fewer passes than those calls. The gradients are spent.
+  Outcome update(const LossScaler& scaler, const ClipOptions& clip, size_t head_parameters);
+  /// Has each step move the parameters' namesakes in `averages` as exponential moving averages, in
+  /// the pass that writes the weights. Returns false where that cannot be done, as on a GPU.
+  [[nodiscard]] bool carry_averages(const StateDict& averages, double decay);
   /// Lookahead brings its slow and fast weights together.
   void finish_epoch();
   /// The live state: "step", and "<parameter>.<slot>" with PyTorch's names for the slots.
   StateDict state() const;
 
  private:
-  struct Group;
+  struct Pending;
 
+  void apply(const at::Tensor& skip, const Pending& pending);
   void look_back(const at::Tensor& due);
 
   std::unique_ptr<UpdateRule> rule_;
-  std::vector<Group> groups_;
+  std::unique_ptr<ParameterStore> store_;
   at::Tensor steps_;
   at::Tensor lr_;
   double weight_decay_ = 0;
+  double average_decay_ = 1;
   /// Undefined without lookahead.
   at::Tensor has_slow_weights_;
 };

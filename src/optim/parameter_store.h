@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "optim/update_rule.h"
+
+namespace trainer {
+
+/// All that belongs to the parameters, laid out once: each tensor has its parameter's layout, so
+/// that a sweep walks them side by side and nothing is packed or copied in a step.
+class ParameterStore {
+ public:
+  /// Parameters that share their rates and their type.
+  struct Group {
+    bool decays;
+    double lr_scale;
+    std::vector<std::string> names{};
+    TensorVector weights{};
+    /// The slots with a number for each element.
+    std::array<TensorVector, 2> slots{};
+    /// The scalar slot, with a number for each parameter.
+    at::Tensor scalars{};
+    TensorVector slow_weights{};
+    TensorVector averages{};
+
+    /// Autograd's own tensors; a copy only of one that arrived in another layout.
+    TensorVector gradients() const;
+  };
+
+  ParameterStore(const StateDict& parameters, const OptimizerOptions& options,
+                 std::vector<Slot> slots, bool looks_ahead);
+
+  /// In the model's order.
+  const TensorVector& parameters() const { return parameters_; }
+  const std::vector<Group>& groups() const { return groups_; }
+
+  /// Takes in each parameter's namesake, unless one is missing or unfit for the CPU kernel.
+  bool add_averages(const StateDict& averages);
+  /// The live state, as "<parameter>.<slot>".
+  StateDict state() const;
+
+ private:
+  std::vector<Slot> slots_;
+  TensorVector parameters_;
+  std::vector<Group> groups_;
+};
+
+}  // namespace trainer
