@@ -1,139 +1,175 @@
-"""Runs timm with its defaults, timm at its best and trainer alternately, and prints the ratios."""
+"""Runs trainer, timm at its best and plain timm alternately, and prints the ratios."""
 
 import argparse
-import statistics
+import json
+import os
+import re
 import sys
 import tempfile
 from pathlib import Path
 
-from contestants import TIMM, VIDEO_PEER, Contestant, Failure, Result, tuned_timms
-from contests import Config, Contest, contests
-
-Results = dict[str, list[Result]]
-BEST = "timm at its best"
-
-
-def link_splits(images: Path, scratch: Path, copies: int) -> Path:
-    """Any image folder will do: a missing split is stood in for by the other, or by the folder."""
-    splits = [images / name for name in ("train", "val", "valid", "validation")]
-    found = [split for split in splits if split.is_dir()] or [images]
-    data = scratch / f"data-{copies}"
-    if not data.exists():
-        (data / "train").mkdir(parents=True)
-        for copy in range(copies):
-            (data / "train" / str(copy)).symlink_to(found[0].resolve())
-        (data / "val").symlink_to(found[-1].resolve())
-    return data
+from contestants import (
+    KEEP_MEMORY,
+    TUNINGS,
+    Contestant,
+    Failure,
+    Trainer,
+    plain_peer,
+    script,
+    tuned_timm,
+)
+from contests import STAGES, Config, Contest, contests
+from inputs import link_data, save_weights
+from processor import HOLD_TO_AVX2, Processor, this_processor
+from table import BEST, PLAIN, TRAINER, Results, Table
 
 
-def fastest_timm(contest: Contest, config: Config, with_compile: bool) -> Contestant:
-    rates = []
-    for candidate in tuned_timms(with_compile):
-        try:
-            rates.append((candidate.measure(contest, config)[contest.figure], candidate))
-            print(f"{contest.title}: timm {candidate.name}: {rates[-1][0]:.1f}", file=sys.stderr)
-        except Failure as failure:
-            print(f"Left out: {failure}", file=sys.stderr)
-    return max(rates, key=lambda entry: entry[0])[1]
-
-
-def spread(values: list[float], digits: int) -> str:
-    middle = f"{statistics.median(values):.{digits}f}"
-    if len(values) == 1:
-        return middle
-    return f"{middle} ({min(values):.{digits}f}-{max(values):.{digits}f})"
-
-
-def ratios(results: Results, figure: str, peer: str) -> list[float]:
-    """How many times as fast trainer was, round by round; for memory, how many times as large."""
-    pairs = zip(results["trainer"], results[peer], strict=True)
-    power = -1 if figure == "seconds" else 1
-    return [(ours[figure] / theirs[figure]) ** power for ours, theirs in pairs]
-
-
-def print_row(title: str, results: Results, figure: str, unit: str = "", scale: float = 1) -> None:
-    cells = [title, unit or figure]
-    for name in ("timm", BEST, "trainer"):
-        values = [scale * run[figure] for run in results.get(name, [])]
-        cells.append(
-            spread(values, 2 if values[0] < 10 else int(values[0] < 100)) if values else ""
-        )
-    for peer in ("timm", BEST):
-        compared = peer in results and figure != "top1" and "%" not in unit
-        cells.append(spread(ratios(results, figure, peer), 2) if compared else "")
-    print(f"| {' | '.join(cells)} |", flush=True)
+def tuning_rule(text: str) -> tuple[re.Pattern[str], str]:
+    pattern, _, name = text.rpartition("=")
+    if name not in TUNINGS:
+        raise argparse.ArgumentTypeError(f"the tunings are {', '.join(TUNINGS)}")
+    try:
+        return re.compile(pattern), name
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"{pattern}: {error}") from error
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench.sh", description=__doc__)
-    parser.add_argument("images", type=Path, help="holds train/ and val/, or class folders")
-    parser.add_argument("--trainer", required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--only", default="step,loader,launch", help="of those, run and video")
-    parser.add_argument("--match", default="", help="only the contests whose title has this text")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="cuda uses AMP")
-    parser.add_argument("--no-compile", action="store_true", help="do not try torch.compile")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--epochs", type=int, default=2, help="of the whole run")
+    add = parser.add_argument
+    add("images", type=Path, help="holds train/ and val/, or class folders")
+    add("--trainer", required=True, help=argparse.SUPPRESS)
+    add(
+        "--only",
+        help=f"some of {', '.join(STAGES)}; by default step,loader,launch, and predict on a CPU",
+    )
+    add("--match", default="", help="only the contests whose title has this text")
+    add("--device", choices=["cpu", "cuda"], default="cpu", help="cuda uses AMP in float16")
+    add(
+        "--precision",
+        choices=["float32", "bfloat16"],
+        help="by default each that the processor has; finetune takes the fastest, launch float32",
+    )
+    add("--isa", choices=["native", "avx2"], default="native", help="avx2 holds both sides to it")
+    add("--best-only", action="store_true", help="leave out plain timm where its best runs")
+    add(
+        "--tuning",
+        type=tuning_rule,
+        action="append",
+        default=[],
+        metavar="[REGEX=]NAME",
+        help=f"take this as timm's best instead of searching: {', '.join(TUNINGS)}. With a "
+        "pattern, only in the rows that it matches; of several, the last that applies wins",
+    )
+    add("--no-compile", action="store_true", help="do not try torch.compile in the search")
+    add("--rounds", type=int, default=3)
+    add("--epochs", type=int, default=2, help="of run and finetune")
     arguments = parser.parse_args()
-    if not set(arguments.only.split(",")) <= {contest.stage for contest in contests("cpu")}:
-        parser.error("--only takes step, loader, launch, run and video")
+
+    on_gpu = arguments.device == "cuda"
+    usual = "step,loader,launch" if on_gpu else "step,predict,loader,launch"
+    arguments.only = (arguments.only or usual).split(",")
+    if not set(arguments.only) <= set(STAGES):
+        parser.error(f"--only takes {', '.join(STAGES)}")
     if not arguments.images.is_dir():
         parser.error(f"there is no folder {arguments.images}")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if on_gpu and (arguments.precision or arguments.isa != "native"):
+        parser.error("--precision and --isa are for --device cpu")
     return arguments
 
 
-def hold(contest: Contest, arguments: argparse.Namespace, data: Path) -> tuple[str, Results]:
-    def config(seed: int) -> Config:
-        return contest.config(data, arguments.device, arguments.epochs, seed)
+def choose_contests(arguments: argparse.Namespace, processor: Processor) -> list[Contest]:
+    if processor.held_to_avx2 and "avx2" not in processor.flags:
+        raise Failure(f"{processor.name} has no AVX2")
+    precisions = ["float16"] if arguments.device == "cuda" else processor.precisions
+    if arguments.precision:
+        if arguments.precision not in precisions:
+            raise Failure(f"There are no {arguments.precision} instructions on {processor}")
+        precisions = [arguments.precision]
+    chosen = [
+        contest
+        for contest in contests(arguments.device, precisions)
+        if contest.stage in arguments.only and arguments.match in contest.title
+    ]
+    if not chosen:
+        raise Failure(f"No title in {','.join(arguments.only)} has '{arguments.match}'")
+    return chosen
 
-    title = contest.title
-    field = {
-        "timm": Contestant("timm", VIDEO_PEER if contest.stage == "video" else TIMM),
-        "trainer": Contestant("trainer", [arguments.trainer]),
-    }
-    if contest.stage == "step":
-        field[BEST] = fastest_timm(contest, config(0), not arguments.no_compile)
-        title += f" (best: `{field[BEST].name}`)"
+
+def set_variables(processor: Processor) -> None:
+    if processor.held_to_avx2:
+        os.environ.update(HOLD_TO_AVX2)
+    # Compiling takes minutes, so later runs reuse its code, which is for one instruction set.
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    cache = Path(os.environ.get("TRAINER_CACHE") or caches / "trainer")
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache / f"inductor-{processor.isa}"))
+
+
+def measure_peaks(chosen: list[Contest], device: str) -> dict[str, float]:
+    precisions = dict.fromkeys(contest.precision for contest in chosen if contest.work == "step")
+    if not precisions:
+        return {}
+    peaks = json.loads(script("peak.py", KEEP_MEMORY).call(device, *precisions))
+    for precision, (flops, operation) in peaks.items():
+        print(f"The peak in {precision} is {flops / 1e9:.0f} GFLOP/s, in {operation}.")
+    return {precision: flops for precision, (flops, _) in peaks.items()}
+
+
+def best_tuning(contest: Contest, config: Config, arguments: argparse.Namespace) -> str:
+    named: list[str] = [name for pattern, name in arguments.tuning if pattern.search(contest.label)]
+    if named:
+        return named[-1]
+    # A trial does not see the time that a whole run would spend compiling.
+    skipped = "compile" if arguments.no_compile or contest.work == "run" else ""
+    trial, rates = contest.trial(), {}
+    for name in (name for name in TUNINGS if name != skipped):
+        try:
+            rates[name] = tuned_timm(name).measure(trial, config)[trial.figure]
+            print(f"{contest.label}: timm, {name}: {rates[name]:.1f}", file=sys.stderr)
+        except Failure as failure:
+            print(f"Left out: {failure}", file=sys.stderr)
+    if not rates:
+        raise Failure(f"{contest.label}: timm failed with every tuning")
+    return max(rates, key=rates.__getitem__)
+
+
+def hold(contest: Contest, arguments: argparse.Namespace, scratch: Path) -> tuple[Results, str]:
+    data = link_data(contest, arguments.images, scratch)
+
+    def config(seed: int) -> Config:
+        return contest.config(data, scratch, arguments.epochs, seed)
+
+    field: dict[str, Contestant] = {}
+    if not (contest.tunes_timm and arguments.best_only):
+        field[PLAIN] = plain_peer(contest)
+    field[TRAINER] = Trainer([arguments.trainer])
+    tuning = best_tuning(contest, config(0), arguments) if contest.tunes_timm else ""
+    if tuning:
+        field[BEST] = tuned_timm(tuning)
     results: Results = {name: [] for name in field}
     names = list(field)
     for seed in range(arguments.rounds):
         first = seed % len(names)  # rotates, so that drift favours nobody
         for name in names[first:] + names[:first]:
             results[name].append(field[name].measure(contest, config(seed)))
-            print(f"{contest.title}: {name}: {results[name][-1]}", file=sys.stderr)
-    return title, results
+            print(f"{contest.label}: {name}: {results[name][-1]}", file=sys.stderr)
+    return results, tuning
 
 
 def main() -> None:
     arguments = parse_arguments()
-    chosen = [
-        contest
-        for contest in contests(arguments.device)
-        if contest.stage in arguments.only.split(",") and arguments.match in contest.title
-    ]
-    peak = Contestant("timm", TIMM).ask("bench", "gemm", "--device", arguments.device)["flops"]
-    print(f"Matrix products peak at {peak / 1e9:.0f} GFLOP/s.\n")
-    print(f"| Work | Figure | timm | {BEST} | trainer | Against timm | Against its best |")
-    print("|---" * 7 + "|", flush=True)
-    against_best = []
+    processor = this_processor(held_to_avx2=arguments.isa == "avx2")
+    chosen = choose_contests(arguments, processor)
+    set_variables(processor)
+    print(f"Processor: {processor}.", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
+        save_weights(chosen, Path(scratch))
+        table = Table(measure_peaks(chosen, arguments.device))
         for contest in chosen:
-            # A GPU's batch may be larger than a small folder.
-            copies = 8 if arguments.device == "cuda" and contest.stage == "step" else 1
-            data = link_splits(arguments.images, Path(scratch), copies)
-            title, results = hold(contest, arguments, data)
-            print_row(title, results, contest.figure)
-            if contest.stage == "run":
-                print_row("", results, "top1")
-            if contest.stage == "step":
-                # Two operations for each MAC, once forwards and twice backwards.
-                share = 100 * 6 * results["trainer"][0]["macs_per_image"] / peak
-                print_row("", results, "images_per_s", "% of the peak", share)
-                print_row("", results, "peak_memory_bytes", "peak MiB", 2**-20)
-                against_best.append(statistics.median(ratios(results, contest.figure, BEST)))
-    if len(against_best) > 1:
-        mean = statistics.geometric_mean(against_best)
-        print(f"\nGeometric mean of the steps against {BEST}: {mean:.2f}")
+            table.add(contest, *hold(contest, arguments, Path(scratch)))
+    table.print_means()
 
 
 if __name__ == "__main__":

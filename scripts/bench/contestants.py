@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,16 +12,21 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from contests import Config, Contest
+from contests import Config, Contest, warm_up_batches
 
 Result = dict[str, float]
-TIMM = [sys.executable, str(Path(__file__).with_name("timm_peer.py"))]
-VIDEO_PEER = [sys.executable, str(Path(__file__).with_name("video_peer.py"))]
 
 # glibc then keeps freed activations, on huge pages, instead of faulting them in at every step.
 KEEP_MEMORY = {
     "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x1000000000"
     ":glibc.malloc.hugetlb=1"
+}
+
+# The candidates for timm at its best. All have the fused optimizer and the tuned malloc.
+TUNINGS = {
+    "plain-layout": [],
+    "channels-last": ["--channels-last"],
+    "compile": ["--channels-last", "--compile"],
 }
 
 
@@ -30,22 +36,23 @@ class Failure(Exception):
 
 @dataclass(frozen=True)
 class Contestant:
-    name: str
     program: list[str]
     variables: dict[str, str] = field(default_factory=dict)
 
     def measure(self, contest: Contest, config: Config) -> Result:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "config.yaml").write_text(json.dumps(config))
-            if contest.stage == "launch":
+            if contest.work == "launch":
                 return self.time_first_step(folder)
-            if contest.stage == "run":
+            if contest.work == "run":
                 return self.time_run(folder)
-            stage = contest.stage.replace("video", "loader")
-            return self.ask("bench", stage, "--folder", folder, "--images", str(contest.images))
+            return self.time_batches(contest, config, folder)
 
-    def ask(self, *arguments: str) -> Result:
-        result: Result = json.loads(self.call(*arguments))
+    def time_batches(self, contest: Contest, config: Config, folder: str) -> Result:
+        output = self.call(
+            "bench", contest.work, "--folder", folder, "--images", str(contest.images)
+        )
+        result: Result = json.loads(output)
         return result
 
     def call(self, *arguments: str) -> str:
@@ -80,12 +87,51 @@ class Contestant:
         raise Failure(f"{' '.join(command)} took no step:\n{log}")
 
 
-def tuned_timms(with_compile: bool) -> list[Contestant]:
-    """The candidates for timm at its best. All have the fused optimizer and the tuned malloc."""
-    choices = [[], ["--channels-last"]]
-    if with_compile:
-        choices.append(["--channels-last", "--compile"])
-    return [
-        Contestant(" ".join(["--fused", *flags]), [*TIMM, "--fused", *flags], KEEP_MEMORY)
-        for flags in choices
-    ]
+class Trainer(Contestant):
+    def time_batches(self, contest: Contest, config: Config, folder: str) -> Result:
+        if contest.work == "predict":
+            return self.time_predict(contest, config["data_loader"]["data_path"], folder)
+        return super().time_batches(contest, config, folder)
+
+    def time_predict(self, contest: Contest, files: str, folder: str) -> Result:
+        """Times the real command from the last line of one batch to that of a later one.
+
+        The loader is as far ahead at the span's end as at its start, since spare files follow.
+        So the span holds the decoding of as many images as it counts.
+        """
+        command = [*self.program, "predict", "--folder", folder, files]
+        warm_up = warm_up_batches(contest.device) * contest.batch_size
+        log = Path(folder, "stderr.txt")
+        with (
+            log.open("w") as stderr,
+            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr) as process,
+        ):
+            times = []
+            for _ in process.stdout or []:
+                times.append(time.perf_counter())
+                if len(times) == warm_up + contest.images:
+                    memory = peak_memory_bytes(process.pid)
+                    process.kill()
+                    rate = contest.images / (times[-1] - times[warm_up - 1])
+                    return {"images_per_s": rate, "peak_memory_bytes": memory}
+        raise Failure(f"{' '.join(command)} stopped early:\n{log.read_text()[-4000:]}")
+
+
+def peak_memory_bytes(pid: int) -> int:
+    found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
+    if not found:
+        raise Failure("predict ended within the timed span, so its lines came too late to time it")
+    return 1024 * int(found[1])
+
+
+def script(name: str, variables: dict[str, str] | None = None, *flags: str) -> Contestant:
+    program = [sys.executable, str(Path(__file__).with_name(name)), *flags]
+    return Contestant(program, variables or {})
+
+
+def plain_peer(contest: Contest) -> Contestant:
+    return script("video_peer.py" if contest.stage == "video" else "timm_peer.py")
+
+
+def tuned_timm(tuning: str) -> Contestant:
+    return script("timm_peer.py", KEEP_MEMORY, "--fused", *TUNINGS[tuning])

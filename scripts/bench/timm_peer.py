@@ -17,13 +17,13 @@ from typing import Any
 
 import timm
 import torch
+from contests import Config, warm_up_batches
 from timm.data import create_dataset, create_loader
 from timm.loss import LabelSmoothingCrossEntropy
 from timm.optim import create_optimizer_v2
 from timm.scheduler import create_scheduler_v2
 from timm.utils import CheckpointSaver, accuracy, update_summary
 
-Config = dict[str, Any]
 WORKERS = min(4, len(os.sched_getaffinity(0)))  # train.py's 4, unless that oversubscribes
 
 
@@ -52,25 +52,41 @@ def loader_of(config: Config, dataset: Any, training: bool, workers: int) -> Any
     )
 
 
-class Learner:
-    def __init__(self, config: Config, classes: int, tuning: argparse.Namespace) -> None:
-        solver = config["solver"]
+class Network:
+    def __init__(self, config: Config, tuning: argparse.Namespace, **options: Any) -> None:
         self.device, self.amp = config["device"], config["amp"]
+        self.amp_dtype = getattr(torch, config["amp_dtype"]) if self.amp else None
         self.format = torch.channels_last if tuning.channels_last else torch.contiguous_format
-        self.model = timm.create_model(config["model"]["name"], num_classes=classes)
+        if file := config["model"].get("pretrained_path"):
+            options |= {
+                "pretrained": True,
+                "pretrained_cfg_overlay": {"file": file, "custom_load": False},
+            }
+        self.model = timm.create_model(config["model"]["name"], **options)
         self.model.to(self.device, memory_format=self.format)
+        self.forward = torch.compile(self.model) if tuning.compile else self.model
+
+    def autocast(self) -> Any:
+        return torch.autocast(self.device, self.amp_dtype, enabled=self.amp)
+
+    def laid_out(self, images: torch.Tensor) -> torch.Tensor:
+        return images.contiguous(memory_format=self.format)
+
+
+class Learner(Network):
+    def __init__(self, config: Config, classes: int, tuning: argparse.Namespace) -> None:
+        super().__init__(config, tuning, num_classes=classes)
         self.optimizer = create_optimizer_v2(
             self.model,
-            *(solver[key] for key in ("opt", "lr", "weight_decay", "momentum")),
+            *(config["solver"][key] for key in ("opt", "lr", "weight_decay", "momentum")),
             **({"fused": True} if tuning.fused else {}),
         )
-        self.forward = torch.compile(self.model) if tuning.compile else self.model
         self.loss = LabelSmoothingCrossEntropy(config["loss"]["smoothing"])
-        self.scaler = torch.amp.GradScaler(self.device, enabled=self.amp)
+        self.scaler = torch.amp.GradScaler(self.device, enabled=self.amp_dtype == torch.float16)
 
     def step(self, images: torch.Tensor, labels: torch.Tensor) -> None:
-        with torch.autocast(self.device, enabled=self.amp):
-            loss = self.loss(self.forward(images.contiguous(memory_format=self.format)), labels)
+        with self.autocast():
+            loss = self.loss(self.forward(self.laid_out(images)), labels)
         self.scaler.scale(loss).backward()
         self.scaler.step(self.optimizer)
         self.scaler.update()
@@ -95,18 +111,14 @@ def report_timing(images: int, work: Callable[[], object]) -> None:
     print(json.dumps(rates | {"peak_memory_bytes": memory}))
 
 
-def bench_gemm(device: str) -> None:
-    """The best of ten large products, in the precision that the steps use."""
-    side, dtype = (8192, torch.half) if device == "cuda" else (2048, torch.float)
-    left, right, product = torch.randn(3, side, side, device=device, dtype=dtype)
-    times = []
-    for _ in range(10):
-        synchronize()
-        start = time.perf_counter()
-        torch.mm(left, right, out=product)
-        synchronize()
-        times.append(time.perf_counter() - start)
-    print(json.dumps({"flops": 2 * side**3 / min(times)}))
+def report_batches(config: Config, images: int, one_batch: Callable[[], object]) -> None:
+    def run(batches: int) -> None:
+        for _ in range(batches):
+            one_batch()
+
+    run(warm_up_batches(config["device"]))
+    size = config["data_loader"]["batch_size"]
+    report_timing(images // size * size, lambda: run(images // size))
 
 
 def bench_loader(config: Config, images: int) -> None:
@@ -124,15 +136,19 @@ def bench_step(config: Config, images: int, tuning: argparse.Namespace) -> None:
     dataset = dataset_of(config, "train")
     learner = Learner(config, len(dataset.reader.class_to_idx), tuning)
     batch, labels = next(iter(loader_of(config, dataset, training=True, workers=0)))
-    batch = batch.contiguous(memory_format=learner.format)
+    batch = learner.laid_out(batch)
+    report_batches(config, images, lambda: learner.step(batch, labels))
 
-    def run(steps: int) -> None:
-        for _ in range(steps):
-            learner.step(batch, labels)
 
-    run(5 if config["device"] == "cuda" else 2)
-    steps = images // len(batch)
-    report_timing(steps * len(batch), lambda: run(steps))
+def bench_predict(config: Config, images: int, tuning: argparse.Namespace) -> None:
+    """The bare forward pass, on one batch that is already decoded."""
+    network = Network(config, tuning)
+    network.model.eval()
+    dataset = create_dataset("", config["data_loader"]["data_path"], search_split=False)
+    batch, _ = next(iter(loader_of(config, dataset, training=False, workers=0)))
+    batch = network.laid_out(batch)
+    with torch.inference_mode(), network.autocast():
+        report_batches(config, images, lambda: network.forward(batch))
 
 
 def train(config: Config, folder: Path, tuning: argparse.Namespace) -> None:
@@ -148,18 +164,24 @@ def train(config: Config, folder: Path, tuning: argparse.Namespace) -> None:
         min_lr=solver["min_lr"],
         warmup_epochs=solver["warmup_epochs"],
         cooldown_epochs=solver["cooldown_epochs"],
+        step_on_epochs=not solver["sched_on_updates"],
+        updates_per_epoch=len(train_loader),
     )
     saver = CheckpointSaver(learner.model, learner.optimizer, checkpoint_dir=str(folder))
     for epoch in range(epochs):
         learner.model.train()
         for update, (images, labels) in enumerate(train_loader):
             learner.step(images, labels)
+            scheduler.step_update(epoch * len(train_loader) + update + 1)
             if update == 0:
                 synchronize()
                 print(f"Epoch {epoch} [1/{len(train_loader)}]", file=sys.stderr, flush=True)
         learner.model.eval()
-        with torch.inference_mode(), torch.autocast(learner.device, enabled=learner.amp):
-            hits = sum(accuracy(learner.model(x), y)[0].item() * len(y) for x, y in val_loader)
+        with torch.inference_mode(), learner.autocast():
+            hits = sum(
+                accuracy(learner.model(learner.laid_out(x)), y)[0].item() * len(y)
+                for x, y in val_loader
+            )
         top1 = hits / len(val_loader.dataset)
         update_summary(epoch, {}, {"top1": top1}, folder / "summary.csv", write_header=epoch == 0)
         saver.save_checkpoint(epoch, metric=top1)
@@ -168,15 +190,12 @@ def train(config: Config, folder: Path, tuning: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("command", nargs="*", help="bench loader|step|gemm, or nothing to train")
+    parser.add_argument("command", nargs="*", help="bench loader|step|predict, or none to train")
     parser.add_argument("--folder", type=Path)
     parser.add_argument("--images", type=int)
-    parser.add_argument("--device", help="of gemm; the others read it from the config")
     for flag in ("--fused", "--channels-last", "--compile"):
         parser.add_argument(flag, action="store_true")
     arguments = parser.parse_args()
-    if arguments.command == ["bench", "gemm"]:
-        return bench_gemm(arguments.device)
     config = json.loads((arguments.folder / "config.yaml").read_text())
     timm.utils.random_seed(config["seed"])
     torch.backends.cudnn.benchmark = torch.backends.cuda.matmul.allow_tf32 = True  # as train.py
@@ -184,6 +203,8 @@ def main() -> None:
         bench_loader(config, arguments.images)
     elif arguments.command == ["bench", "step"]:
         bench_step(config, arguments.images, arguments)
+    elif arguments.command == ["bench", "predict"]:
+        bench_predict(config, arguments.images, arguments)
     else:
         train(config, arguments.folder, arguments)
 
