@@ -76,21 +76,18 @@ target_link_libraries(trainer_base
   PRIVATE CURL::libcurl JPEG::JPEG OpenSSL::Crypto opencv_core opencv_imgcodecs yaml-cpp::yaml-cpp
           ZLIB::ZLIB)
 
-# The CPU kernels, which need no LibTorch either. Highway compiles ops/simd for AVX2, AVX-512,
+# The CPU kernels, on raw memory. Highway compiles ops/simd for AVX2, AVX-512,
 # AVX-512 with bfloat16 and the compiler's baseline; its other targets would add nothing.
 add_parts(trainer_simd "^$" ops/cpu ops/simd)
 target_compile_options(trainer_simd PRIVATE -Wno-psabi)
 set_source_files_properties(src/ops/simd/update.cpp PROPERTIES COMPILE_OPTIONS -fno-math-errno) # for sqrt
 target_compile_definitions(trainer_simd PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
-target_link_libraries(trainer_simd PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
-add_parts(trainer_old "^$" ops/old)
-target_compile_options(trainer_old PRIVATE -ffp-contract=fast -Wno-psabi -mavx2 -mfma)
-target_link_libraries(trainer_old PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(trainer_simd PRIVATE trainer_base c10 hwy::hwy OpenMP::OpenMP_CXX)
 
 set(torch_parts device ops dist data loss optim models checkpoint engine)
 if(TARGET torch_cuda)
-  add_parts(trainer_lib "/ops/(cpu|simd|old)/|_absent\\.cpp$" ${torch_parts})
+  add_parts(trainer_lib "/ops/(cpu|simd)/|_absent\\.cpp$" ${torch_parts})
   file(GLOB kernel_sources CONFIGURE_DEPENDS src/ops/*.cu)
   add_library(trainer_kernels STATIC ${kernel_sources})
   list(APPEND trainer_libraries trainer_kernels)
@@ -104,10 +101,10 @@ if(TARGET torch_cuda)
   list(TRANSFORM pip_headers PREPEND "-idirafter")
   target_compile_options(trainer_lib PRIVATE ${pip_headers})
 else()
-  add_parts(trainer_lib "/ops/(cpu|simd|old)/|/(cuda|nccl)\\.cpp$" ${torch_parts})
+  add_parts(trainer_lib "/ops/(cpu|simd)/|/(cuda|nccl)\\.cpp$" ${torch_parts})
 endif()
 target_link_libraries(trainer_lib PUBLIC trainer_base torch OpenMP::OpenMP_CXX
-  PRIVATE trainer_simd trainer_old LibArchive::LibArchive)
+  PRIVATE trainer_simd LibArchive::LibArchive)
 # pip's LibTorch exports a copy of std::filesystem whose remove_all crashes, so the real one goes first.
 target_link_options(trainer_lib INTERFACE "LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state")
 target_precompile_headers(trainer_lib PRIVATE src/precompiled.h)

@@ -134,4 +134,7 @@ def plain_peer(contest: Contest) -> Contestant:
 
 
 def tuned_timm(tuning: str) -> Contestant:
-    return script("timm_peer.py", KEEP_MEMORY, "--fused", *TUNINGS[tuning])
+    # conda's torch does not export SLEEF, without which torch.compile quietly writes scalar code.
+    sleef = Path(sys.prefix, "lib", "libsleef.so")
+    preload = {"LD_PRELOAD": str(sleef)} if tuning == "compile" and sleef.exists() else {}
+    return script("timm_peer.py", KEEP_MEMORY | preload, "--fused", *TUNINGS[tuning])

@@ -1,5 +1,6 @@
 #include "trainer/engine/evaluator.h"
 
+#include "models/layers/fusion.h"
 #include "trainer/device/device.h"
 #include "trainer/report/progress.h"
 
@@ -103,6 +104,8 @@ std::optional<Evaluation> evaluate(Classifier& model, Loader& loader, const Conf
   Tally tally(config.model.num_classes, runtime.device);
   GuessTable table(guesses != nullptr ? samples : 0);
   ProgressBar bar("evaluating", samples, group.is_main());
+  InferenceWeights packed;
+  const InferenceWeights::InUse in_use(packed);
   Loader::Stream stream = loader.stream(evaluation_plans(samples, layout));
   while (const std::optional<HostBatch> loaded = stream.next()) {
     if (should_stop()) return std::nullopt;

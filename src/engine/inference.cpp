@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "models/layers/fusion.h"
 #include "trainer/checkpoint/snapshot_store.h"
 #include "trainer/config/keys.h"
 #include "trainer/engine/data_setup.h"
@@ -109,6 +110,8 @@ int64_t predict(Config config, const WeightsChoice& choice, const std::vector<st
   Loader loader = test_loader(config, runtime, list_files(paths, media_of(config)));
   Loader::Stream stream = loader.stream(
       evaluation_plans(loader.dataset().size(), {evaluation_batch(config, loader.dataset())}));
+  InferenceWeights packed;
+  const InferenceWeights::InUse in_use(packed);
   int64_t unreadable = 0;
   while (const std::optional<HostBatch> batch = stream.next()) {
     unreadable += std::ssize(batch->unreadable);

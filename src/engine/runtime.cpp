@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "core/processor.h"
 #include "trainer/core/system.h"
 #include "trainer/core/text.h"
 #include "trainer/device/device.h"
@@ -31,6 +32,14 @@ void share_cores(Config& config, const Launch& launch, bool gpu) {
   }
 }
 
+void warn_of_emulation(const Config& config) {
+  const bool half = config.amp_dtype == AmpDtype::kFloat16;
+  if (half ? processor().has_float16 : processor().has_bfloat16) return;
+  spdlog::warn("{}: this CPU has no {} instructions, so mixed precision is slower than {}",
+               config.locate(half ? "amp_dtype" : "amp"), name_of(config.amp_dtype),
+               processor().has_bfloat16 ? "amp_dtype=bfloat16" : "amp=false");
+}
+
 at::Device set_up_device(Config& config, const Launch& launch) {
   const at::Device device =
       blaming(config, "device", [&] { return select_device(config.device, launch.local_rank); });
@@ -42,12 +51,7 @@ at::Device set_up_device(Config& config, const Launch& launch) {
     // On a GPU it pays only where tensor cores do the work.
     config.channels_last = !gpu || config.amp || config.tf32 ? Toggle::kOn : Toggle::kOff;
   }
-  if (config.amp && !gpu && launch.rank == 0 && !__builtin_cpu_supports("avx512bf16")) {
-    spdlog::warn(
-        "{}: this CPU has no bfloat16 instructions, so mixed precision is many times slower than "
-        "amp=false",
-        config.locate("amp"));
-  }
+  if (config.amp && !gpu && launch.rank == 0) warn_of_emulation(config);
   share_cores(config, launch, gpu);
   prepare_device(device, {config.threads, config.tf32, config.deterministic});
   set_fast_kernels(config.fast_kernels);

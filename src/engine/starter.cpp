@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "core/processor.h"
 #include "trainer/core/system.h"
 #include "trainer/core/text.h"
 #include "trainer/data/survey.h"
@@ -94,7 +95,7 @@ std::string starter_config(const Config& config, bool pretrained) {
   return fmt::format(
       R"(# `trainer check --folder .` tries this out, and `trainer keys` lists every key.
 seed: 1
-amp: {gpu}  # mixed precision, which pays on a GPU
+amp: {amp}  # mixed precision, which pays on a GPU and on a CPU with bfloat16
 
 data_loader:
 {data}{loader}
@@ -119,7 +120,7 @@ solver:
   cooldown_epochs: 0
   checkpoint_hist: 1
 )",
-      fmt::arg("gpu", gpu), fmt::arg("data", data_lines(config)),
+      fmt::arg("amp", gpu || processor().has_bfloat16), fmt::arg("data", data_lines(config)),
       fmt::arg("loader", loader_lines(data, batch, size)), fmt::arg("model", model),
       fmt::arg("pretrained", pretrained), fmt::arg("size", size),
       fmt::arg("scale", tiny ? 0.7 : 0.5),

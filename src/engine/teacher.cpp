@@ -1,5 +1,6 @@
 #include "trainer/engine/teacher.h"
 
+#include "models/layers/fusion.h"
 #include "trainer/engine/options.h"
 #include "trainer/engine/trained_model.h"
 
@@ -36,7 +37,7 @@ at::Tensor per_channel(const std::array<double, 3>& values, bool grey) {
 }  // namespace
 
 Teacher::Teacher(const Config& student, const ClassNames& classes, const Runtime& runtime)
-    : chunks_(student.distill.teacher_step) {
+    : packed_(std::make_shared<InferenceWeights>()), chunks_(student.distill.teacher_step) {
   Config config = teacher_config(student);
   spdlog::info("The teacher:");
   try {
@@ -63,6 +64,7 @@ Teacher::Teacher(const Config& student, const ClassNames& classes, const Runtime
 
 at::Tensor Teacher::logits(const at::Tensor& images) const {
   const at::NoGradGuard no_grad;
+  const InferenceWeights::InUse in_use(*packed_);
   std::vector<at::Tensor> parts;
   for (const at::Tensor& chunk : images.chunk(chunks_)) {
     parts.push_back(model_->forward(

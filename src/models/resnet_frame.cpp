@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "models/families.h"
+#include "ops/max_pool.h"
 #include "trainer/models/layers/conv.h"
 #include "trainer/models/layers/drop.h"
 
@@ -91,7 +92,7 @@ void Network::append_stem(const Architecture& net, int64_t channels) {
   }
   append_as<BatchNorm>("bn1", net.stem_width, Activation::kRelu);
   if (net.stem == Stem::kClassic || net.stem == Stem::kDeep) {
-    append_as<Lambda>("maxpool", [](const at::Tensor& x) { return at::max_pool2d(x, 3, 2, 1); });
+    append_as<Lambda>("maxpool", max_pool_3x3_stride_2);
   }
 }
 

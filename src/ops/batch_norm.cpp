@@ -2,8 +2,10 @@
 
 #include <torch/csrc/autograd/custom_function.h>
 
+#include "ops/cpu/sums.h"
+#include "ops/cpu_tensors.h"
 #include "ops/norm_kernel.h"
-#include "ops/old/kernels.h"
+#include "ops/simd/batch_norm.h"
 #include "trainer/ops/fast_kernels.h"
 
 namespace trainer {
@@ -14,11 +16,6 @@ using torch::autograd::variable_list;
 
 at::Tensor pixel_major(const at::Tensor& maps) {
   return maps.defined() ? maps.contiguous(at::MemoryFormat::ChannelsLast) : maps;
-}
-
-template <class T>
-T* data_or_null(const at::Tensor& tensor) {
-  return tensor.defined() ? tensor.data_ptr<T>() : nullptr;
 }
 
 // norm::Problem, in tensors.
@@ -34,50 +31,60 @@ struct NormMaps {
   int64_t channels() const { return input.size(1); }
   int64_t rows() const { return input.numel() / channels(); }
 
+  // Enough threads to fill a GPU.
   int64_t chunks() const {
-    // Enough tasks to keep a CPU's threads even, or enough threads to fill a GPU.
-    return input.is_cpu()
-               ? std::clamp<int64_t>(input.numel() >> 14, 1, std::min<int64_t>(rows(), 64))
-               : std::max<int64_t>(std::min(rows() / 8, (1 << 18) / channels()), 1);
+    return std::max<int64_t>(std::min(rows() / 8, (1 << 18) / channels()), 1);
   }
 
   template <class T>
-  void run_as(norm::Pass pass, const at::Tensor& sums) const {
-    const norm::Problem<T> problem{rows(),
-                                   channels(),
-                                   activation,
-                                   input.data_ptr<T>(),
-                                   table.data_ptr<float>(),
-                                   data_or_null<T>(other),
-                                   data_or_null<T>(upstream),
-                                   data_or_null<T>(result),
-                                   data_or_null<T>(residual_gradient),
-                                   data_or_null<float>(sums)};
+  norm::Problem<T> problem(float* sums) const {
+    const auto data = [](const at::Tensor& map) {
+      return static_cast<T*>(map.defined() ? map.data_ptr() : nullptr);
+    };
+    return {rows(), channels(), activation, data(input), table.data_ptr<float>(), data(other),
+            data(upstream), data(result), data(residual_gradient), sums};
+  }
+
+  template <class T>
+  void run_threads(norm::Pass pass, float* sums) const {
+    const norm::Problem<T> all = problem<T>(sums);
 #ifdef TRAINER_CUDA
-    if (input.is_cuda()) return norm::launch(pass, problem, chunks());
+    if (input.is_cuda()) return norm::launch(pass, all, chunks());
 #endif
-    if constexpr (std::is_same_v<T, float>) {
-      if (suits_simd_kernels(input)) return simd::normalize(pass, problem, chunks());
-    }
     norm::with_constant(pass, [&, count = chunks()](auto constant) {
-      for (int64_t thread = 0; thread < count * problem.channels; ++thread)
-        norm::run_thread<constant()>(problem, count, thread);
+      for (int64_t thread = 0; thread < count * all.channels; ++thread)
+        norm::run_thread<constant()>(all, count, thread);
     });
   }
 
-  void run(norm::Pass pass, const at::Tensor& sums = {}) const {
+  void run_threads(norm::Pass pass, float* sums) const {
     switch (input.scalar_type()) {
-      case at::kHalf: return run_as<at::Half>(pass, sums);
-      case at::kBFloat16: return run_as<at::BFloat16>(pass, sums);
-      default: return run_as<float>(pass, sums);
+      case at::kHalf: return run_threads<at::Half>(pass, sums);
+      case at::kBFloat16: return run_threads<at::BFloat16>(pass, sums);
+      default: return run_threads<float>(pass, sums);
     }
+  }
+
+  void run_vectors(norm::Pass pass, cpu::Range part, float* sums) const {
+    simd::normalize(pass, type_of(input), problem<void>(sums), part.begin, part.end);
+  }
+
+  void run(norm::Pass pass) const {
+    if (!suits_simd_kernels(input)) return run_threads(pass, nullptr);
+    cpu::for_rows(rows(), channels(), [&](cpu::Range part) { run_vectors(pass, part, nullptr); });
   }
 
   /// [2, channels]
   at::Tensor sum(norm::Pass pass) const {
-    const at::Tensor sums = at::zeros({chunks(), 2, channels()}, table.options());
-    run(pass, sums);
-    return sums.sum(0);
+    if (!suits_simd_kernels(input)) {
+      const at::Tensor sums = at::zeros({chunks(), 2, channels()}, table.options());
+      run_threads(pass, sums.data_ptr<float>());
+      return sums.sum(0);
+    }
+    at::Tensor total = at::empty({2, channels()}, table.options());
+    cpu::sum_over_rows(rows(), channels(), total.numel(), total.data_ptr<float>(),
+                       [&](cpu::Range part, float* sums) { run_vectors(pass, part, sums); });
+    return total;
   }
 
   void settle(const norm::Settlement& settlement) const {
@@ -168,7 +175,7 @@ at::Tensor fused_batch_norm_act(const at::Tensor& input, const NormState& state,
               " channels cannot take ", input.sizes());
   return FusedBatchNorm::apply(
       pixel_major(input), state.weight, state.bias,
-      residual.defined() ? std::optional(pixel_major(residual)) : std::nullopt, state, activation);
+      if_defined(pixel_major(residual)), state, activation);
 }
 
 at::Tensor batch_norm_act_reference(const at::Tensor& input, const NormState& state,

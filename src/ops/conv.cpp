@@ -1,11 +1,12 @@
 #include "trainer/ops/conv.h"
 
-#include <ATen/autocast_mode.h>
 #include <torch/csrc/autograd/custom_function.h>
 
-#include "ops/old/kernels.h"
-#include "ops/small_map_conv.h"
-#include "trainer/ops/fast_kernels.h"
+#include "ops/conv_method.h"
+#include "ops/cpu_tensors.h"
+#include "ops/fused_conv.h"
+#include "ops/gradient_slot.h"
+#include "ops/simd/rows.h"
 
 namespace trainer {
 namespace {
@@ -13,121 +14,165 @@ namespace {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-// Below and above these, as measured, another method is as fast.
-constexpr int64_t kMostSmallMapPixels = 4;
-constexpr int64_t kSmallestSmallMapBatch = 8;
-constexpr int64_t kFewestWinogradChannels = 16;
-constexpr int64_t kFewestWinogradPixels = 512;
-
-simd::ConvShape conv_shape(const at::Tensor& input, const at::Tensor& weight,
-                           const ConvGeometry& geometry) {
-  return {input.size(0),  input.size(2),  input.size(3),   input.size(1),
-          weight.size(0), weight.size(2), geometry.stride, geometry.padding};
+at::MemoryFormat layout_for(const at::Tensor& weight) {
+  return weight.dim() == 4 ? kPixelMajor : at::MemoryFormat::Contiguous;
 }
 
-const simd::ConvKernels& kernels_of(int64_t method) {
-  switch (static_cast<ConvMethod>(method)) {
-    case ConvMethod::kPointwise: return simd::kPointwise;
-    case ConvMethod::kWinograd: return simd::kWinograd;
-    case ConvMethod::kDepthwise: return simd::kDepthwise;
-    default: return simd::kUnfolded;
+// A convolution as one of our kernels takes it.
+struct ConvCall : torch::CustomClassHolder {
+  ConvCall(const at::Tensor& given, const at::Tensor& weight, ConvGeometry geometry, ConvMethod method)
+      : kernels(kernels_of(method)), layout(layout_for(weight)) {
+    input = given.to(product_type(given));
+    // Without padding, a tap's few channels and its neighbours' are one run.
+    if (&kernels == &cpu::kDirect && geometry.padding > 0 && geometry.groups == 1 && weight.size(1) < 8)
+      input = at::constant_pad_nd(input, std::vector(4, std::exchange(geometry.padding, 0)));
+    input = input.contiguous(layout);
+    shape = conv_shape(input, weight, geometry);
+    output_sizes = input.sizes().vec();
+    output_sizes.back() = shape.outputs;
+    if (weight.dim() == 4) output_sizes = {shape.batch, shape.outputs, shape.out_height(), shape.out_width()};
   }
-}
 
-bool computes_in_host_floats(const at::Tensor& input) {
-  return uses(FastPath::kConvolution) && input.is_cpu() && input.scalar_type() == at::kFloat &&
-         input.numel() > 0 && !at::autocast::is_autocast_enabled(at::kCPU);
-}
+  /// Whether the kernel can add it.
+  bool takes(const at::Tensor& addend) const {
+    return !addend.defined() || (suits_simd_kernels(addend) && addend.sizes() == output_sizes);
+  }
+
+  at::Tensor empty_output(const at::Tensor& addend) const {
+    return at::empty(output_sizes, input.options().dtype(addend.defined() ? at::result_type(input, addend) : input.scalar_type()), layout);
+  }
+
+  at::Tensor laid_out(const at::Tensor& tensor) const {
+    return tensor.defined() ? tensor.contiguous(layout) : tensor;
+  }
+
+  const cpu::ConvKernels& kernels;
+  at::MemoryFormat layout;
+  at::Tensor input;
+  cpu::ConvShape shape;
+  std::vector<int64_t> output_sizes;
+};
 
 struct SimdConv : torch::autograd::Function<SimdConv> {
-  static constexpr auto kLayout = at::MemoryFormat::ChannelsLast;
-
   static at::Tensor forward(AutogradContext* context, const at::Tensor& input,
                             const at::Tensor& weight, const std::optional<at::Tensor>& bias,
-                            const ConvGeometry& geometry, int64_t method) {
-    context->save_for_backward({input, weight});
-    context->saved_data["how"] =
-        std::vector<int64_t>{geometry.stride, geometry.padding, method, bias ? 1 : 0};
-    const simd::ConvShape shape = conv_shape(input, weight, geometry);
-    at::Tensor output =
-        at::empty({shape.batch, shape.outputs, shape.out_height(), shape.out_width()},
-                  input.options(), kLayout);
-    kernels_of(method).forward(shape, input.data_ptr<float>(), weight.data_ptr<float>(),
-                               bias ? bias->data_ptr<float>() : nullptr, output.data_ptr<float>());
+                            const std::optional<at::Tensor>& addend,
+                            const c10::intrusive_ptr<ConvCall>& call, Activation activation,
+                            bool records) {
+    const at::Tensor added = addend.value_or(at::Tensor());
+    at::Tensor output = call->empty_output(added);
+    const at::Tensor unactivated =
+        records && activation != Activation::kNone ? at::empty_like(output) : at::Tensor();
+    call->kernels.forward(call->shape, values_of(input), weight.data_ptr<float>(), nullptr,
+                          {values_of(output), data_or_null(bias.value_or(at::Tensor())),
+                           values_of(added), activation, values_of(unactivated)});
+    call->input.reset();  // autograd frees what it saves as soon as it can
+    context->save_for_backward({input, weight, unactivated});
+    context->saved_data["call"] = c10::IValue::make_capsule(call);
+    context->saved_data["activation"] = static_cast<int64_t>(activation);
+    context->saved_data["has_bias"] = bias.has_value();
+    context->saved_data["adds"] = addend.has_value();
     return output;
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& gradients) {
     const variable_list saved = context->get_saved_variables();
-    const std::vector<int64_t> how = context->saved_data["how"].toIntVector();
-    const simd::ConvShape shape = conv_shape(saved[0], saved[1], {how[0], how[1]});
-    const simd::ConvKernels& kernels = kernels_of(how[2]);
-    const at::Tensor upstream = gradients[0].contiguous(kLayout);
-    variable_list results(5);
-    for (const size_t i : {1, 0}) {
-      if (!context->needs_input_grad(i)) continue;
-      results[i] = at::empty_like(saved[i]);
-      (i == 0 ? kernels.input_gradient : kernels.weight_gradient)(shape, upstream.data_ptr<float>(),
-                                                                  saved[1 - i].data_ptr<float>(),
-                                                                  results[i].data_ptr<float>());
+    const at::Tensor& input = saved[0];
+    const at::Tensor& weight = saved[1];
+    const auto call = c10::static_intrusive_pointer_cast<ConvCall>(context->saved_data["call"].toCapsule());
+    const cpu::ConvShape& shape = call->shape;
+    const auto activation = static_cast<Activation>(context->saved_data["activation"].toInt());
+    variable_list results(7);
+
+    // One pass undoes the activation, rounds to the products' type and sums for the bias.
+    const at::Tensor given = call->laid_out(gradients[0]);
+    const bool changes = activation != Activation::kNone || given.dtype() != input.dtype();
+    const at::Tensor upstream = changes ? at::empty_like(given, input.dtype()) : given;
+    if (context->saved_data["has_bias"].toBool()) results[2] = at::empty(shape.outputs, weight.options());
+    if (changes || results[2].defined()) {
+      const int64_t channels = shape.outputs;
+      cpu::sum_over_rows(shape.out_pixels(), channels, results[2].defined() ? channels : 0, data_or_null(results[2]),
+                         [&](cpu::Range rows, float* sums) {
+        const int64_t at = rows.begin * channels;
+        simd::undo_activation({rows.size(), channels}, activation, values_of(saved[2]) + at, values_of(given) + at,
+                              changes ? values_of(upstream) + at : simd::Values(), results[2].defined() ? sums : nullptr);
+      });
     }
-    if (how[3] != 0 && context->needs_input_grad(2))
-      results[2] = upstream.permute({0, 2, 3, 1}).flatten(0, 2).sum(0);
+    if (context->saved_data["adds"].toBool()) results[3] = activation == Activation::kNone ? given : upstream;
+
+    if (context->needs_input_grad(1)) {
+      results[1] = gradient_slot(weight);
+      call->kernels.weight_gradient(shape, values_of(upstream), values_of(input), results[1].data_ptr<float>());
+    }
+    if (context->needs_input_grad(0)) {
+      results[0] = at::empty_like(input);
+      call->kernels.input_gradient(shape, values_of(upstream), weight.data_ptr<float>(), {values_of(results[0])});
+    }
     return results;
   }
 };
 
+at::Tensor end_with(const at::Tensor& output, const ConvEnding& ending) {
+  return activate(ending.addend.defined() ? output + ending.addend : output, ending.activation);
+}
+
+at::Tensor libtorch_conv(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
+                         const ConvGeometry& geometry) {
+  if (weight.dim() == 2) return at::linear(input, weight, bias);
+  return at::conv2d(input, weight, bias, geometry.stride, geometry.padding, 1, geometry.groups);
+}
+
 }  // namespace
 
-ConvMethod choose_conv_method(const at::Tensor& input, const at::Tensor& weight,
-                              const ConvGeometry& geometry) {
-  using enum ConvMethod;
-  if (!computes_in_host_floats(input) || !weight.is_contiguous(SimdConv::kLayout)) return kLibTorch;
-  const simd::ConvShape s = conv_shape(input, weight, geometry);
-  // LibTorch explains shapes that do not fit.
-  if (s.inputs != weight.size(1) * geometry.groups || s.kernel != weight.size(3) ||
-      std::min(s.height, s.width) + 2 * s.padding < s.kernel) {
-    return kLibTorch;
-  }
-  if (geometry.groups > 1) {
-    const bool depthwise = geometry.groups == s.inputs && s.outputs == s.inputs &&
-                           s.kernel <= simd::kLargestDepthwise && suits_simd_kernels(input);
-    return depthwise && input.is_contiguous(SimdConv::kLayout) ? kDepthwise : kLibTorch;
-  }
-  const bool pointwise = s.kernel == 1 && s.stride == 1 && s.padding == 0;
-  if (pointwise && has_simd_products() && input.is_contiguous(SimdConv::kLayout)) return kPointwise;
-  if (s.batch >= kSmallestSmallMapBatch && s.out_height() * s.out_width() <= kMostSmallMapPixels)
-    return kSmallMap;
-  if (!has_simd_products()) return kLibTorch;
-  const bool winograd = s.kernel == 3 && s.stride == 1 && s.padding == 1 &&
-                        s.inputs % simd::kLanes + s.outputs % simd::kLanes == 0 &&
-                        std::min(s.inputs, s.outputs) >= kFewestWinogradChannels &&
-                        s.batch * s.height * s.width >= kFewestWinogradPixels;
-  return winograd ? kWinograd : kUnfolded;
+at::Tensor fused_conv(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
+                      const ConvGeometry& geometry, const ConvEnding& ending,
+                      std::optional<ConvMethod> method) {
+  if (!method) method = choose_conv_method(input, weight, geometry);
+  const bool plain_bias = !bias.defined() || (in_host_floats(bias) && bias.sizes() == weight.size(0));
+  if (method == ConvMethod::kLibTorch || !plain_bias || !suits_conv_kernels(input, weight, geometry))
+    return end_with(libtorch_conv(input, weight, bias, geometry), ending);
+  const auto call = c10::make_intrusive<ConvCall>(input, weight, geometry, *method);
+  if (!call->takes(ending.addend))
+    return end_with(fused_conv(input, weight, bias, geometry, {}, method), ending);
+  return SimdConv::apply(at::Tensor(call->input), call->laid_out(weight),
+                         if_defined(bias.defined() ? bias.contiguous() : bias),
+                         if_defined(call->laid_out(ending.addend)), call, ending.activation,
+                         at::GradMode::is_enabled());
 }
 
 at::Tensor conv2d(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
                   const ConvGeometry& geometry, std::optional<ConvMethod> method) {
-  if (!method) method = choose_conv_method(input, weight, geometry);
-  if (method == ConvMethod::kLibTorch)
-    return at::conv2d(input, weight, bias, geometry.stride, geometry.padding, 1, geometry.groups);
-  if (method == ConvMethod::kSmallMap) {
-    const at::Tensor output = small_map_conv2d(input, weight, geometry);
-    return bias.defined() ? output + bias.view({-1, 1, 1}) : output;
-  }
-  return SimdConv::apply(input.contiguous(SimdConv::kLayout), weight.contiguous(SimdConv::kLayout),
-                         bias.defined() ? std::optional(bias.contiguous()) : std::nullopt, geometry,
-                         static_cast<int64_t>(*method));
+  return fused_conv(input, weight, bias, geometry, {}, method);
 }
 
 at::Tensor linear(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias) {
-  if (!computes_in_host_floats(input) || !has_simd_products() || input.size(-1) != weight.size(1))
-    return at::linear(input, weight, bias);
-  std::vector<int64_t> sizes = input.sizes().vec();
-  sizes.back() = weight.size(0);
-  return conv2d(input.reshape({-1, weight.size(1), 1, 1}), weight.unsqueeze(2).unsqueeze(3), bias,
-                {}, ConvMethod::kPointwise)
-      .view(sizes);
+  return weight.dim() == 2 ? fused_conv(input, weight, bias, {}, {}) : at::linear(input, weight, bias);
+}
+
+at::Tensor PackedConv::operator()(const at::Tensor& input, const at::Tensor& like,
+                                  const Source& source, const ConvGeometry& geometry,
+                                  const ConvEnding& ending) {
+  const ConvMethod method = choose_conv_method(input, like, geometry);
+  const std::tuple layout{method, product_type(input), geometry.padding};
+  const bool stale = !weight_.defined() || layout != layout_;
+  if (stale) std::tie(weight_, bias_) = source();
+  layout_ = layout;
+  if (method == ConvMethod::kLibTorch) {
+    if (stale) weight_ = weight_.to(product_type(input));
+    return end_with(libtorch_conv(input, weight_, bias_, geometry), ending);
+  }
+  const ConvCall call(input, like, geometry, method);
+  if (stale) {
+    const at::Tensor weight = call.laid_out(weight_);
+    weight_ = at::empty(call.kernels.packed_words(call.shape), weight.options());
+    call.kernels.pack(call.shape, weight.data_ptr<float>(), weight_.data_ptr<float>());
+  }
+  if (!call.takes(ending.addend)) return end_with((*this)(input, like, source, geometry, {}), ending);
+  const at::Tensor addend = call.laid_out(ending.addend);
+  at::Tensor output = call.empty_output(addend);
+  call.kernels.forward(call.shape, values_of(call.input), nullptr, weight_.data_ptr<float>(),
+                       {values_of(output), data_or_null(bias_), values_of(addend), ending.activation});
+  return output;
 }
 
 }  // namespace trainer

@@ -1,8 +1,10 @@
 #include "trainer/ops/fast_kernels.h"
 
+#include <ATen/Version.h>
+
 #include <atomic>
 
-#include "ops/old/kernels.h"
+#include "ops/simd/target.h"
 
 namespace trainer {
 namespace {
@@ -10,6 +12,17 @@ namespace {
 std::atomic<unsigned> switched_off{0};
 
 unsigned bit_of(FastPath path) { return 1U << static_cast<unsigned>(path); }
+
+// ATEN_CPU_CAPABILITY then holds our kernels back along with LibTorch's.
+bool follow_libtorch() {
+  const std::string capability = at::get_cpu_capability();
+  const int64_t most_lanes = capability == "AVX512" ? 16 : (capability == "AVX2" ? 8 : 4);
+  for (const simd::Target& target : simd::runnable_targets()) {
+    simd::use_target(target);
+    if (target.lanes <= most_lanes) break;
+  }
+  return simd::target().lanes >= 8;
+}
 
 }  // namespace
 
@@ -21,22 +34,16 @@ void set_fast_path(FastPath path, bool enabled) {
 
 bool uses(FastPath path) { return (switched_off & bit_of(path)) == 0; }
 
-#ifdef __x86_64__
-bool has_simd_kernels() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
-bool has_simd_products() { return has_simd_kernels() && !__builtin_cpu_supports("avx512f"); }
-#else
-bool has_simd_kernels() { return false; }
-bool has_simd_products() { return false; }
-#endif
-
-bool suits_simd_kernels(const at::Tensor& maps) {
-  return has_simd_kernels() && maps.is_cpu() && maps.scalar_type() == at::kFloat &&
-         maps.numel() > 0 && maps.size(1) % simd::kLanes == 0;
+bool has_simd_kernels() {
+  static const bool wide_enough = follow_libtorch();
+  return wide_enough;
 }
 
-simd::Scratch::Scratch(int64_t floats)
-    : data_(static_cast<float*>(at::getCPUAllocator()->raw_allocate(floats * sizeof(float)))) {}
+bool has_simd_products() { return has_simd_kernels(); }
 
-simd::Scratch::~Scratch() { at::getCPUAllocator()->raw_deallocate(data_); }
+bool suits_simd_kernels(const at::Tensor& maps) {
+  return has_simd_kernels() && maps.is_cpu() && maps.numel() > 0 &&
+         (maps.scalar_type() == at::kFloat || maps.scalar_type() == at::kBFloat16);
+}
 
 }  // namespace trainer

@@ -2,7 +2,7 @@
 
 #include <torch/csrc/autograd/autograd.h>
 
-#include "support/support.h"
+#include "ops/targets.h"
 #include "trainer/ops/channel_gate.h"
 
 namespace trainer::test {
@@ -28,8 +28,7 @@ StateDict through_batch_norm(decltype(&batch_norm_act) kernel, std::vector<at::T
   return results;
 }
 
-// On a CPU, odd channels and 16-bit types run the threads of the CUDA kernels.
-TEST_P(FusedOps, BatchNormMatchesTheReferenceInBothDirections) {
+void expect_batch_norm_to_match_the_reference(at::Device device) {
   using enum Activation;
   Rng rng = test_rng(0);
   at::manual_seed(0);
@@ -47,7 +46,7 @@ TEST_P(FusedOps, BatchNormMatchesTheReferenceInBothDirections) {
     std::vector<at::Tensor> theirs;
     for (at::Tensor& operand : ours) {
       theirs.push_back(operand.to(at::kDouble));
-      operand = operand.to(device());
+      operand = operand.to(device);
     }
     const bool learns = rng.chance(0.7);
     ASSERT_TRUE(close(through_batch_norm(fused_batch_norm_act, ours, activation, learns),
@@ -56,6 +55,19 @@ TEST_P(FusedOps, BatchNormMatchesTheReferenceInBothDirections) {
         << i;
   }
 }
+
+// On a CPU, float16 runs the threads of the CUDA kernels.
+TEST_P(FusedOps, BatchNormMatchesTheReferenceInBothDirections) {
+  expect_batch_norm_to_match_the_reference(device());
+}
+
+using VectorBatchNorm = OnEachTarget;
+
+TEST_P(VectorBatchNorm, MatchesTheReferenceInBothDirections) {
+  expect_batch_norm_to_match_the_reference(at::kCPU);
+}
+
+INSTANTIATE_ON_EACH_TARGET(VectorBatchNorm);
 
 TEST_P(FusedOps, BatchNormLetsNanThroughEveryActivation) {
   const at::Tensor input = at::full({2, 8, 2, 2}, NAN, device());

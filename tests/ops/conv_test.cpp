@@ -1,142 +1,159 @@
-#include "trainer/ops/conv.h"
-
-#include <ATen/Parallel.h>
-#include <torch/csrc/autograd/autograd.h>
-
-#include "support/support.h"
-#include "trainer/ops/fast_kernels.h"
+#include "ops/fused_conv.h"
+#include "ops/targets.h"
 
 namespace trainer::test {
 namespace {
 
-TEST(SmallMapConv, MatchesLibTorchInBothDirections) {
-  Rng rng = test_rng(0);
-  at::manual_seed(0);
-  for (int i = 0; i < 200; ++i) {
-    const int kernel = 2 * rng.between(0, 3) + 1;
-    const ConvGeometry geometry{.stride = rng.between(1, 3), .padding = kernel / 2};
-    const int channels = rng.between(1, 6);
-    // Narrowed, so that they start inside their storage as flat weights do.
-    const auto random = [](at::IntArrayRef sizes) {
-      return at::randn(sizes, at::kDouble)
-          .contiguous(at::MemoryFormat::ChannelsLast)
-          .slice(0, 1)
-          .requires_grad_();
-    };
-    const at::Tensor input =
-        random({rng.between(2, 5), channels, rng.between(1, 5), rng.between(1, 5)});
-    const at::Tensor weight = random({rng.between(2, 6), channels, kernel, kernel});
-    const at::Tensor expected = at::conv2d(input, weight, {}, geometry.stride, geometry.padding);
-    const at::Tensor output = conv2d(input, weight, {}, geometry, ConvMethod::kSmallMap);
-    ASSERT_TRUE(close(output, expected, 1e-12)) << i;
-
-    const at::Tensor upstream = at::randn_like(expected);
-    const auto ours = torch::autograd::grad({output}, {input, weight}, {upstream});
-    const auto theirs = torch::autograd::grad({expected}, {input, weight}, {upstream});
-    ASSERT_TRUE(close(ours[0], theirs[0], 1e-12)) << i;
-    ASSERT_TRUE(close(ours[1], theirs[1], 1e-12)) << i;
-  }
-}
-
-// Against float64, with any of the three gradients left out.
-testing::AssertionResult matches_libtorch(ConvMethod method, at::IntArrayRef input_sizes,
-                                          at::IntArrayRef weight_sizes,
-                                          const ConvGeometry& geometry, Rng& rng) {
-  std::vector<at::Tensor> ours{at::randn(input_sizes), at::randn(weight_sizes)};
-  if (rng.chance(0.5)) ours.push_back(at::randn(weight_sizes[0]));
-  std::vector<at::Tensor> theirs;
-  const int64_t frozen = rng.below(8);
-  theirs.reserve(ours.size());
-  for (int64_t i = 0; i < std::ssize(ours); ++i)
-    theirs.push_back(ours[i].requires_grad_(i != frozen).detach().to(at::kDouble).requires_grad_());
-  ours.resize(3);
-  theirs.resize(3);
-  const at::Tensor output = conv2d(ours[0], ours[1], ours[2], geometry, method);
-  const at::Tensor expected =
-      conv2d(theirs[0], theirs[1], theirs[2], geometry, ConvMethod::kLibTorch);
-  const at::Tensor upstream = at::randn(expected.sizes());
-  output.backward(upstream);
-  expected.backward(upstream.to(at::kDouble));
-  testing::AssertionResult result = close(output, expected, 1e-5, 1e-5);
-  for (size_t i = 0; result && i < 3; ++i) {
-    if (ours[i].defined() && ours[i].requires_grad())
-      result = close(ours[i].grad(), theirs[i].grad(), 1e-5, 1e-5);
-  }
-  return result << " for " << input_sizes << " and " << weight_sizes << ", stride "
-                << geometry.stride << ", padding " << geometry.padding;
-}
-
-class SimdConv : public testing::Test {
+class Convolution : public OnEachTarget {
  protected:
-  void SetUp() override {
-    if (!has_simd_kernels()) GTEST_SKIP() << "no AVX2";
-    at::manual_seed(0);
+  // With or without a bias, an addend and an activation.
+  testing::AssertionResult matches_libtorch(ConvMethod method, at::IntArrayRef input_sizes,
+                                            at::IntArrayRef weight_sizes,
+                                            const ConvGeometry& geometry) {
+    using enum Activation;
+    const at::ScalarType type = any_type();
+    const auto plain = [&](const Tensors& x) {
+      if (weight_sizes.size() == 2) return at::linear(x[0], x[1], x[2]);
+      return at::conv2d(x[0], x[1], x[2], geometry.stride, geometry.padding, 1, geometry.groups);
+    };
+    const double gain = 1 / std::sqrt(c10::multiply_integers(weight_sizes.slice(1)));
+    // A view that starts inside its storage, as flat weights do.
+    std::vector<int64_t> longer = weight_sizes.vec();
+    ++longer[0];
+    Tensors operands{drawn(input_sizes, type),
+                     (gain * drawn(longer)).to(type).to(at::kFloat).slice(0, 1),
+                     rng.chance(0.5) ? drawn(weight_sizes[0]) : at::Tensor(),
+                     {}};
+    if (rng.chance(0.3))
+      operands[3] = drawn(plain({operands[0].to(at::kFloat), operands[1], {}}).sizes(), any_type());
+    // Smooth ones, since rounding would put some values across a corner.
+    const Activation activation = std::array{kNone, kNone, kGelu, kSilu, kSigmoid}[rng.below(5)];
+    const bool rounds = operands[3].defined() && operands[3].scalar_type() != at::kFloat;
+    return matches(
+               [&](const Tensors& x) {
+                 return fused_conv(x[0], x[1], x[2], geometry, {activation, x[3]}, method);
+               },
+               [&](const Tensors& x) {
+                 return activate(x[3].defined() ? plain(x) + x[3] : plain(x), activation);
+               },
+               operands, tolerance_for(rounds ? at::kBFloat16 : type))
+           << ", stride " << geometry.stride << ", padding " << geometry.padding;
   }
-  Rng rng = test_rng(1);
+
+  int64_t up_to(int most) { return static_cast<int64_t>(rng.log_uniform(1, most)); }
 };
 
-TEST_F(SimdConv, ProductsOfAnySizeMatchLibTorchOnAnyNumberOfThreads) {
-  const int threads = at::get_num_threads();
-  for (int i = 0; i < 150; ++i) {
-    at::set_num_threads(rng.between(1, 5));
-    const auto side = [&](int most) { return static_cast<int64_t>(rng.log_uniform(1, most)); };
-    const int64_t inputs = side(700);
-    ASSERT_TRUE(matches_libtorch(ConvMethod::kPointwise, {1, inputs, side(6000), 1},
-                                 {side(700), inputs, 1, 1}, {}, rng));
+TEST_P(Convolution, LinearLayersOfAnySize) {
+  for (int i = 0; i < 80; ++i) {
+    const int64_t inputs = up_to(1300);
+    ASSERT_TRUE(matches_libtorch(ConvMethod::kPointwise, {up_to(3), up_to(1000), inputs},
+                                 {up_to(700), inputs}, {}));
   }
-  at::set_num_threads(threads);
 }
 
-TEST_F(SimdConv, UnfoldedAndDepthwiseMatchLibTorch) {
+TEST_P(Convolution, AnyKernelStridePaddingAndGroups) {
   for (int i = 0; i < 300; ++i) {
-    const bool depthwise = i % 2 == 0;
+    const bool depthwise = i % 3 == 0;
     const int kernel = rng.between(1, 7);
-    const int channels = depthwise ? 8 * rng.between(1, 6) : rng.between(1, 20);
-    const ConvGeometry geometry{rng.between(1, 4), rng.between(0, kernel / 2),
-                                depthwise ? channels : 1};
-    const auto side = [&] {
-      return kernel - 2 * geometry.padding + rng.between(kernel % 2 == 0 ? 1 : 0, 9);
-    };
-    ASSERT_TRUE(matches_libtorch(
-        depthwise ? ConvMethod::kDepthwise : ConvMethod::kUnfolded,
-        {rng.between(1, 4), channels, side(), side()},
-        {depthwise ? channels : rng.between(1, 30), channels / geometry.groups, kernel, kernel},
-        geometry, rng));
+    const int64_t groups = depthwise ? rng.between(1, 50) : (i % 3 == 1 ? 1 : rng.between(2, 8));
+    const int64_t inputs = depthwise ? 1 : up_to(80);
+    const ConvGeometry geometry{rng.between(1, 4), rng.between(0, kernel / 2), groups};
+    const auto side = [&] { return std::max<int64_t>(kernel - 2 * geometry.padding, 1) + rng.between(0, 9); };
+    ASSERT_TRUE(matches_libtorch(depthwise ? ConvMethod::kDepthwise : ConvMethod::kUnfolded,
+                                 {rng.between(1, 4), groups * inputs, side(), side()},
+                                 {groups * (depthwise ? 1 : up_to(70)), inputs, kernel, kernel},
+                                 geometry));
   }
-  // Patches that are unfolded a few samples at a time.
-  EXPECT_TRUE(matches_libtorch(ConvMethod::kUnfolded, {7, 3, 96, 96}, {8, 3, 7, 7}, {2, 3}, rng));
 }
 
-TEST_F(SimdConv, WinogradMatchesLibTorch) {
+TEST_P(Convolution, MapsThatAreCutIntoManyTasks) {
+  for (int i = 0; i < 3; ++i) {
+    EXPECT_TRUE(matches_libtorch(ConvMethod::kUnfolded, {7, 3, 96, 96}, {8, 3, 7, 7}, {2, 3}));
+    EXPECT_TRUE(matches_libtorch(ConvMethod::kUnfolded, {3, 130, 20, 19}, {70, 130, 3, 3}, {1, 1}));
+    EXPECT_TRUE(matches_libtorch(ConvMethod::kWinograd, {9, 20, 40, 37}, {24, 20, 3, 3}, {1, 1}));
+    EXPECT_TRUE(matches_libtorch(ConvMethod::kWinograd, {2, 530, 6, 5}, {170, 530, 3, 3}, {1, 1}));
+    EXPECT_TRUE(matches_libtorch(ConvMethod::kDepthwise, {2, 72, 90, 75}, {72, 1, 5, 5}, {i + 1, 2, 72}));
+  }
+}
+
+TEST_P(Convolution, SmallMapsWhoseTapsAreMostlyPadding) {
   for (int i = 0; i < 60; ++i) {
-    const int channels = 8 * rng.between(1, 6);
+    const int kernel = 2 * rng.between(0, 3) + 1;
+    const int64_t channels = up_to(150);
+    ASSERT_TRUE(matches_libtorch(ConvMethod::kSmallMap,
+                                 {up_to(100), channels, rng.between(1, 3), rng.between(1, 3)},
+                                 {up_to(100), channels, kernel, kernel}, {rng.between(1, 3), kernel / 2}));
+  }
+}
+
+TEST_P(Convolution, Winograd) {
+  for (int i = 0; i < 60; ++i) {
+    const int channels = rng.between(1, 50);
     ASSERT_TRUE(
         matches_libtorch(ConvMethod::kWinograd,
                          {rng.between(1, 12), channels, rng.between(1, 30), rng.between(1, 30)},
-                         {int64_t{8} * rng.between(1, 6), channels, 3, 3}, {1, 1}, rng));
+                         {rng.between(1, 80), channels, 3, 3}, {1, 1}));
   }
 }
 
-TEST(Conv, PicksAMethodByShapeUnlessSwitchedOff) {
-  const auto method = [](int side, int kernel, ConvGeometry geometry) {
-    const auto maps = [](at::IntArrayRef sizes) {
-      return at::ones(sizes).contiguous(at::MemoryFormat::ChannelsLast);
+// An identity matrix hands exact values to each activation, its corners among them.
+TEST_P(Convolution, EveryActivationIsLibTorchsAndLetsNanThrough) {
+  using enum Activation;
+  const at::Tensor values = at::cat({at::arange(-400, 400) / 32, at::tensor({-1e4F, -90.F, 90.F, 1e4F})});
+  for (const Activation activation : {kRelu, kRelu6, kSilu, kHardSwish, kGelu, kSigmoid, kHardSigmoid}) {
+    const auto ours = [&](const Tensors& x) { return fused_conv(x[0], at::eye(4), {}, {}, {activation}); };
+    const auto theirs = [&](const Tensors& x) { return activate(x[0].clone(), activation); };
+    EXPECT_TRUE(matches(ours, theirs, {values.slice(0, 0, 800).view({-1, 4})}, 1e-6)) << static_cast<int>(activation);
+    EXPECT_TRUE(matches(ours, theirs, {values.slice(0, 800).view({-1, 4})}, 1e-6));
+    EXPECT_TRUE(ours({at::full({1, 4}, NAN)}).isnan().all().item<bool>());
+  }
+}
+
+TEST_P(Convolution, APackedWeightIsAskedForOnceAndGivesTheSameBits) {
+  const at::NoGradGuard no_grad;
+  for (int i = 0; i < 40; ++i) {
+    const int64_t channels = int64_t{4} * rng.between(1, 40);
+    const int64_t groups = std::array<int64_t, 4>{1, 1, channels / 4, channels}[i % 4];
+    const int kernel = rng.chance(0.7) ? 3 : 1;
+    const ConvGeometry geometry{rng.chance(0.7) ? 1 : 2, kernel / 2, groups};
+    const at::Tensor weight = drawn({channels, channels / groups, kernel, kernel});
+    const at::Tensor bias = drawn(channels);
+    const at::Tensor input = drawn({up_to(9), channels, up_to(30), up_to(30)}, any_type());
+    const at::Tensor expected = fused_conv(input, weight, bias, geometry, {Activation::kRelu});
+    PackedConv packed;
+    int asked = 0;
+    const auto source = [&] {
+      ++asked;
+      return std::pair(weight, bias);
     };
-    return choose_conv_method(maps({8, 32, side, side}),
-                              maps({32, 32 / geometry.groups, kernel, kernel}), geometry);
+    for (int call = 0; call < 2; ++call)
+      ASSERT_TRUE(close(packed(input, weight, source, geometry, {Activation::kRelu}), expected, 0)) << i;
+    EXPECT_EQ(asked, 1);
+  }
+}
+
+TEST_P(Convolution, PicksAMethodByShapeAndTypeUnlessSwitchedOff) {
+  const auto method = [](int side, int kernel, ConvGeometry geometry, at::ScalarType type = at::kFloat) {
+    return choose_conv_method(drawn({8, 128, side, side}, type),
+                              drawn({128, 128 / geometry.groups, kernel, kernel}), geometry);
   };
   using enum ConvMethod;
   EXPECT_EQ(method(2, 3, {1, 1}), kSmallMap);
-  EXPECT_EQ(method(8, 3, {1, 1}), has_simd_products() ? kWinograd : kLibTorch);
-  EXPECT_EQ(method(8, 3, {2, 1}), has_simd_products() ? kUnfolded : kLibTorch);
-  EXPECT_EQ(method(8, 1, {}), has_simd_products() ? kPointwise : kLibTorch);
-  EXPECT_EQ(method(8, 5, {1, 2, 32}), has_simd_kernels() ? kDepthwise : kLibTorch);
-  EXPECT_EQ(method(8, 3, {1, 1, 4}), kLibTorch);
+  EXPECT_EQ(method(28, 3, {1, 1}), kWinograd);
+  EXPECT_EQ(method(28, 3, {1, 1}, at::kBFloat16) == kUnfolded, simd::target().has_amx);
+  EXPECT_EQ(method(8, 3, {2, 1}), kUnfolded);
+  EXPECT_EQ(method(8, 3, {1, 1, 4}), kUnfolded);
+  EXPECT_EQ(method(8, 1, {}), kPointwise);
+  EXPECT_EQ(method(8, 5, {1, 2, 128}), kDepthwise);
+  EXPECT_EQ(method(12, 9, {1, 4}), kLibTorch);
+  EXPECT_EQ(method(8, 1, {}, at::kHalf), kLibTorch);
   set_fast_kernels(false);
   EXPECT_EQ(method(2, 3, {1, 1}), kLibTorch);
-  EXPECT_EQ(method(8, 5, {1, 2, 32}), kLibTorch);
+  EXPECT_EQ(method(8, 5, {1, 2, 128}), kLibTorch);
   set_fast_kernels(true);
 }
+
+INSTANTIATE_ON_EACH_TARGET(Convolution);
 
 }  // namespace
 }  // namespace trainer::test

@@ -6,6 +6,8 @@
 
 namespace trainer {
 
+class InferenceWeights;
+
 /// The model that a student is distilled from. It sees the student's images, mixed and erased as
 /// they are, under its own mean and deviation.
 class Teacher {
@@ -17,6 +19,7 @@ class Teacher {
 
  private:
   std::shared_ptr<Classifier> model_;
+  std::shared_ptr<InferenceWeights> packed_;
   int chunks_;
   /// Undefined if both normalise alike.
   at::Tensor scale_;

@@ -13,9 +13,10 @@ struct ConvGeometry {
 
 enum class ConvMethod : uint8_t {
   kLibTorch,
-  kSmallMap,   ///< Products over the batch that never multiply by padding
-  kPointwise,  ///< One product
-  kUnfolded,   ///< A product on copied patches
+  // These three are cases of one kernel: a matrix product that gathers its rows from the maps.
+  kSmallMap,   ///< To a few pixels, where it skips most taps as padding
+  kPointwise,  ///< With a 1x1 kernel
+  kUnfolded,
   kWinograd,
   kDepthwise,
 };
@@ -24,7 +25,7 @@ enum class ConvMethod : uint8_t {
 ConvMethod choose_conv_method(const at::Tensor& input, const at::Tensor& weight,
                               const ConvGeometry& geometry);
 
-/// A `method` that is given must suit the shapes, as ops/simd/kernels.h describes.
+/// A `method` that is given must suit the shapes, as ops/cpu/conv.h describes.
 at::Tensor conv2d(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
                   const ConvGeometry& geometry, std::optional<ConvMethod> method = {});
 

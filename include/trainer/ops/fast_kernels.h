@@ -5,17 +5,17 @@
 // Switches between our kernels and LibTorch's, for the whole process.
 namespace trainer {
 
-enum class FastPath : uint8_t { kConvolution, kBatchNorm, kChannelGate, kAggregation };
+enum class FastPath : uint8_t { kConvolution, kBatchNorm, kChannelGate, kAggregation, kMaxPool, kLayerNorm, kAttention };
 
 void set_fast_kernels(bool enabled);
 void set_fast_path(FastPath path, bool enabled);
 bool uses(FastPath path);
 
-/// Whether this processor runs the kernels of ops/simd.
+/// Whether this processor has AVX2 or AVX-512, for our vector kernels.
 bool has_simd_kernels();
-/// Whether their matrix products are also the faster ones, which with AVX-512 they are not.
+/// The same: their matrix products are in use wherever they are.
 bool has_simd_products();
-/// Whether `maps` is float32 in host memory, with whole vectors of channels.
+/// Whether they take `maps`: float32 or bfloat16 in host memory, and not empty.
 bool suits_simd_kernels(const at::Tensor& maps);
 
 }  // namespace trainer

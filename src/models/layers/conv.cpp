@@ -29,7 +29,7 @@ Conv2d::Conv2d(int64_t inputs, int64_t outputs, const ConvOptions& options)
     : Projection({outputs, inputs / options.groups, options.kernel, options.kernel}, options.bias),
       options_(options) {}
 
-at::Tensor Conv2d::forward(const at::Tensor& input) {
+std::pair<at::Tensor, ConvGeometry> Conv2d::pad(const at::Tensor& input) const {
   ConvGeometry geometry{options_.stride,
                         options_.padding == Padding::kNone ? 0 : options_.kernel / 2,
                         options_.groups};
@@ -45,7 +45,12 @@ at::Tensor Conv2d::forward(const at::Tensor& input) {
       geometry.padding = 0;
     }
   }
-  x = conv2d(x, weight(), bias(), geometry);
+  return {x, geometry};
+}
+
+at::Tensor Conv2d::forward(const at::Tensor& input) {
+  const auto [padded, geometry] = pad(input);
+  const at::Tensor x = conv2d(padded, weight(), bias(), geometry);
   return CostLedger::report(*this, weight().numel() * x.size(2) * x.size(3), x);
 }
 

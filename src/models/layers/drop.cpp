@@ -1,5 +1,7 @@
 #include "trainer/models/layers/drop.h"
 
+#include "models/layers/fusion.h"
+
 namespace trainer {
 
 at::Tensor drop_path(const at::Tensor& input, double rate, bool training) {
@@ -11,9 +13,7 @@ at::Tensor drop_path(const at::Tensor& input, double rate, bool training) {
 
 at::Tensor Residual::join(const at::Tensor& input, const at::Tensor& shortcut, Activation after) {
   if (drop_path_ > 0 && is_training()) return activate(branch(input) + shortcut, after);
-  at::Tensor x = input;
-  for (size_t i = 0; i + 1 < layers().size(); ++i) x = layers()[i]->forward(x);
-  return layers().back()->forward_adding(x, shortcut, after);
+  return forward_fused(layers(), input, shortcut, after);
 }
 
 at::Tensor DropBlock::forward(const at::Tensor& input) {

@@ -1,13 +1,12 @@
 #include "trainer/models/layers/layer.h"
 
+#include "models/layers/fusion.h"
 #include "trainer/models/layers/recompute.h"
 
 namespace trainer {
 
 at::Tensor Sequential::forward(const at::Tensor& input) {
-  at::Tensor x = input;
-  for (const auto& layer : layers_) x = layer->forward(x);
-  return x;
+  return forward_fused(layers_, input);
 }
 
 at::Tensor Stage::forward(const at::Tensor& input) {

@@ -1,5 +1,6 @@
 #include "trainer/models/layers/norm.h"
 
+#include "ops/layer_norm.h"
 #include "trainer/models/layers/cost.h"
 #include "trainer/models/layers/functions.h"
 
@@ -15,7 +16,7 @@ void AffineNorm::reset_parameters() {
 }
 
 at::Tensor LayerNorm::forward(const at::Tensor& input) {
-  return CostLedger::report(*this, 0, at::layer_norm(input, weight.sizes(), weight, bias, eps_));
+  return CostLedger::report(*this, 0, fast_layer_norm(input, weight, bias, eps_));
 }
 
 at::Tensor LayerNorm2d::forward(const at::Tensor& input) {

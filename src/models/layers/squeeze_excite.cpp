@@ -1,6 +1,12 @@
 #include "trainer/models/layers/squeeze_excite.h"
 
+#include "ops/squeeze_excite.h"
+
 namespace trainer {
+
+at::Tensor ChannelGate::forward(const at::Tensor& input) {
+  return squeeze_excite(input, [this](const at::Tensor& means) { return Sequential::forward(means); });
+}
 
 SqueezeExcite::SqueezeExcite(int64_t channels, int64_t hidden,
                              const SqueezeExciteOptions& options) {

@@ -1,5 +1,8 @@
 #include "trainer/models/layers/transformer.h"
 
+#include "models/layers/fusion.h"
+#include "ops/attention.h"
+#include "ops/layer_norm.h"
 #include "trainer/models/layers/cost.h"
 #include "trainer/models/layers/drop.h"
 #include "trainer/models/layers/functions.h"
@@ -32,26 +35,24 @@ void Attention::reset_parameters() {
 }
 
 at::Tensor Attention::attend(const at::Tensor& input, const std::optional<at::Tensor>& bias) {
+  return forward_fused({{proj_}}, mix(input, bias));
+}
+
+at::Tensor Attention::mix(const at::Tensor& input, const std::optional<at::Tensor>& bias) {
   const int64_t tokens = input.size(-2);
   const int64_t channels = input.size(-1);
-  at::Tensor projected = qkv_->forward(input);
+  at::Tensor projected = forward_fused({{qkv_}}, input);
   if (query_bias_.defined()) {
     projected =
         projected +
         at::cat({query_bias_, at::zeros_like(query_bias_), value_bias_}).to(projected.dtype());
   }
-  // The fused kernels take one batch dimension.
-  const std::vector<at::Tensor> qkv =
-      projected.flatten(0, -3).unflatten(2, {3, heads_, channels / heads_}).unbind(2);
-  std::optional<at::Tensor> mask;
-  if (bias) mask = bias->size(0) == 1 ? *bias : bias->repeat({input.size(0), 1, 1, 1});
   const at::Tensor mixed =
-      at::scaled_dot_product_attention(qkv[0].transpose(1, 2), qkv[1].transpose(1, 2),
-                                       qkv[2].transpose(1, 2), mask, is_training() ? dropout_ : 0)
-          .transpose(1, 2)
+      self_attention(projected.flatten(0, -3).unflatten(2, {3, heads_, channels / heads_}),
+                     bias.value_or(at::Tensor()), is_training() ? dropout_ : 0)
           .reshape(input.sizes());
   const int64_t macs = 2 * tokens * c10::multiply_integers(input.sizes().slice(1));
-  return proj_->forward(CostLedger::report(*this, macs, mixed));
+  return CostLedger::report(*this, macs, mixed);
 }
 
 TransformerBlock::TransformerBlock(const BlockOptions& options,
@@ -62,7 +63,7 @@ TransformerBlock::TransformerBlock(const BlockOptions& options,
        {"mlp", std::make_shared<Mlp>(options.channels, options.hidden)}}};
   for (size_t i = 0; i < mixers.size(); ++i) {
     const std::string number = std::to_string(i + 1);
-    branches_[i].push_back(add<LayerNorm>("norm" + number, options.channels, options.norm_eps));
+    norms_[i] = add<LayerNorm>("norm" + number, options.channels, options.norm_eps);
     branches_[i].push_back(register_module(mixers[i].first, mixers[i].second));
     if (options.layer_scale > 0)
       branches_[i].push_back(add<LayerScale>("ls" + number, options.channels, options.layer_scale));
@@ -71,10 +72,13 @@ TransformerBlock::TransformerBlock(const BlockOptions& options,
 
 at::Tensor TransformerBlock::forward(const at::Tensor& input) {
   at::Tensor x = input;
-  for (const auto& branch : branches_) {
-    at::Tensor change = x;
-    for (const auto& layer : branch) change = layer->forward(change);
-    x = x + drop_path(change, drop_path_, is_training());
+  for (size_t i = 0; i < branches_.size(); ++i) {
+    const LayerNorm& norm = *norms_[i];
+    const auto [normalized, shortcut] = begin_normed_branch(x, norm.weight, norm.bias, norm.eps_);
+    CostLedger::report(norm, 0, normalized);
+    x = drop_path_ > 0 && is_training()
+            ? shortcut + drop_path(forward_fused(branches_[i], normalized), drop_path_, true)
+            : forward_fused(branches_[i], normalized, shortcut);
   }
   return x;
 }

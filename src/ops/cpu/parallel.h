@@ -35,3 +35,5 @@ void in_parallel(int64_t tasks, const std::function<void(int64_t)>& task);
 void for_ranges(int64_t items, int64_t fewest, const std::function<void(Range)>& visit);
 
 }  // namespace trainer::cpu
+#include <cstdlib> // TUNE
+#define tune(name, value) ([] { static const int64_t v = getenv(name) ? atoll(getenv(name)) : (value); return v; }()) // TUNE

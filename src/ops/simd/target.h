@@ -16,6 +16,8 @@ struct Target {
   int64_t panel_width;
   bool multiplies_bfloat16;
   int64_t highway_id;
+  /// Products of bfloat16s then go to the matrix unit.
+  bool has_amx = false;
 };
 
 /// The one in use.

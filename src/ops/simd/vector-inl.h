@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "ops/simd/values.h"
 
@@ -35,6 +36,11 @@ inline constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Vector zero() { return hn::Zero(kFloats); }
 HWY_INLINE float sum_of(Vector vector) { return hn::ReduceSum(kFloats, vector); }
+/// The first `count` lanes, and `rest` in the others.
+HWY_INLINE Vector first_of(Vector vector, int64_t count, float rest = 0) {
+  if (HWY_LIKELY(count >= kLanes)) return vector;
+  return hn::IfThenElse(hn::FirstN(kFloats, count), vector, splat(rest));
+}
 
 // With a `count` below kLanes, these touch only that many values, and the other lanes read as 0.
 
@@ -67,6 +73,20 @@ HWY_INLINE void store(Vector vector, BFloat16* target, int64_t count = kLanes) {
 HWY_INLINE void store(Vector vector, Values target, int64_t at, int64_t count = kLanes) {
   if (target.type == Type::kFloat) return store(vector, target.as<float>() + at, count);
   store(vector, target.as<BFloat16>() + at, count);
+}
+
+// For passes in the order of memory. They also ask for what lies a page further on, as the
+// processor's own guesses stop at pages' ends.
+inline constexpr int64_t kPage = 4096;
+
+HWY_INLINE Vector load_streaming(Values source, int64_t at, int64_t count) {
+  hwy::Prefetch(source.as<char>() + at * size_of(source.type) + kPage);
+  return load(source, at, count);
+}
+
+HWY_INLINE void store_streaming(Vector vector, Values target, int64_t at, int64_t count) {
+  hwy::Prefetch(target.as<char>() + at * size_of(target.type) + kPage);
+  store(vector, target, at, count);
 }
 
 /// Calls use(T()) with the C++ type that stands for `type`.

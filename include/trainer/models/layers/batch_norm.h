@@ -40,6 +40,8 @@ class BatchNorm : public Layer {
   bool frozen() const { return !weight_.requires_grad(); }
 
  private:
+  friend class Fusion;
+
   at::Tensor normalize(const at::Tensor& input, Activation after, const at::Tensor& residual = {});
 
   Activation activation_;

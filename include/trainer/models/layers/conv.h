@@ -49,6 +49,11 @@ class Conv2d : public Projection {
   int64_t groups() const { return options_.groups; }
 
  private:
+  friend class Fusion;
+
+  /// The input with any uneven padding, and the geometry for that.
+  std::pair<at::Tensor, ConvGeometry> pad(const at::Tensor& input) const;
+
   ConvOptions options_;
 };
 

@@ -10,6 +10,8 @@
 
 namespace trainer {
 
+class Fusion;
+
 /// A module that maps one tensor to another. Its weights are undefined until they are reset or
 /// loaded, which makes building a model cheap.
 class Layer : public torch::nn::Module {
@@ -64,6 +66,8 @@ class Sequential : public Layer {
   const std::vector<std::shared_ptr<Layer>>& layers() const { return layers_; }
 
  private:
+  friend class Fusion;
+
   std::vector<std::shared_ptr<Layer>> layers_;
   int position_ = 0;
 };
@@ -97,6 +101,8 @@ class Activate : public Layer {
   at::Tensor forward(const at::Tensor& input) override { return activate(input, activation_); }
 
  private:
+  friend class Fusion;
+
   Activation activation_;
 };
 

@@ -23,6 +23,8 @@ class LayerNorm : public AffineNorm {
   at::Tensor forward(const at::Tensor& input) override;
 
  private:
+  friend class TransformerBlock;
+
   double eps_;
 };
 

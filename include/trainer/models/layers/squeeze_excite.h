@@ -8,9 +8,7 @@ namespace trainer {
 /// Multiplies each channel by what its layers make of all channels' means.
 class ChannelGate : public Sequential {
  public:
-  at::Tensor forward(const at::Tensor& input) override {
-    return gate_channels(input, Sequential::forward(spatial_mean(input)));
-  }
+  at::Tensor forward(const at::Tensor& input) override;
 };
 
 struct SqueezeExciteOptions {

@@ -30,7 +30,7 @@ struct AttentionOptions {
   double dropout = 0;
 };
 
-/// Multi-head self-attention over [N, tokens, C], with LibTorch's fused kernels.
+/// Multi-head self-attention over [N, tokens, C].
 class Attention : public Layer {
  public:
   Attention(int64_t channels, int64_t heads, const AttentionOptions& options = {});
@@ -43,6 +43,11 @@ class Attention : public Layer {
   at::Tensor attend(const at::Tensor& input, const std::optional<at::Tensor>& bias);
 
  private:
+  friend class Fusion;
+
+  /// attend() up to the last projection.
+  at::Tensor mix(const at::Tensor& input, const std::optional<at::Tensor>& bias);
+
   int64_t heads_;
   double dropout_;
   at::Tensor query_bias_;
@@ -68,6 +73,8 @@ class TransformerBlock : public Layer {
 
  private:
   double drop_path_;
+  std::array<std::shared_ptr<LayerNorm>, 2> norms_;
+  /// What follows each norm.
   std::array<std::vector<std::shared_ptr<Layer>>, 2> branches_;
 };
 

@@ -1,0 +1,112 @@
+#include "models/layers/fusion.h"
+
+#include "trainer/models/layers/batch_norm.h"
+#include "trainer/models/layers/cost.h"
+#include "trainer/models/layers/transformer.h"
+#include "trainer/ops/fast_kernels.h"
+
+namespace trainer {
+namespace {
+
+thread_local InferenceWeights* weights_in_use = nullptr;
+
+// A subclass may compute something else.
+template <class T>
+T* exactly(Layer* layer) {
+  return layer != nullptr && typeid(*layer) == typeid(T) ? static_cast<T*>(layer) : nullptr;
+}
+
+}  // namespace
+
+// Runs a row of layers, of which each may take some of those after it along.
+class Fusion {
+ public:
+  Fusion(std::span<const std::shared_ptr<Layer>> layers, ConvEnding ending)
+      : ending_(std::move(ending)) {
+    append(layers);
+  }
+
+  at::Tensor run(at::Tensor x) {
+    while (Layer* layer = peek()) {
+      ++next_;
+      const bool fuses = uses(FastPath::kConvolution) && suits_simd_kernels(x);
+      if (auto* attention = exactly<Attention>(layer)) {
+        x = attention->mix(x, std::nullopt);
+        layer = attention->proj_.get();
+      }
+      if (auto* conv = exactly<Conv2d>(layer); conv != nullptr && fuses) {
+        const auto [padded, geometry] = conv->pad(x);
+        x = project(*conv, padded, geometry);
+      } else if (auto* linear = exactly<Linear>(layer); linear != nullptr && fuses) {
+        x = project(*linear, x, {});
+      } else if (peek() == nullptr && ending_.addend.defined()) {
+        return layer->forward_adding(x, ending_.addend, ending_.activation);
+      } else {
+        x = layer->forward(x);
+      }
+    }
+    return ending_.addend.defined() ? activate(x + ending_.addend, ending_.activation) : x;
+  }
+
+ private:
+  void append(std::span<const std::shared_ptr<Layer>> layers) {
+    for (const auto& layer : layers) {
+      const Sequential* nested = exactly<Sequential>(layer.get());
+      if (nested == nullptr) nested = exactly<Mlp>(layer.get());
+      if (nested != nullptr) {
+        append(nested->layers());
+      } else {
+        row_.push_back(layer.get());
+      }
+    }
+  }
+
+  Layer* peek() const { return next_ < row_.size() ? row_[next_] : nullptr; }
+
+  at::Tensor project(const Projection& layer, const at::Tensor& input, const ConvGeometry& geometry) {
+    const at::Tensor& weight = layer.weight();
+    const bool infers = weights_in_use != nullptr && !at::GradMode::is_enabled();
+    BatchNorm* norm = infers && weight.dim() == 4 ? exactly<BatchNorm>(peek()) : nullptr;
+    if (norm != nullptr && norm->is_training()) norm = nullptr;
+    if (norm != nullptr) ++next_;
+
+    ConvEnding ending{norm != nullptr ? norm->activation_ : Activation::kNone};
+    if (ending.activation == Activation::kNone) {
+      if (const auto* activate = exactly<Activate>(peek())) {
+        ending.activation = activate->activation_;
+        ++next_;
+      } else if (peek() == nullptr) {
+        ending = std::exchange(ending_, {});
+      }
+    }
+    const at::Tensor output =
+        infers ? weights_in_use->packed_[{&layer, norm}](input, weight, [&] { return folded(layer, norm); }, geometry, ending)
+               : fused_conv(input, weight, layer.bias(), geometry, ending);
+    return CostLedger::report(layer, output.numel() / output.size(0) * weight.numel() / weight.size(0), output);
+  }
+
+  static std::pair<at::Tensor, at::Tensor> folded(const Projection& layer, const BatchNorm* norm) {
+    if (norm == nullptr) return {layer.weight(), layer.bias()};
+    const RunningStatistics& running = norm->running_;
+    const at::Tensor scale = norm->weight_ / (running.variance + norm->eps_).sqrt();
+    const at::Tensor offset = layer.bias().defined() ? layer.bias() - running.mean : -running.mean;
+    return {layer.weight() * scale.view({-1, 1, 1, 1}), norm->bias_ + offset * scale};
+  }
+
+  std::vector<Layer*> row_;
+  size_t next_ = 0;
+  /// Until a layer has taken it.
+  ConvEnding ending_;
+};
+
+at::Tensor forward_fused(std::span<const std::shared_ptr<Layer>> layers, const at::Tensor& input,
+                         const at::Tensor& residual, Activation after) {
+  return Fusion(layers, {after, residual}).run(input);
+}
+
+InferenceWeights::InUse::InUse(InferenceWeights& weights)
+    : outer_(std::exchange(weights_in_use, &weights)) {}
+
+InferenceWeights::InUse::~InUse() { weights_in_use = outer_; }
+
+}  // namespace trainer

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ops/cpu/conv.h"
+#include "trainer/ops/conv.h"
+
+namespace trainer {
+
+/// A linear layer counts as a 1x1 convolution of samples with one pixel.
+cpu::ConvShape conv_shape(const at::Tensor& input, const at::Tensor& weight,
+                          const ConvGeometry& geometry);
+
+/// Whether any of our kernels takes these types and shapes.
+bool suits_conv_kernels(const at::Tensor& input, const at::Tensor& weight,
+                        const ConvGeometry& geometry);
+
+const cpu::ConvKernels& kernels_of(ConvMethod method);
+
+}  // namespace trainer

@@ -1,0 +1,134 @@
+#include "ops/simd/depthwise.h"
+
+#include "ops/cpu/sweep.h"
+#include "ops/simd/target.h"
+
+namespace trainer::cpu {
+namespace {
+
+// Cuts a sweep into bands of rows, and finds each one's window of the source.
+class Bands {
+ public:
+  Bands(const Sweep& sweep, Values source, int64_t rows) : sweep_(sweep), source_(source), rows_(rows) {
+    if (sweep.taps.empty()) return;
+    const auto [top, bottom] = std::ranges::minmax(sweep.taps, {}, &Tap::down);
+    const auto [left, right] = std::ranges::minmax(sweep.taps, {}, &Tap::right);
+    top_ = top.down;
+    left_ = left.right;
+    reach_ = bottom.down - top_ + 1;
+    width_ = (round_up(sweep.width, simd::kDepthwiseTile) - 1) * sweep.source_step + right.right - left_ + 1;
+    for (const Tap& tap : sweep.taps)
+      taps_.push_back({(tap.down - top_) * width_ + tap.right - left_, tap.index});
+  }
+
+  int64_t scratch_floats() const {
+    return (window_rows(rows_) * width_ + rows_ * sweep_.width) * simd::target().lanes;
+  }
+
+  simd::Band at(int64_t sample, int64_t y, float* scratch) const {
+    const MapShape& map = sweep_.source;
+    const int64_t height = std::clamp<int64_t>(sweep_.height - y, 0, rows_);
+    const simd::Window window{source_ + map.offset(sample, 0, 0), map.height, map.width,
+                              y * sweep_.source_step + top_, left_, window_rows(height), width_};
+    return {window, map.channels, height, sweep_.width, sweep_.source_step, taps_, scratch};
+  }
+
+ private:
+  int64_t window_rows(int64_t rows) const { return (rows - 1) * sweep_.source_step + reach_; }
+
+  const Sweep& sweep_;
+  Values source_;
+  int64_t rows_;
+  int64_t top_ = 0;
+  int64_t left_ = 0;
+  int64_t reach_ = 0;
+  int64_t width_ = 0;
+  std::vector<simd::WindowTap> taps_;
+};
+
+// In rows of the output. This band of the input and the next must stay in the L2 cache.
+int64_t band_rows(const ConvShape& s) {
+  const int64_t row_bytes = s.stride * s.width * s.inputs * size_of(s.type);
+  const int64_t most = std::max(tune("DB", 192 << 10) / row_bytes, (s.kernel + 1) / s.stride);
+  return blocks_of(s.out_height(), blocks_of(s.out_height(), std::max<int64_t>(most, 1)));
+}
+
+int64_t weight_count(const ConvShape& s) { return s.kernel * s.kernel * s.inputs; }
+
+void transpose(const float* source, int64_t rows, int64_t columns, float* target) {
+  for (int64_t column = 0; column < columns; ++column) {
+    for (int64_t row = 0; row < rows; ++row)
+      target[column * rows + row] = source[row * columns + column];
+  }
+}
+
+void order_by_tap(const ConvShape& s, float* weight, float* packed) {
+  transpose(weight, s.inputs, s.kernel * s.kernel, packed);
+}
+
+// The sweeps of a band follow each other, as they share its lines of the cache.
+void run_sweeps(const ConvShape& s, const std::vector<Sweep>& sweeps, Values source, float* weight,
+                float* packed, const Epilogue& epilogue) {
+  const Scratch own(packed == nullptr ? weight_count(s) : 0);
+  if (packed == nullptr) order_by_tap(s, weight, own.data());
+  const int64_t rows = band_rows(s);
+  std::vector<Bands> bands;
+  int64_t floats = 0;
+  for (const Sweep& sweep : sweeps)
+    floats = std::max(floats, bands.emplace_back(sweep, source, rows).scratch_floats());
+  const int64_t down = blocks_of(sweeps[0].height, rows);
+  for_ranges(s.batch * down, 1, [&](Range items) {
+    const Scratch scratch(floats);
+    for (int64_t item = items.begin; item < items.end; ++item) {
+      const int64_t y = item % down * rows;
+      for (size_t i = 0; i < sweeps.size(); ++i) {
+        const Sweep& sweep = sweeps[i];
+        if (y >= sweep.height) continue;
+        const simd::Placement placement{sweep.target_offset(item / down, y, 0),
+                                        sweep.target.offset(0, sweep.target_step, 0),
+                                        sweep.target.offset(0, 0, sweep.target_step)};
+        simd::convolve_band(bands[i].at(item / down, y, scratch.data()),
+                            packed == nullptr ? own.data() : packed, placement, epilogue);
+      }
+    }
+  });
+}
+
+void depthwise_weight_gradient(const ConvShape& s, Values upstream, Values input, float* gradient) {
+  const Sweep sweep = forward_sweep(s);
+  const int64_t rows = band_rows(s);
+  const Bands bands(sweep, input, rows);
+  const int64_t down = blocks_of(sweep.height, rows);
+  const int64_t parts = std::min<int64_t>(s.batch * down, 16);  // by shape, as it orders the sum
+  const int64_t size = weight_count(s);
+  const Scratch partial((parts + 1) * size);
+  in_parallel(parts, [&](int64_t part) {
+    const Scratch scratch(bands.scratch_floats());
+    float* const sums = partial.data() + part * size;
+    std::fill_n(sums, size, 0);
+    const Range items = share(s.batch * down, parts, part);
+    for (int64_t item = items.begin; item < items.end; ++item) {
+      const int64_t y = item % down * rows;
+      const simd::Band band = bands.at(item / down, y, scratch.data());
+      const Values gradients = upstream + sweep.target_offset(item / down, 0, 0);
+      simd::correlate_band(band, {gradients, sweep.height, sweep.width, y, 0, band.height, band.width}, sums);
+    }
+  });
+  float* const total = partial.data() + parts * size;
+  add_up(partial.data(), parts, size, total);
+  transpose(total, s.kernel * s.kernel, s.inputs, gradient);
+}
+
+}  // namespace
+
+const ConvKernels kDepthwise{
+    weight_count, order_by_tap,
+    [](const ConvShape& s, Values input, float* weight, float* packed, const Epilogue& epilogue) {
+      run_sweeps(s, {forward_sweep(s)}, input, weight, packed, epilogue);
+    },
+    [](const ConvShape& s, Values upstream, float* weight, const Epilogue& epilogue) {
+      run_sweeps(s, backward_sweeps(s), upstream, weight, nullptr, epilogue);
+    },
+    depthwise_weight_gradient};
+
+}  // namespace trainer::cpu

@@ -1,0 +1,215 @@
+#include "ops/cpu/product.h"
+
+#include "ops/simd/target.h"
+
+namespace trainer::cpu {
+namespace {
+
+using simd::Piece;
+
+// A block of panels takes about a third of an L2 cache of 1 MiB, which leaves room for the sums.
+constexpr int64_t kBlockWords0 = 80 << 10;
+#define kBlockWords tune("PB", kBlockWords0) // TUNE
+// Packing a block costs about as much as multiplying ten rows by it.
+constexpr int64_t kTaskRows = 864;
+constexpr int64_t kFewestTaskRows = 64;
+// Less than this takes no longer than waking a thread.
+constexpr int64_t kFewestTaskMacs = 1 << 18;
+
+// The part of the sum that a block of panels covers.
+struct Chunk {
+  std::vector<Piece> pieces;
+  std::vector<int64_t> right_offsets;
+  int64_t first_step = 0;
+  int64_t steps = 0;
+};
+
+std::vector<Chunk> chunks_of(const Factor& factor) {
+  const int64_t cuts = blocks_of(simd::steps_for(factor.depth, factor.type), simd::kMostPieceSteps);
+  std::vector<Chunk> chunks(1);
+  for (int64_t i = 0; i < std::ssize(factor.segments) * cuts; ++i) {
+    const Segment& segment = factor.segments[i / cuts];
+    const Range run = share(factor.depth, cuts, i % cuts, /*unit=*/32);
+    const int64_t steps = simd::steps_for(run.size(), factor.type);
+    if (chunks.back().steps + steps > simd::kMostPieceSteps)
+      chunks.push_back({.pieces = {}, .right_offsets = {}, .first_step = chunks.back().first_step + chunks.back().steps});
+    Chunk& chunk = chunks.back();
+    chunk.pieces.push_back({segment.left + run.begin, run.size(), uint64_t{1} << (i / cuts)});
+    chunk.right_offsets.push_back(segment.right + run.begin * factor.matrix.row_stride);
+    chunk.steps += steps;
+  }
+  return chunks;
+}
+
+Panels whole_panels(const Factor& factor, float* words, int64_t group) {
+  const int64_t steps = std::ssize(factor.segments) * simd::steps_for(factor.depth, factor.type);
+  Panels panels = panels_for(factor.type, steps, factor.columns);
+  if (words != nullptr) panels.words = words + group * panels.size();
+  return panels;
+}
+
+Matrix part_of(const Factor& factor, int64_t group, int64_t column) {
+  return factor.matrix.moved(group * factor.group_stride + column * factor.matrix.column_stride);
+}
+
+void pack_chunk(const Matrix& matrix, const Chunk& chunk, uint64_t wanted, const Panels& panels,
+                int64_t step) {
+  for (size_t i = 0; i < chunk.pieces.size(); ++i) {
+    const Piece& piece = chunk.pieces[i];
+    if ((piece.bit & wanted) != 0)
+      simd::pack(matrix.moved(chunk.right_offsets[i]), piece.depth, panels, step);
+    step += simd::steps_for(piece.depth, panels.type);
+  }
+}
+
+int64_t most_steps(const std::vector<Chunk>& chunks) {
+  return std::ranges::max_element(chunks, {}, &Chunk::steps)->steps;
+}
+
+int64_t carried_floats(int64_t rows, const Panels& panels) {
+  return round_up(rows, simd::strip_rows(panels.type)) * round_up(panels.columns, panels.width);
+}
+
+void multiply_part(const Product& p, const std::vector<Chunk>& chunks, Range rows, Range columns) {
+  std::vector<Row> located(rows.size());
+  p.locate(rows, located.data());
+  uint64_t used = 0;
+  for (const Row& row : located) used |= row.pieces;
+
+  Panels layout = whole_panels(p.right, nullptr, 0);
+  layout.columns = columns.size();
+  layout.steps = p.packed != nullptr ? 0 : most_steps(chunks);
+  const ScratchPanels own(layout);
+  const Scratch carried(chunks.size() > 1 ? carried_floats(rows.size(), layout) : 0);
+  for (int64_t group = 0; group < p.right.groups; ++group) {
+    const Epilogue epilogue = p.epilogue.from_column(group * p.right.columns + columns.begin);
+    for (const Chunk& chunk : chunks) {
+      simd::Block block{.left = p.left + group * p.right.depth,
+                        .rows = located,
+                        .pieces = chunk.pieces,
+                        .right = *own,
+                        .epilogue = &chunk == &chunks.back() ? &epilogue : nullptr,
+                        .carried = chunks.size() > 1 ? carried.data() : nullptr,
+                        .resumes = &chunk != &chunks.front()};
+      if (p.packed != nullptr) {
+        block.right = whole_panels(p.right, p.packed, group).part(columns.begin, columns.size());
+        block.first_step = chunk.first_step;
+      } else {
+        pack_chunk(part_of(p.right, group, columns.begin), chunk, used, *own, 0);
+      }
+      simd::multiply_block(block);
+    }
+  }
+}
+
+}  // namespace
+
+Panels panels_for(Type type, int64_t steps, int64_t columns) {
+  if (simd::on_amx(type)) return {nullptr, type, steps, columns, simd::kAmxPanelWidth};
+  const simd::Target& target = simd::target();
+  // As even as they can be, since a narrow last panel would run slowly.
+  const int64_t even = blocks_of(columns, blocks_of(columns, target.panel_width));
+  return {nullptr, type, steps, columns, round_up(even, target.lanes)};
+}
+
+std::vector<Row> rows_at(int64_t count, int64_t left_stride, int64_t result_stride) {
+  std::vector<Row> rows(count);
+  for (int64_t i = 0; i < count; ++i) rows[i] = {i * left_stride, i * result_stride};
+  return rows;
+}
+
+std::vector<Row> columns_as_rows(const Panels& panels, int64_t result_stride) {
+  const int64_t per_word = panels.type == Type::kFloat ? 1 : 2;
+  std::vector<Row> rows(panels.columns);
+  for (int64_t i = 0; i < panels.columns; ++i)
+    rows[i] = {panels.offset(0, i) * per_word, i * result_stride};
+  return rows;
+}
+
+int64_t Factor::packed_words() const { return groups * whole_panels(*this, nullptr, 0).size(); }
+
+void Factor::pack(float* words) const {
+  const std::vector<Chunk> chunks = chunks_of(*this);
+  const int64_t width = whole_panels(*this, nullptr, 0).width;
+  const int64_t across = blocks_of(columns, width);
+  in_parallel(groups * across, [&](int64_t task) {
+    const int64_t group = task / across;
+    const int64_t column = task % across * width;
+    const Panels panel =
+        whole_panels(*this, words, group).part(column, std::min(width, columns - column));
+    for (const Chunk& chunk : chunks)
+      pack_chunk(part_of(*this, group, column), chunk, ~uint64_t{0}, panel, chunk.first_step);
+  });
+}
+
+void multiply(const Product& product) {
+  const Factor& right = product.right;
+  const std::vector<Chunk> chunks = chunks_of(right);
+  const Panels whole = whole_panels(right, nullptr, 0);
+  const int64_t panels = blocks_of(right.columns, whole.width);
+  const int64_t block_steps = chunks.size() > 1 ? simd::kMostPieceSteps : whole.steps + 1;
+  int64_t across = blocks_of(panels, std::max<int64_t>(kBlockWords / block_steps / whole.width, 1));
+  int64_t down = blocks_of(product.rows, kTaskRows);
+
+  // More tasks come first from narrower blocks, as shorter ones pack the same panels again.
+  const int64_t threads = free_threads();
+  const int64_t macs = product.rows * right.columns * whole.steps * right.groups;
+  const int64_t wanted = threads == 1 ? 1 : std::min(8 * threads, macs / kFewestTaskMacs);
+  const bool repacks = product.packed == nullptr && whole.size() > kBlockWords / 8;
+  const auto cut_rows = [&](int64_t tasks) {
+    down = std::max(down, std::min(blocks_of(tasks, across), product.rows / kFewestTaskRows));
+  };
+  if (!repacks) cut_rows(wanted);
+  across = std::max(across, std::min(blocks_of(wanted, down), panels));
+  cut_rows(std::min(wanted, 2 * threads));
+  if (across * down % threads != 0) cut_rows(across * round_up(down, std::min<int64_t>(threads, 2)));
+
+  in_parallel(across * down, [&](int64_t task) {
+    multiply_part(product, chunks, share(product.rows, down, task / across, simd::strip_rows(right.type)),
+                  share(right.columns, across, task % across, whole.width));
+  });
+}
+
+void multiply_packed(Values left, std::span<const Row> rows, int64_t depth, const Panels& right,
+                     const Epilogue& epilogue) {
+  const int64_t most = simd::kMostPieceSteps * (right.type == Type::kFloat ? 1 : 2);
+  const Scratch carried(depth > most ? carried_floats(std::ssize(rows), right) : 0);
+  for (int64_t k = 0; k < depth; k += most) {
+    const Piece piece{k, std::min(most, depth - k)};
+    simd::multiply_block({.left = left,
+                          .rows = rows,
+                          .pieces = {&piece, 1},
+                          .right = right,
+                          .epilogue = k + most >= depth ? &epilogue : nullptr,
+                          .carried = depth > most ? carried.data() : nullptr,
+                          .resumes = k > 0,
+                          .first_step = simd::steps_for(k, right.type)});
+  }
+}
+
+// The left panels are one vector wide, so that a strip's steps lie together.
+OuterSum::OuterSum(Type type, int64_t rows, int64_t columns, int64_t result_stride,
+                   int64_t most_depth)
+    // An odd number of steps keeps the panels from competing for the same sets of the cache.
+    : left_({nullptr, type, simd::steps_for(most_depth, type) | 1, rows, simd::target().lanes}),
+      right_(panels_for(type, (*left_).steps, columns)),
+      sums_(carried_floats(rows, *right_)),
+      rows_(columns_as_rows(*left_, result_stride)) {}
+
+void OuterSum::add(const Matrix& left, const Matrix& right, int64_t depth,
+                   const Epilogue* epilogue) {
+  simd::pack(left, depth, *left_);
+  simd::pack(right, depth, *right_);
+  const Piece all{0, depth};
+  simd::multiply_block({.left = {(*left_).words, (*left_).type},
+                        .rows = rows_,
+                        .pieces = {&all, 1},
+                        .right = *right_,
+                        .epilogue = epilogue,
+                        .carried = sums_.data(),
+                        .resumes = begun_,
+                        .left_step = (*left_).width});
+  begun_ = true;
+}
+
+}  // namespace trainer::cpu

@@ -1,0 +1,79 @@
+#include "ops/cpu/sweep.h"
+
+namespace trainer::cpu {
+namespace {
+
+// On maps up to this size, a sixth or more of a 3x3 kernel's products are with padding.
+constexpr int64_t kMostSmallMapPixels = 64;
+
+MapShape input_of(const ConvShape& s) { return {s.height, s.width, s.inputs}; }
+MapShape output_of(const ConvShape& s) { return {s.out_height(), s.out_width(), s.outputs}; }
+
+std::vector<uint64_t> taps_inside(const Sweep& sweep, int64_t points, int64_t side,
+                                  int64_t Tap::* shift) {
+  std::vector<uint64_t> bits(points);
+  for (int64_t point = 0; point < points; ++point) {
+    for (size_t i = 0; i < sweep.taps.size(); ++i) {
+      const int64_t place = point * sweep.source_step + sweep.taps[i].*shift;
+      if (place >= 0 && place < side) bits[point] |= uint64_t{1} << i;
+    }
+  }
+  return bits;
+}
+
+}  // namespace
+
+Sweep forward_sweep(const ConvShape& s, int64_t taps_per_run) {
+  Sweep sweep{input_of(s), output_of(s), s.out_height(), s.out_width(), s.stride};
+  for (int64_t i = 0; i < s.kernel * s.kernel; i += taps_per_run)
+    sweep.taps.push_back({i / s.kernel - s.padding, i % s.kernel - s.padding, i});
+  return sweep;
+}
+
+std::vector<Sweep> backward_sweeps(const ConvShape& s) {
+  std::vector<Sweep> sweeps;
+  for (int64_t top = 0; top < std::min(s.stride, s.height); ++top) {
+    for (int64_t left = 0; left < std::min(s.stride, s.width); ++left) {
+      Sweep sweep{output_of(s), input_of(s), blocks_of(s.height - top, s.stride),
+                  blocks_of(s.width - left, s.stride), 1, s.stride, top, left};
+      for (int64_t i = 0; i < s.kernel * s.kernel; ++i) {
+        const int64_t down = top + s.padding - i / s.kernel;
+        const int64_t right = left + s.padding - i % s.kernel;
+        if (down % s.stride == 0 && right % s.stride == 0)
+          sweep.taps.push_back({down / s.stride, right / s.stride, i});
+      }
+      sweeps.push_back(std::move(sweep));
+    }
+  }
+  return sweeps;
+}
+
+// A tile skips a tap only if all its rows can. So on small maps, one point of all samples comes
+// before the next point.
+SweepRows::SweepRows(const Sweep& sweep, int64_t batch)
+    : sweep_(sweep),
+      batch_(batch),
+      inside_rows_(taps_inside(sweep, sweep.height, sweep.source.height, &Tap::down)),
+      inside_columns_(taps_inside(sweep, sweep.width, sweep.source.width, &Tap::right)),
+      samples_first_(sweep.taps.size() > 1 && sweep.height * sweep.width <= kMostSmallMapPixels) {}
+
+void SweepRows::operator()(Range range, Row* rows) const {
+  const Sweep& s = sweep_;
+  const int64_t points = s.height * s.width;
+  const int64_t point = samples_first_ ? range.begin / batch_ : range.begin % points;
+  int64_t sample = samples_first_ ? range.begin % batch_ : range.begin / points;
+  int64_t y = point / s.width;
+  int64_t x = point % s.width;
+  const auto wraps = [](int64_t& index, int64_t count) {
+    if (++index == count) index = 0;
+    return index == 0;
+  };
+  for (Row& row : std::span(rows, range.size())) {
+    row = {s.source.offset(sample, y * s.source_step, x * s.source_step),
+           s.target_offset(sample, y, x), inside_rows_[y] & inside_columns_[x]};
+    if (samples_first_ && !wraps(sample, batch_)) continue;
+    if (wraps(x, s.width) && wraps(y, s.height) && !samples_first_) ++sample;
+  }
+}
+
+}  // namespace trainer::cpu

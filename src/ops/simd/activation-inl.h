@@ -1,0 +1,125 @@
+// Activations and their derivatives. The comparisons are LibTorch's, and let NaN through as it does.
+#if defined(TRAINER_SIMD_ACTIVATION_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TRAINER_SIMD_ACTIVATION_INL_H
+#undef TRAINER_SIMD_ACTIVATION_INL_H
+#else
+#define TRAINER_SIMD_ACTIVATION_INL_H
+#endif
+
+#include <numbers>
+
+#include "ops/simd/vector-inl.h"
+#include "trainer/ops/activation_kind.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace trainer::simd::HWY_NAMESPACE {
+
+HWY_INLINE Vector at_least(Vector x, float least) {
+  return hn::IfThenElse(x < splat(least), splat(least), x);
+}
+
+HWY_INLINE Vector at_most(Vector x, float most) {
+  return hn::IfThenElse(x > splat(most), splat(most), x);
+}
+
+/// By Horner's rule, from the constant term up.
+template <class... Higher>
+HWY_INLINE Vector polynomial(Vector x, float lowest, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return splat(lowest);
+  } else {
+    return hn::MulAdd(polynomial(x, higher...), x, splat(lowest));
+  }
+}
+
+/// For x up to 80, as 2^n e^r with r within half of ln 2. Below -80 it stays at e^-80, which keeps
+/// slow denormal numbers out of later products.
+HWY_INLINE Vector exponential(Vector x) {
+  constexpr float kRounder = 0x1.8p23F + 127;  // adding it leaves n's exponent in the low bits
+  x = at_least(x, -80);
+  const Vector shifted = hn::MulAdd(x, splat(std::numbers::log2e_v<float>), splat(kRounder));
+  const Vector n = shifted - splat(kRounder);
+  // NOLINTNEXTLINE(*-use-std-numbers): ln 2 in two parts, of which the first multiplies exactly
+  const Vector nearly = hn::NegMulAdd(n, splat(0x1.62e4p-1F), x);
+  const Vector r = hn::NegMulAdd(n, splat(0x1.7f7d1cp-20F), nearly);
+  const hn::RebindToUnsigned<Floats> bits;
+  return polynomial(r, 1.0F, 1.0F, 0.49999231F, 0.16667115F, 0.04189016F, 0.00831252F) *
+         hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(bits, shifted)));
+}
+
+HWY_INLINE Vector sigmoid(Vector z) {
+  return splat(1) / (splat(1) + exponential(at_most(hn::Neg(z), 80)));
+}
+
+/// The standard normal distribution, by formula 26.2.17 of Abramowitz and Stegun: within 1e-7.
+struct Normal {
+  Vector density;
+  Vector below;
+};
+
+HWY_INLINE Normal normal_at(Vector z) {
+  constexpr float kPeak = std::numbers::inv_sqrtpi_v<float> / std::numbers::sqrt2_v<float>;
+  const Vector density = exponential(z * z * splat(-0.5F)) * splat(kPeak);
+  const Vector t = splat(1) / hn::MulAdd(hn::Abs(z), splat(0.2316419F), splat(1));
+  const Vector tail =
+      density * t *
+      polynomial(t, 0.319381530F, -0.356563782F, 1.781477937F, -1.821255978F, 1.330274429F);
+  return {density, hn::IfThenElse(z < zero(), tail, splat(1) - tail)};
+}
+
+HWY_INLINE Vector hard_sigmoid(Vector z) {
+  return at_most(at_least(z + splat(3), 0), 6) * splat(1.0F / 6);
+}
+
+template <Activation kKind>
+HWY_INLINE Vector activated(Vector z) {
+  using enum Activation;
+  if constexpr (kKind == kRelu) return at_least(z, 0);
+  if constexpr (kKind == kRelu6) return at_most(at_least(z, 0), 6);
+  if constexpr (kKind == kSilu) return z * sigmoid(z);
+  if constexpr (kKind == kHardSwish) return z * hard_sigmoid(z);
+  if constexpr (kKind == kGelu) return z * normal_at(z).below;
+  if constexpr (kKind == kSigmoid) return sigmoid(z);
+  if constexpr (kKind == kHardSigmoid) return hard_sigmoid(z);
+  return z;
+}
+
+/// The gradient before the activation at `z`, from the one after it.
+template <Activation kKind>
+HWY_INLINE Vector before_activation(Vector z, Vector upstream) {
+  using enum Activation;
+  if constexpr (kKind == kRelu) {
+    return hn::IfThenZeroElse(z <= zero(), upstream);
+  } else if constexpr (kKind == kRelu6) {
+    return hn::IfThenZeroElse(hn::Or(z <= zero(), z >= splat(6)), upstream);
+  } else if constexpr (kKind == kSilu) {
+    const Vector s = sigmoid(z);
+    return upstream * s * hn::MulAdd(z, splat(1) - s, splat(1));
+  } else if constexpr (kKind == kHardSwish) {
+    const Vector inside = upstream * hn::MulAdd(z, splat(1.0F / 3), splat(0.5F));
+    return hn::IfThenZeroElse(z <= splat(-3), hn::IfThenElse(z < splat(3), inside, upstream));
+  } else if constexpr (kKind == kGelu) {
+    const Normal normal = normal_at(z);
+    return upstream * hn::MulAdd(z, normal.density, normal.below);
+  } else if constexpr (kKind == kSigmoid) {
+    const Vector s = sigmoid(z);
+    return upstream * s * (splat(1) - s);
+  } else if constexpr (kKind == kHardSigmoid) {
+    return hn::IfThenElseZero(hn::Abs(z) < splat(3), upstream * splat(1.0F / 6));
+  } else {
+    return upstream;
+  }
+}
+
+/// Calls `use` with the activation as a compile-time constant, so that its loop has no branch.
+template <Activation kKind = Activation::kHardSigmoid, class Use>
+HWY_INLINE void with_activation(Activation activation, const Use& use) {
+  if (activation == kKind) return use(std::integral_constant<Activation, kKind>());
+  if constexpr (kKind != Activation::kNone)
+    with_activation<static_cast<Activation>(static_cast<int>(kKind) - 1)>(activation, use);
+}
+
+}  // namespace trainer::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

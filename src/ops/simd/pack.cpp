@@ -1,0 +1,125 @@
+#include "ops/simd/product.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/simd/pack.cpp"
+#include <hwy/foreach_target.h>
+
+#include "ops/simd/transpose-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace trainer::simd::HWY_NAMESPACE {
+namespace {
+
+using Words = hn::RebindToUnsigned<Floats>;
+
+// A vector of words from `count` neighbouring values.
+template <class Packed, class T>
+HWY_INLINE Vector words_along(const T* source, int64_t count) {
+  const hn::Repartition<BFloat16, Floats> pairs;
+  if constexpr (std::is_same_v<Packed, float>) {
+    return load(source, count);
+  } else if constexpr (std::is_same_v<T, float>) {
+    const Vector upper = count > kLanes ? load(source + kLanes, count - kLanes) : zero();
+    return hn::BitCast(kFloats, hn::OrderedDemote2To(pairs, load(source, count), upper));
+  } else {
+    return hn::BitCast(kFloats, count >= 2 * kLanes ? hn::LoadU(pairs, source)
+                                                    : hn::LoadN(pairs, source, count));
+  }
+}
+
+template <class Packed, class T>
+void pack_columns(const Matrix& source, int64_t depth, Panels panels, int64_t first_step) {
+  constexpr int64_t kPerWord = sizeof(float) / sizeof(Packed);
+  const int64_t steps = steps_for(depth, panels.type);
+  const int64_t stride = source.column_stride;
+  for (int64_t column = 0; column < panels.columns; column += kLanes) {
+    const T* const start = source.values.as<T>() + column * stride;
+    float* const target = panels.words + panels.offset(first_step, column);
+    for (int64_t step = 0; step < steps; step += kLanes) {
+      const int64_t k = step * kPerWord;
+      VectorSquare square;
+      HWY_UNROLL(16)
+      for (int64_t i = 0; i < kLanes; ++i) {
+        const T* values = start + i * stride + k;
+        for (size_t at = 0; at < kLanes * kPerWord; at += 64 / sizeof(T))
+          hwy::Prefetch(values + kLanes * stride + at);
+        square[i] = column + i < panels.columns ? words_along<Packed>(values, depth - k) : zero();
+      }
+      transpose(square);
+      HWY_UNROLL(16)
+      for (int64_t i = 0; i < kLanes; ++i) {
+        if (step + i < steps) store(square[i], target + (step + i) * panels.width);
+      }
+    }
+  }
+}
+
+// As bfloat16s in the low half of each word.
+template <class T>
+HWY_INLINE hn::Vec<Words> halves(const T* source, int64_t count) {
+  if constexpr (std::is_same_v<T, float>) {
+    const auto rounded = hn::DemoteTo(kHalves, load(source, count));
+    return hn::PromoteTo(Words(), hn::BitCast(hn::Rebind<uint16_t, Floats>(), rounded));
+  } else {
+    return hn::ShiftRight<16>(hn::BitCast(Words(), load(source, count)));
+  }
+}
+
+template <class Packed, class T>
+void pack_rows(Matrix source, int64_t depth, Panels panels, int64_t first_step) {
+  constexpr int64_t kPerWord = sizeof(float) / sizeof(Packed);
+  constexpr int64_t kRowsAhead = 8;
+  const auto row = [&](int64_t k) {
+    k = std::min(k, depth - 1);
+    return source.values.as<T>() +
+           (source.row_offsets != nullptr ? source.row_offsets[k] : k * source.row_stride);
+  };
+  for (int64_t k = 0; k < depth; k += kPerWord) {
+    const T* const first = row(k);
+    const T* const second = row(k + 1);
+    const std::array later{row(k + kRowsAhead), row(k + kRowsAhead + 1)};
+    float* target = panels.words + (first_step + k / kPerWord) * panels.width;
+    for (int64_t column = 0, within = 0; column < panels.columns; column += kLanes) {
+      const int64_t count = panels.columns - column;
+      for (int64_t i = 0; i < kPerWord; ++i) hwy::Prefetch(later[i] + column);
+      if constexpr (kPerWord == 1) {
+        store(load(first + column, count), target + within);
+      } else {
+        auto words = halves(first + column, count);
+        if (k + 1 < depth) words |= hn::ShiftLeft<16>(halves(second + column, count));
+        store(hn::BitCast(kFloats, words), target + within);
+      }
+      within += kLanes;
+      if (within == panels.width) {
+        within = 0;
+        target += panels.steps * panels.width;
+      }
+    }
+  }
+  const int64_t filled = (depth + kPerWord - 1) / kPerWord;
+  const int64_t padding = steps_for(depth, panels.type) - filled;
+  for (int64_t column = 0; padding > 0 && column < panels.columns; column += panels.width)
+    std::fill_n(panels.words + panels.offset(first_step + filled, column), padding * panels.width, 0);
+}
+
+void pack(const Matrix& source, int64_t depth, const Panels& panels, int64_t step) {
+  with_type(panels.type, [&]<class Packed>(Packed) {
+    with_type(source.values.type, [&]<class T>(T) {
+      if (source.column_stride == 1) return pack_rows<Packed, T>(source, depth, panels, step);
+      pack_columns<Packed, T>(source, depth, panels, step);
+    });
+  });
+}
+
+}  // namespace
+}  // namespace trainer::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace trainer::simd {
+
+HWY_EXPORT(pack);
+void pack(const Matrix& source, int64_t depth, const Panels& panels, int64_t step) { HWY_DYNAMIC_DISPATCH(pack)(source, depth, panels, step); }
+
+}  // namespace trainer::simd
+#endif

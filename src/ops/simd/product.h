@@ -1,0 +1,126 @@
+#pragma once
+
+#include <span>
+
+#include "ops/simd/target.h"
+#include "ops/simd/values.h"
+#include "trainer/ops/activation_kind.h"
+
+// The two halves of a matrix product: packing the right matrix, and multiplying by it. The left
+// matrix is read where it lies. A step of the sum takes one 32-bit word from each side, which holds
+// a float or two bfloat16s.
+namespace trainer::simd {
+
+inline constexpr int64_t kTileRows = 6;
+/// Of a Piece that some rows lack, and on AMX of a whole Block.
+inline constexpr int64_t kMostPieceSteps = 512;
+
+// AMX takes 16 steps at a time, for 2x2 tiles of 16x16 sums.
+inline constexpr int64_t kAmxSide = 16;
+inline constexpr int64_t kAmxPanelWidth = 2 * kAmxSide;
+
+inline bool on_amx(Type type) { return type == Type::kBFloat16 && target().has_amx; }
+constexpr int64_t amx_steps_for(int64_t depth) {
+  return (depth + 2 * kAmxSide - 1) / (2 * kAmxSide) * kAmxSide;
+}
+
+inline int64_t steps_for(int64_t depth, Type type) {
+  if (on_amx(type)) return amx_steps_for(depth);
+  return type == Type::kFloat ? depth : (depth + 1) / 2;
+}
+
+/// The rows that are multiplied together.
+inline int64_t strip_rows(Type type) { return on_amx(type) ? 2 * kAmxSide : kTileRows; }
+
+struct Matrix {
+  Values values;
+  /// One of the two is 1.
+  int64_t row_stride;
+  int64_t column_stride = 1;
+  /// If not null, where each row starts.
+  const int64_t* row_offsets = nullptr;
+
+  Matrix transposed() const { return {values, column_stride, row_stride}; }
+  Matrix moved(int64_t offset) const {
+    return {values + offset, row_stride, column_stride, row_offsets};
+  }
+};
+
+/// A matrix as words in the order [panel][step][width], with zeros up to whole vectors.
+struct Panels {
+  float* words;
+  Type type;
+  int64_t steps;
+  int64_t columns;
+  /// Whole vectors, and at most the target's panel_width. On AMX, kAmxPanelWidth.
+  int64_t width;
+
+  int64_t size() const { return (columns + width - 1) / width * width * steps; }
+  int64_t offset(int64_t step, int64_t column) const {
+    return (column / width * steps + step) * width + column % width;
+  }
+  /// `first` begins a panel.
+  Panels part(int64_t first, int64_t count) const {
+    return {words + first * steps, type, steps, count, width};
+  }
+};
+
+/// Rounds `depth` rows of `source` to the panels' type, and puts them there from `step` on.
+void pack(const Matrix& source, int64_t depth, const Panels& panels, int64_t step = 0);
+
+/// result = activation(sum + bias + addend). The three arrays share a layout.
+struct Epilogue {
+  Values result;
+  const float* bias = nullptr;
+  /// May be the result itself.
+  Values addend{};
+  Activation activation = Activation::kNone;
+  /// Gets what goes into the activation.
+  Values unactivated{};
+
+  Epilogue from_column(int64_t column) const {
+    return {result + column, bias == nullptr ? nullptr : bias + column, addend + column, activation,
+            unactivated + column};
+  }
+};
+
+/// Where a row of the left matrix and of the result begin.
+struct Row {
+  int64_t left;
+  int64_t result;
+  /// The bits of the pieces that it has. The others are a convolution's padding, and count as 0.
+  uint64_t pieces = 1;
+};
+
+/// A run of neighbouring values in each row, such as the channels under one tap of a kernel.
+struct Piece {
+  int64_t offset;
+  int64_t depth;
+  uint64_t bit = 1;
+};
+
+struct Block {
+  /// Of the panels' type.
+  Values left;
+  std::span<const Row> rows;
+  /// They follow each other in the panels, from `first_step` on.
+  std::span<const Piece> pieces;
+  Panels right;
+  /// Null leaves the sums in `carried`, for another block of this shape to go on from.
+  const Epilogue* epilogue;
+  /// Room for whole tiles.
+  float* carried = nullptr;
+  bool resumes = false;
+  int64_t first_step = 0;
+  /// The words between two steps of a left row. If not 1, the rows are the columns of panels.
+  int64_t left_step = 1;
+};
+
+void multiply_on_vectors(const Block& block);
+void multiply_on_amx(const Block& block);
+
+inline void multiply_block(const Block& block) {
+  (on_amx(block.right.type) ? multiply_on_amx : multiply_on_vectors)(block);
+}
+
+}  // namespace trainer::simd
