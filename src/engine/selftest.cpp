@@ -3,6 +3,9 @@
 #include <spdlog/spdlog.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include "ops/attention.h"
+#include "ops/layer_norm.h"
+#include "ops/max_pool.h"
 #include "trainer/core/system.h"
 #include "trainer/core/text.h"
 #include "trainer/device/device.h"
@@ -73,26 +76,38 @@ void add_batch_norm_trials(std::vector<Trial>& trials, at::Device device, at::Sc
   }
 }
 
-void add_host_trials(std::vector<Trial>& trials) {
+void add_host_trials(std::vector<Trial>& trials, at::ScalarType dtype) {
+  const auto add = [&](const std::string& name, FastPath path, std::vector<std::vector<int64_t>> shapes,
+                       std::function<at::Tensor(const Operands&, bool fast)> operation) {
+    trials.push_back(kernel_trial(
+        dtype == at::kFloat ? name : fmt::format("{}, {}", name, c10::toString(dtype)), path, at::kCPU,
+        dtype, std::move(shapes), [operation = std::move(operation)](Operands x, bool fast) {
+          // Only the first operand of the fast path is ever narrower than float32.
+          for (size_t i = fast ? 1 : 0; i < x.size(); ++i) x[i] = x[i].to(at::kFloat);
+          return Operands{operation(x, fast)};
+        }));
+  };
   const auto add_conv = [&](const char* name, ConvMethod method, int64_t kernel,
                             ConvGeometry geometry) {
-    trials.push_back(kernel_trial(fmt::format("convolution, {}", name), FastPath::kConvolution,
-                                  at::kCPU, at::kFloat,
-                                  {{3, 40, 9, 7}, {40, 40 / geometry.groups, kernel, kernel}, {40}},
-                                  [=](const Operands& x, bool fast) {
-                                    return Operands{conv2d(x[0], x[1], x[2], geometry,
-                                                           fast ? method : ConvMethod::kLibTorch)};
-                                  }));
+    add(fmt::format("convolution, {}", name), FastPath::kConvolution,
+        {{3, 40, 9, 7}, {40, 40 / geometry.groups, kernel, kernel}, {40}},
+        [=](const Operands& x, bool fast) {
+          return conv2d(x[0], x[1], x[2], geometry, fast ? method : ConvMethod::kLibTorch);
+        });
   };
   add_conv("small maps", ConvMethod::kSmallMap, 3, {5, 1});
-  if (!has_simd_kernels()) return;
   add_conv("depthwise", ConvMethod::kDepthwise, 5, {2, 2, 40});
-  if (has_simd_products()) {
-    add_conv("pointwise", ConvMethod::kPointwise, 1, {});
-    add_conv("unfolded", ConvMethod::kUnfolded, 3, {2, 1});
-    add_conv("Winograd", ConvMethod::kWinograd, 3, {1, 1});
-  }
-  add_batch_norm_trials(trials, at::kCPU, at::kFloat);
+  add_conv("pointwise", ConvMethod::kPointwise, 1, {});
+  add_conv("unfolded", ConvMethod::kUnfolded, 3, {2, 1});
+  add_conv("Winograd", ConvMethod::kWinograd, 3, {1, 1});
+  add("max pooling", FastPath::kMaxPool, {{3, 40, 9, 7}},
+      [](const Operands& x, bool) { return max_pool_3x3_stride_2(x[0]); });
+  add("LayerNorm", FastPath::kLayerNorm, {{3, 9, 7, 40}, {40}, {40}},
+      [](const Operands& x, bool) { return fast_layer_norm(x[0], x[1], x[2], 1e-5); });
+  add("attention", FastPath::kAttention, {{2, 21, 3, 40}}, [](const Operands& x, bool) {
+    return self_attention(x[0].unflatten(3, {2, 20}), {}, /*dropout=*/0);
+  });
+  add_batch_norm_trials(trials, at::kCPU, dtype);
 }
 
 // Replays must see new inputs, and draw the random numbers of the seed that is current.
@@ -120,7 +135,8 @@ std::vector<Trial> trials_for(at::Device device) {
       "squeeze-excite", FastPath::kChannelGate, device, at::kFloat, {{3, 24, 5, 6}},
       [](const Operands& x, bool) { return Operands{gate_channels(x[0], spatial_mean(x[0]))}; }));
   if (device.is_cpu()) {
-    add_host_trials(trials);
+    if (!has_simd_kernels()) return trials;
+    for (const at::ScalarType dtype : {at::kFloat, at::kBFloat16}) add_host_trials(trials, dtype);
     return trials;
   }
   for (const at::ScalarType dtype : {at::kFloat, at::kHalf, at::kBFloat16})

@@ -28,6 +28,8 @@ struct ConvCall : torch::CustomClassHolder {
       input = at::constant_pad_nd(input, std::vector(4, std::exchange(geometry.padding, 0)));
     input = input.contiguous(layout);
     shape = conv_shape(input, weight, geometry);
+    if (&kernels == &cpu::kDirect) merged_groups = groups_to_merge(shape);
+    shape.groups /= merged_groups;
     output_sizes = input.sizes().vec();
     output_sizes.back() = shape.outputs;
     if (weight.dim() == 4) output_sizes = {shape.batch, shape.outputs, shape.out_height(), shape.out_width()};
@@ -46,15 +48,25 @@ struct ConvCall : torch::CustomClassHolder {
     return tensor.defined() ? tensor.contiguous(layout) : tensor;
   }
 
+  /// Merged groups get a block-diagonal weight.
+  at::Tensor kernel_weight(const at::Tensor& weight) const {
+    if (merged_groups == 1) return laid_out(weight);
+    const at::Tensor blocks = weight.permute({0, 2, 3, 1}).reshape({shape.groups, merged_groups, -1, 1, weight.size(1)});
+    const at::Tensor diagonal = at::eye(merged_groups).view({merged_groups, 1, merged_groups, 1});
+    return laid_out((blocks * diagonal).reshape({shape.outputs, shape.kernel, shape.kernel, -1}).permute({0, 3, 1, 2}));
+  }
+
   const cpu::ConvKernels& kernels;
   at::MemoryFormat layout;
   at::Tensor input;
   cpu::ConvShape shape;
+  int64_t merged_groups = 1;
   std::vector<int64_t> output_sizes;
 };
 
 struct SimdConv : torch::autograd::Function<SimdConv> {
-  static at::Tensor forward(AutogradContext* context, const at::Tensor& input,
+  // The results are the output and, for a residual connection, the input.
+  static variable_list forward(AutogradContext* context, const at::Tensor& input,
                             const at::Tensor& weight, const std::optional<at::Tensor>& bias,
                             const std::optional<at::Tensor>& addend,
                             const c10::intrusive_ptr<ConvCall>& call, Activation activation,
@@ -72,7 +84,8 @@ struct SimdConv : torch::autograd::Function<SimdConv> {
     context->saved_data["activation"] = static_cast<int64_t>(activation);
     context->saved_data["has_bias"] = bias.has_value();
     context->saved_data["adds"] = addend.has_value();
-    return output;
+    context->set_materialize_grads(false);
+    return {output, input};
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& gradients) {
@@ -83,6 +96,8 @@ struct SimdConv : torch::autograd::Function<SimdConv> {
     const cpu::ConvShape& shape = call->shape;
     const auto activation = static_cast<Activation>(context->saved_data["activation"].toInt());
     variable_list results(7);
+    results[0] = gradients[1];
+    if (!gradients[0].defined()) return results;
 
     // One pass undoes the activation, rounds to the products' type and sums for the bias.
     const at::Tensor given = call->laid_out(gradients[0]);
@@ -105,8 +120,9 @@ struct SimdConv : torch::autograd::Function<SimdConv> {
       call->kernels.weight_gradient(shape, values_of(upstream), values_of(input), results[1].data_ptr<float>());
     }
     if (context->needs_input_grad(0)) {
+      const at::Tensor bypass = call->laid_out(gradients[1]);
       results[0] = at::empty_like(input);
-      call->kernels.input_gradient(shape, values_of(upstream), weight.data_ptr<float>(), {values_of(results[0])});
+      call->kernels.input_gradient(shape, values_of(upstream), weight.data_ptr<float>(), {.result = values_of(results[0]), .addend = values_of(bypass)});
     }
     return results;
   }
@@ -126,18 +142,21 @@ at::Tensor libtorch_conv(const at::Tensor& input, const at::Tensor& weight, cons
 
 at::Tensor fused_conv(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
                       const ConvGeometry& geometry, const ConvEnding& ending,
-                      std::optional<ConvMethod> method) {
+                      std::optional<ConvMethod> method, at::Tensor* shortcut) {
   if (!method) method = choose_conv_method(input, weight, geometry);
   const bool plain_bias = !bias.defined() || (in_host_floats(bias) && bias.sizes() == weight.size(0));
   if (method == ConvMethod::kLibTorch || !plain_bias || !suits_conv_kernels(input, weight, geometry))
     return end_with(libtorch_conv(input, weight, bias, geometry), ending);
   const auto call = c10::make_intrusive<ConvCall>(input, weight, geometry, *method);
   if (!call->takes(ending.addend))
-    return end_with(fused_conv(input, weight, bias, geometry, {}, method), ending);
-  return SimdConv::apply(at::Tensor(call->input), call->laid_out(weight),
+    return end_with(fused_conv(input, weight, bias, geometry, {}, method, shortcut), ending);
+  const bool passes_input = shortcut != nullptr && call->input.is_same(*shortcut);
+  const variable_list results = SimdConv::apply(at::Tensor(call->input), call->kernel_weight(weight),
                          if_defined(bias.defined() ? bias.contiguous() : bias),
                          if_defined(call->laid_out(ending.addend)), call, ending.activation,
                          at::GradMode::is_enabled());
+  if (passes_input) *shortcut = results[1];
+  return results[0];
 }
 
 at::Tensor conv2d(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
@@ -163,7 +182,7 @@ at::Tensor PackedConv::operator()(const at::Tensor& input, const at::Tensor& lik
   }
   const ConvCall call(input, like, geometry, method);
   if (stale) {
-    const at::Tensor weight = call.laid_out(weight_);
+    const at::Tensor weight = call.kernel_weight(weight_);
     weight_ = at::empty(call.kernels.packed_words(call.shape), weight.options());
     call.kernels.pack(call.shape, weight.data_ptr<float>(), weight_.data_ptr<float>());
   }

@@ -59,10 +59,16 @@ ConvMethod choose_conv_method(const at::Tensor& input, const at::Tensor& weight,
     return input.is_contiguous(kPixelMajor) ? kDepthwise : kLibTorch;
   if (tune("DNN", 0)) return kLibTorch;
   if (s.kernel * s.kernel / s.taps_per_run() > cpu::kMostSegments) return kLibTorch;
-  if (s.groups > 1 && s.outputs / s.groups < tune("GW", 1)) return kLibTorch;
   if (s.kernel == 1 && s.stride == 1 && s.padding == 0) return kPointwise;
   if (winograd_pays(s)) return kWinograd;
   return s.out_height() * s.out_width() <= 4 ? kSmallMap : kUnfolded;
+}
+
+int64_t groups_to_merge(const cpu::ConvShape& shape) {
+  const int64_t width = simd::on_amx(shape.type) ? simd::kAmxPanelWidth : simd::target().lanes;
+  int64_t count = std::clamp<int64_t>(width * shape.groups / std::max(shape.inputs, shape.outputs), 1, shape.groups);
+  while (shape.groups % count != 0) --count;
+  return count;
 }
 
 const cpu::ConvKernels& kernels_of(ConvMethod method) {

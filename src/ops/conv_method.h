@@ -13,6 +13,9 @@ cpu::ConvShape conv_shape(const at::Tensor& input, const at::Tensor& weight,
 bool suits_conv_kernels(const at::Tensor& input, const at::Tensor& weight,
                         const ConvGeometry& geometry);
 
+/// How many neighbouring groups kDirect should take as one, which fills its vectors or tiles.
+int64_t groups_to_merge(const cpu::ConvShape& shape);
+
 const cpu::ConvKernels& kernels_of(ConvMethod method);
 
 }  // namespace trainer

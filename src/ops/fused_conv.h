@@ -13,10 +13,11 @@ struct ConvEnding {
   at::Tensor addend{};
 };
 
-/// Differentiable.
+/// Differentiable. If `shortcut` holds the input, it may be replaced by an alias whose gradient is
+/// added in the convolution's own pass.
 at::Tensor fused_conv(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
                       const ConvGeometry& geometry, const ConvEnding& ending,
-                      std::optional<ConvMethod> method = {});
+                      std::optional<ConvMethod> method = {}, at::Tensor* shortcut = nullptr);
 
 /// For inference with a weight that stays the same, which is laid out for the kernel only once.
 class PackedConv {

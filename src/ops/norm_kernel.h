@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <cstdint>
-#include <numbers>
 #include <type_traits>
 
 #include "trainer/ops/activation_kind.h"
@@ -13,8 +12,8 @@
 #define TRAINER_KERNEL [[gnu::always_inline]] inline
 #endif
 
-// The arithmetic and indexing of BatchNorm + residual + activation, shared by the CPU and CUDA
-// kernels. A GPU thread takes one channel, and a CPU a vector of them. No pass needs atomics.
+// The passes of BatchNorm + residual + activation, and a GPU thread's share of each, which a CPU can
+// run too. Their vector form is in simd/batch_norm.cpp. No pass needs atomics.
 namespace trainer::norm {
 
 enum class Pass : uint8_t {
@@ -45,98 +44,29 @@ struct Problem {
   float* sums = nullptr;
 };
 
-struct RowRange {
-  int64_t begin;
-  int64_t end;
-  int64_t step;
-};
-
-struct OneLane {
-  using Value = float;
-  template <class T>
-  TRAINER_KERNEL static float load(const T* source) {
-    return static_cast<float>(*source);
-  }
-  template <class T>
-  TRAINER_KERNEL static void store(T* target, float value) {
-    *target = static_cast<T>(value);
-  }
-  TRAINER_KERNEL static void look_ahead(const void* /*map*/) {}
-  TRAINER_KERNEL static float exp(float x) { return expf(x); }
-};
-
 // The comparisons are those of LibTorch, and let NaN through as it does.
-template <class Lanes, class V>
-TRAINER_KERNEL V activated(Activation activation, V z) {
-  const auto up_to_six = [](V v) { return v < 0 ? V{} : (v > 6 ? V{} + 6 : v); };
+TRAINER_KERNEL float activated(Activation activation, float z) {
+  const auto up_to_six = [](float v) { return v < 0 ? 0 : (v > 6 ? 6 : v); };
   switch (activation) {
-    case Activation::kRelu: return z < 0 ? V{} : z;
+    case Activation::kRelu: return z < 0 ? 0 : z;
     case Activation::kRelu6: return up_to_six(z);
-    case Activation::kSilu: return z / (1 + Lanes::exp(-z));
+    case Activation::kSilu: return z / (1 + expf(-z));
     case Activation::kHardSwish: return z * up_to_six(z + 3) * (1.0F / 6);
     default: return z;
   }
 }
 
-template <class Lanes, class V>
-TRAINER_KERNEL V before_activation(Activation activation, V z, V upstream) {
+TRAINER_KERNEL float before_activation(Activation activation, float z, float upstream) {
   switch (activation) {
-    case Activation::kRelu: return z <= 0 ? V{} : upstream;
-    case Activation::kRelu6: return z <= 0 ? V{} : (z >= 6 ? V{} : upstream);
+    case Activation::kRelu: return z <= 0 ? 0 : upstream;
+    case Activation::kRelu6: return z <= 0 || z >= 6 ? 0 : upstream;
     case Activation::kSilu: {
-      const V sigmoid = 1 / (1 + Lanes::exp(-z));
+      const float sigmoid = 1 / (1 + expf(-z));
       return upstream * sigmoid * (1 + z * (1 - sigmoid));
     }
     case Activation::kHardSwish:
-      return z <= -3 ? V{} : (z < 3 ? upstream * (z * (1.0F / 3) + 0.5F) : upstream);
+      return z <= -3 ? 0 : (z < 3 ? upstream * (z * (1.0F / 3) + 0.5F) : upstream);
     default: return upstream;
-  }
-}
-
-template <class Lanes, class... Maps>
-TRAINER_KERNEL void look_ahead(int64_t at, const Maps*... maps) {
-  ((maps != nullptr ? Lanes::look_ahead(maps + at) : void()), ...);
-}
-
-/// One pass over some rows of the channels from `c` on.
-template <Pass kPass, class Lanes, class T>
-TRAINER_KERNEL void run(const Problem<T>& p, RowRange rows, int64_t c, int64_t chunk) {
-  using V = Lanes::Value;
-  const auto number = [&](Row row) { return Lanes::load(p.table + row * p.channels + c); };
-  const V mean = kPass == Pass::kStatistics ? Lanes::load(p.input + c) : number(kMean);
-  const V scale = number(kScale);
-  const V bias = number(kBias);
-  const V mean_gradient = number(kMeanGradient);
-  const V projection = number(kProjection);
-  V first{};
-  V second{};
-  for (int64_t row = rows.begin; row < rows.end; row += rows.step) {
-    const int64_t at = row * p.channels + c;
-    look_ahead<Lanes>(at, p.input, p.other, p.upstream, p.result, p.residual_gradient);
-    const V centered = Lanes::load(p.input + at) - mean;
-    if constexpr (kPass == Pass::kStatistics) {
-      first += centered;
-      second += centered * centered;
-    } else if constexpr (kPass == Pass::kForward) {
-      V z = centered * scale + bias;
-      if (p.other != nullptr) z += Lanes::load(p.other + at);
-      Lanes::store(p.result + at, activated<Lanes>(p.activation, z));
-    } else {
-      const V z = p.other != nullptr ? Lanes::load(p.other + at) : centered * scale + bias;
-      const V gradient = before_activation<Lanes>(p.activation, z, Lanes::load(p.upstream + at));
-      if constexpr (kPass == Pass::kGradientSums) {
-        first += gradient;
-        second += gradient * centered;
-      } else {
-        Lanes::store(p.result + at, (gradient - mean_gradient - centered * projection) * scale);
-        if (p.residual_gradient != nullptr) Lanes::store(p.residual_gradient + at, gradient);
-      }
-    }
-  }
-  if constexpr (kPass == Pass::kStatistics || kPass == Pass::kGradientSums) {
-    float* sums = p.sums + 2 * chunk * p.channels + c;
-    Lanes::store(sums, Lanes::load(sums) + first);
-    Lanes::store(sums + p.channels, Lanes::load(sums + p.channels) + second);
   }
 }
 
@@ -144,7 +74,43 @@ TRAINER_KERNEL void run(const Problem<T>& p, RowRange rows, int64_t c, int64_t c
 template <Pass kPass, class T>
 TRAINER_KERNEL void run_thread(const Problem<T>& p, int64_t chunks, int64_t thread) {
   const int64_t chunk = thread / p.channels;
-  run<kPass, OneLane>(p, {chunk, p.rows, chunks}, thread % p.channels, chunk);
+  const int64_t c = thread % p.channels;
+  const auto number = [&](Row row) { return p.table[row * p.channels + c]; };
+  const float mean = kPass == Pass::kStatistics ? static_cast<float>(p.input[c]) : number(kMean);
+  const float scale = number(kScale);
+  const float bias = number(kBias);
+  const float mean_gradient = number(kMeanGradient);
+  const float projection = number(kProjection);
+  float first = 0;
+  float second = 0;
+  for (int64_t row = chunk; row < p.rows; row += chunks) {
+    const int64_t at = row * p.channels + c;
+    const auto read = [&](const T* map) { return static_cast<float>(map[at]); };
+    const float centered = read(p.input) - mean;
+    if constexpr (kPass == Pass::kStatistics) {
+      first += centered;
+      second += centered * centered;
+    } else if constexpr (kPass == Pass::kForward) {
+      float z = centered * scale + bias;
+      if (p.other != nullptr) z += read(p.other);
+      p.result[at] = static_cast<T>(activated(p.activation, z));
+    } else {
+      const float z = p.other != nullptr ? read(p.other) : centered * scale + bias;
+      const float gradient = before_activation(p.activation, z, read(p.upstream));
+      if constexpr (kPass == Pass::kGradientSums) {
+        first += gradient;
+        second += gradient * centered;
+      } else {
+        p.result[at] = static_cast<T>((gradient - mean_gradient - centered * projection) * scale);
+        if (p.residual_gradient != nullptr) p.residual_gradient[at] = static_cast<T>(gradient);
+      }
+    }
+  }
+  if constexpr (kPass == Pass::kStatistics || kPass == Pass::kGradientSums) {
+    float* sums = p.sums + 2 * chunk * p.channels + c;
+    sums[0] += first;
+    sums[p.channels] += second;
+  }
 }
 
 /// The step between two passes, which fills the table from the sums over all chunks.

@@ -22,6 +22,7 @@ TEST(Init, SplitsAFolderOfClassesAndNeverOverwrites) {
   const std::string written = read_text(root / "exp/config.yaml");
   const Config config = load_config(root / "exp");
   EXPECT_TRUE(config.model.pretrained);
+  EXPECT_EQ(config.amp, at::hasCUDA() || processor_has("avx512_bf16"));
   EXPECT_EQ(config.data_loader.data_path, photos);
   EXPECT_TRUE(ended(run(init + Words{"--recipe=scratch"}), 2, {"never overwrites"}));
   EXPECT_EQ(read_text(root / "exp/config.yaml"), written);

@@ -14,6 +14,16 @@ TEST_P(Selftest, PassesAndListsEachPath) {
 
 INSTANTIATE_ON_EACH_DEVICE(Selftest);
 
+TEST(MixedPrecision, WarnsOfATypeThatTheProcessorLacks) {
+  for (const auto& [type, flag] : {std::pair{"bfloat16", "avx512_bf16"}, {"float16", "avx512_fp16"}}) {
+    const Outcome outcome = TinyExperiment().train(
+        {"device=cpu", "amp=true", fmt::format("amp_dtype={}", type), "solver.epochs=1"});
+    EXPECT_TRUE(ended(outcome, 0));
+    EXPECT_NE(outcome.err.find(fmt::format("has no {} instructions", type)) != std::string::npos,
+              processor_has(flag));
+  }
+}
+
 TEST(ProgressiveResizing, GrowsToTheFullSizeAndResumesExactly) {
   const Words growing{"augmentation.progressive_size=8", "augmentation.progressive_epochs=2",
                       "solver.epochs=3"};

@@ -1,3 +1,4 @@
+#include "models/layers/fusion.h"
 #include "support/process.h"
 #include "trainer/core/text.h"
 #include "trainer/device/device.h"
@@ -109,6 +110,12 @@ TEST_P(ModelTest, LogitsGradientsAndStatisticsMatchTimm) {
         timm["images"].tensor().to(device()).contiguous(at::MemoryFormat::ChannelsLast);
     model->eval();
     EXPECT_TRUE(close(model->forward(images.to(at::kFloat)), timm["eval_logits"].tensor(), 1e-5));
+    {
+      const at::NoGradGuard no_grad;
+      InferenceWeights packed;
+      const InferenceWeights::InUse in_use(packed);
+      EXPECT_TRUE(close(model->forward(images.to(at::kFloat)), timm["eval_logits"].tensor(), 1e-5));
+    }
 
     for (const auto& [key, tensor] : model->state_dict()) {
       if (tensor.is_floating_point()) tensor.set_data(tensor.to(at::kDouble));

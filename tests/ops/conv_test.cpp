@@ -96,6 +96,24 @@ TEST_P(Convolution, Winograd) {
   }
 }
 
+TEST_P(Convolution, AddsTheGradientOfAShortcutFromItsInput) {
+  for (const ConvMethod method : {ConvMethod::kUnfolded, ConvMethod::kWinograd, ConvMethod::kDepthwise}) {
+    for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {
+      const ConvGeometry geometry{1, 1, method == ConvMethod::kDepthwise ? 21 : 1};
+      const auto ours = [&](const Tensors& x) {
+        at::Tensor shortcut = x[0];
+        const at::Tensor output = fused_conv(x[0], x[1], {}, geometry, {}, method, &shortcut);
+        EXPECT_FALSE(shortcut.is_same(x[0]));
+        return at::stack({output, shortcut});
+      };
+      const auto theirs = [&](const Tensors& x) {
+        return at::stack({at::conv2d(x[0], x[1], {}, 1, 1, 1, geometry.groups), x[0]});
+      };
+      EXPECT_TRUE(matches(ours, theirs, {drawn({3, 21, 9, 6}, type), drawn({21, 21 / geometry.groups, 3, 3}) / 8}, tolerance_for(type)));
+    }
+  }
+}
+
 // An identity matrix hands exact values to each activation, its corners among them.
 TEST_P(Convolution, EveryActivationIsLibTorchsAndLetsNanThrough) {
   using enum Activation;

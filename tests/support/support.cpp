@@ -94,6 +94,11 @@ testing::AssertionResult close(const StateDict& actual, const StateDict& expecte
   return testing::AssertionSuccess();
 }
 
+bool processor_has(const std::string& flag) {
+  std::ifstream facts("/proc/cpuinfo");
+  return std::find(std::istream_iterator<std::string>(facts), {}, flag) != std::istream_iterator<std::string>();
+}
+
 std::string python() { return environment_variable("TRAINER_PYTHON").value_or("python3"); }
 
 std::vector<Answer> Answer::items() const {

@@ -58,6 +58,9 @@ inline testing::AssertionResult identical(const StateDict& a, const StateDict& b
   return close(a, b, 0);
 }
 
+/// By the flags in /proc/cpuinfo.
+bool processor_has(const std::string& flag);
+
 /// The Python that has timm: $TRAINER_PYTHON, or python3.
 std::string python();
 

@@ -81,7 +81,7 @@ class Fusion {
     }
     const at::Tensor output =
         infers ? weights_in_use->packed_[{&layer, norm}](input, weight, [&] { return folded(layer, norm); }, geometry, ending)
-               : fused_conv(input, weight, layer.bias(), geometry, ending);
+               : fused_conv(input, weight, layer.bias(), geometry, ending, {}, &ending_.addend);
     return CostLedger::report(layer, output.numel() / output.size(0) * weight.numel() / weight.size(0), output);
   }
 

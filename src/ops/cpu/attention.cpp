@@ -62,8 +62,8 @@ class Head {
                               change.values, bias_rows(bias_gradient, rows));
       multiply(change, rows, p_.tokens, *keys, part(gradient, kQuery, rows.begin));
       const bool last = block + 1 == blocks_;
-      key_sums.add(change, queries, rows.size(), last ? &to_keys : nullptr);
-      value_sums.add({probabilities.as(type()), stride_}, wanted, rows.size(), last ? &to_values : nullptr);
+      key_sums.add(change, {&queries, 1}, rows.size(), last ? &to_keys : nullptr);
+      value_sums.add({probabilities.as(type()), stride_}, {&wanted, 1}, rows.size(), last ? &to_values : nullptr);
     }
   }
 

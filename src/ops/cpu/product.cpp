@@ -1,5 +1,7 @@
 #include "ops/cpu/product.h"
 
+#include <cmath>
+
 #include "ops/simd/target.h"
 
 namespace trainer::cpu {
@@ -7,14 +9,24 @@ namespace {
 
 using simd::Piece;
 
-// A block of panels takes about a third of an L2 cache of 1 MiB, which leaves room for the sums.
-constexpr int64_t kBlockWords0 = 80 << 10;
-#define kBlockWords tune("PB", kBlockWords0) // TUNE
-// Packing a block costs about as much as multiplying ten rows by it.
-constexpr int64_t kTaskRows = 864;
-constexpr int64_t kFewestTaskRows = 64;
 // Less than this takes no longer than waking a thread.
 constexpr int64_t kFewestTaskMacs = 1 << 18;
+
+// What decides how a product is best cut up.
+struct Costs {
+  /// Of a block of panels, and of the sums that a task carries: each about a third of the L2 cache.
+  int64_t most_words;
+  int64_t most_steps;
+  /// Reading a row of the left matrix takes as long as multiplying it by so many columns.
+  int64_t row;
+  /// Packing a column of the right takes as long as multiplying so many rows by it.
+  int64_t column;
+};
+
+Costs costs_for(Type type) {
+  if (simd::on_amx(type)) return {tune("AW", 256) << 10, tune("AK", 512), tune("AR", 160), tune("AC", 256)};
+  return {tune("VW", 80) << 10, simd::kMostPieceSteps, tune("VR", 8), tune("VC", 16)};
+}
 
 // The part of the sum that a block of panels covers.
 struct Chunk {
@@ -25,13 +37,14 @@ struct Chunk {
 };
 
 std::vector<Chunk> chunks_of(const Factor& factor) {
-  const int64_t cuts = blocks_of(simd::steps_for(factor.depth, factor.type), simd::kMostPieceSteps);
+  const int64_t most = costs_for(factor.type).most_steps;
+  const int64_t cuts = blocks_of(simd::steps_for(factor.depth, factor.type), most);
   std::vector<Chunk> chunks(1);
   for (int64_t i = 0; i < std::ssize(factor.segments) * cuts; ++i) {
     const Segment& segment = factor.segments[i / cuts];
     const Range run = share(factor.depth, cuts, i % cuts, /*unit=*/32);
     const int64_t steps = simd::steps_for(run.size(), factor.type);
-    if (chunks.back().steps + steps > simd::kMostPieceSteps)
+    if (chunks.back().steps + steps > most)
       chunks.push_back({.pieces = {}, .right_offsets = {}, .first_step = chunks.back().first_step + chunks.back().steps});
     Chunk& chunk = chunks.back();
     chunk.pieces.push_back({segment.left + run.begin, run.size(), uint64_t{1} << (i / cuts)});
@@ -102,6 +115,44 @@ void multiply_part(const Product& p, const std::vector<Chunk>& chunks, Range row
   }
 }
 
+struct Grid {
+  int64_t down;
+  int64_t across;
+};
+
+// Each task reads its rows and packs its columns, so fewer tasks do less work, but share it worse.
+Grid choose_grid(const Product& p, const std::vector<Chunk>& chunks) {
+  constexpr int64_t kMostRows = 4096;
+  const Costs costs = costs_for(p.right.type);
+  const Panels whole = whole_panels(p.right, nullptr, 0);
+  const int64_t unit = simd::strip_rows(whole.type);
+  const int64_t strips = blocks_of(p.rows, unit);
+  const int64_t panels = blocks_of(whole.columns, whole.width);
+  const int64_t macs = p.rows * whole.columns * whole.steps * p.right.groups;
+  const int64_t threads = std::clamp<int64_t>(macs / kFewestTaskMacs, 1, free_threads());
+  const int64_t widest = std::max<int64_t>(costs.most_words / (most_steps(chunks) + 1) / whole.width, 1);
+  const int64_t column_cost = p.packed != nullptr ? costs.column / 4 : costs.column;
+  Grid best{};
+  double least = INFINITY;
+  const int64_t fewest_across = blocks_of(panels, widest);
+  for (int64_t across = fewest_across; across <= std::min(panels, fewest_across + threads); ++across) {
+    const int64_t columns = blocks_of(panels, across) * whole.width;
+    // Groups take turns on the same rows, which should stay in the cache for them.
+    const int64_t held = p.right.groups > 1 ? p.right.groups * columns : (chunks.size() > 1 ? columns : 1);
+    const int64_t tallest = std::clamp(costs.most_words / held, unit, kMostRows) / unit;
+    const int64_t fewest_down = blocks_of(strips, tallest);
+    for (int64_t down = fewest_down; down <= std::min(strips, fewest_down + 8 * threads); ++down) {
+      const int64_t rows = blocks_of(strips, down) * unit;
+      // Threads are not equally fast, so some of the last task is waited for.
+      const double turns = static_cast<double>(blocks_of(down * across, threads)) + (threads > 1 ? tune("GP", 25) / 100.0 : 0);
+      const double time = turns * static_cast<double>(rows * columns + rows * costs.row + columns * column_cost);
+      if (time < least) best = {down, across};
+      least = std::min(least, time);
+    }
+  }
+  return best;
+}
+
 }  // namespace
 
 Panels panels_for(Type type, int64_t steps, int64_t columns) {
@@ -145,28 +196,12 @@ void Factor::pack(float* words) const {
 void multiply(const Product& product) {
   const Factor& right = product.right;
   const std::vector<Chunk> chunks = chunks_of(right);
-  const Panels whole = whole_panels(right, nullptr, 0);
-  const int64_t panels = blocks_of(right.columns, whole.width);
-  const int64_t block_steps = chunks.size() > 1 ? simd::kMostPieceSteps : whole.steps + 1;
-  int64_t across = blocks_of(panels, std::max<int64_t>(kBlockWords / block_steps / whole.width, 1));
-  int64_t down = blocks_of(product.rows, kTaskRows);
-
-  // More tasks come first from narrower blocks, as shorter ones pack the same panels again.
-  const int64_t threads = free_threads();
-  const int64_t macs = product.rows * right.columns * whole.steps * right.groups;
-  const int64_t wanted = threads == 1 ? 1 : std::min(8 * threads, macs / kFewestTaskMacs);
-  const bool repacks = product.packed == nullptr && whole.size() > kBlockWords / 8;
-  const auto cut_rows = [&](int64_t tasks) {
-    down = std::max(down, std::min(blocks_of(tasks, across), product.rows / kFewestTaskRows));
-  };
-  if (!repacks) cut_rows(wanted);
-  across = std::max(across, std::min(blocks_of(wanted, down), panels));
-  cut_rows(std::min(wanted, 2 * threads));
-  if (across * down % threads != 0) cut_rows(across * round_up(down, std::min<int64_t>(threads, 2)));
-
-  in_parallel(across * down, [&](int64_t task) {
-    multiply_part(product, chunks, share(product.rows, down, task / across, simd::strip_rows(right.type)),
-                  share(right.columns, across, task % across, whole.width));
+  const Grid grid = choose_grid(product, chunks);
+  const int64_t width = whole_panels(right, nullptr, 0).width;
+  in_parallel(grid.down * grid.across, [&](int64_t task) {
+    multiply_part(product, chunks,
+                  share(product.rows, grid.down, task / grid.across, simd::strip_rows(right.type)),
+                  share(right.columns, grid.across, task % grid.across, width));
   });
 }
 
@@ -196,10 +231,12 @@ OuterSum::OuterSum(Type type, int64_t rows, int64_t columns, int64_t result_stri
       sums_(carried_floats(rows, *right_)),
       rows_(columns_as_rows(*left_, result_stride)) {}
 
-void OuterSum::add(const Matrix& left, const Matrix& right, int64_t depth,
-                   const Epilogue* epilogue) {
+void OuterSum::add(const Matrix& left, std::span<const Matrix> right, int64_t depth,
+                   const Epilogue* epilogue, simd::Prefetches* later) {
   simd::pack(left, depth, *left_);
-  simd::pack(right, depth, *right_);
+  const int64_t each = (*right_).columns / std::ssize(right);
+  for (int64_t i = 0; i < std::ssize(right); ++i)
+    simd::pack(right[i], depth, (*right_).part(i * each, each));
   const Piece all{0, depth};
   simd::multiply_block({.left = {(*left_).words, (*left_).type},
                         .rows = rows_,
@@ -208,7 +245,8 @@ void OuterSum::add(const Matrix& left, const Matrix& right, int64_t depth,
                         .epilogue = epilogue,
                         .carried = sums_.data(),
                         .resumes = begun_,
-                        .left_step = (*left_).width});
+                        .left_step = (*left_).width,
+.later = later});
   begun_ = true;
 }
 

@@ -80,8 +80,10 @@ class OuterSum {
  public:
   OuterSum(Type type, int64_t rows, int64_t columns, int64_t result_stride, int64_t most_depth);
 
-  /// The last call brings the epilogue.
-  void add(const Matrix& left, const Matrix& right, int64_t depth, const Epilogue* epilogue);
+  /// `right` lie side by side, and if they are several, each fills whole panels. The last call
+  /// brings the epilogue.
+  void add(const Matrix& left, std::span<const Matrix> right, int64_t depth, const Epilogue* epilogue,
+           simd::Prefetches* later = nullptr);
 
  private:
   ScratchPanels left_;

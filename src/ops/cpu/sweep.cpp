@@ -55,24 +55,36 @@ SweepRows::SweepRows(const Sweep& sweep, int64_t batch)
       batch_(batch),
       inside_rows_(taps_inside(sweep, sweep.height, sweep.source.height, &Tap::down)),
       inside_columns_(taps_inside(sweep, sweep.width, sweep.source.width, &Tap::right)),
-      samples_first_(sweep.taps.size() > 1 && sweep.height * sweep.width <= kMostSmallMapPixels) {}
+      samples_first_(sweep.taps.size() > 1 && sweep.height * sweep.width <= kMostSmallMapPixels),
+      pointwise_(sweep.taps.size() == 1 && sweep.taps[0].down == 0 && sweep.taps[0].right == 0 && sweep.source_step == 1 && sweep.target_step == 1 &&
+                 sweep.source.height == sweep.target.height && sweep.source.width == sweep.target.width) {}
 
 void SweepRows::operator()(Range range, Row* rows) const {
   const Sweep& s = sweep_;
+  const int64_t left_step = s.source.offset(0, 0, s.source_step);
+  const int64_t result_step = s.target.offset(0, 0, s.target_step);
+  if (pointwise_) {
+    for (int64_t i = range.begin; i < range.end; ++i) *rows++ = {i * left_step, i * result_step};
+    return;
+  }
   const int64_t points = s.height * s.width;
   const int64_t point = samples_first_ ? range.begin / batch_ : range.begin % points;
   int64_t sample = samples_first_ ? range.begin % batch_ : range.begin / points;
   int64_t y = point / s.width;
   int64_t x = point % s.width;
-  const auto wraps = [](int64_t& index, int64_t count) {
-    if (++index == count) index = 0;
+  const auto wraps = [](int64_t& index, int64_t by, int64_t count) {
+    index += by;
+    if (index == count) index = 0;
     return index == 0;
   };
-  for (Row& row : std::span(rows, range.size())) {
-    row = {s.source.offset(sample, y * s.source_step, x * s.source_step),
-           s.target_offset(sample, y, x), inside_rows_[y] & inside_columns_[x]};
-    if (samples_first_ && !wraps(sample, batch_)) continue;
-    if (wraps(x, s.width) && wraps(y, s.height) && !samples_first_) ++sample;
+  for (const Row* const end = rows + range.size(); rows < end;) {
+    const int64_t count = samples_first_ ? 1 : std::min(s.width - x, end - rows);
+    const Row first{s.source.offset(sample, y * s.source_step, x * s.source_step),
+                    s.target_offset(sample, y, x), inside_rows_[y]};
+    for (int64_t i = 0; i < count; ++i)
+      *rows++ = {first.left + i * left_step, first.result + i * result_step, first.pieces & inside_columns_[x + i]};
+    if (samples_first_ && !wraps(sample, 1, batch_)) continue;
+    if (wraps(x, count, s.width) && wraps(y, 1, s.height) && !samples_first_) ++sample;
   }
 }
 

@@ -50,6 +50,7 @@ class SweepRows {
   SweepRows(const Sweep& sweep, int64_t batch);
 
   int64_t count() const { return batch_ * sweep_.height * sweep_.width; }
+  bool samples_first() const { return samples_first_; }
   void operator()(Range range, Row* rows) const;
 
  private:
@@ -59,6 +60,8 @@ class SweepRows {
   std::vector<uint64_t> inside_rows_;
   std::vector<uint64_t> inside_columns_;
   bool samples_first_;
+  /// Whether row i is pixel i of both maps.
+  bool pointwise_;
 };
 
 }  // namespace trainer::cpu

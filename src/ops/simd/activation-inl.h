@@ -47,8 +47,15 @@ HWY_INLINE Vector exponential(Vector x) {
          hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(bits, shifted)));
 }
 
+/// For finite x. With AVX-512, a step of Newton's method is faster than dividing, and within 1 ulp.
+HWY_INLINE Vector reciprocal(Vector x) {
+  if constexpr (kLanes < 16) return splat(1) / x;
+  const Vector guess = hn::ApproximateReciprocal(x);
+  return hn::MulAdd(hn::NegMulAdd(x, guess, splat(1)), guess, guess);
+}
+
 HWY_INLINE Vector sigmoid(Vector z) {
-  return splat(1) / (splat(1) + exponential(at_most(hn::Neg(z), 80)));
+  return reciprocal(splat(1) + exponential(at_most(hn::Neg(z), 80)));
 }
 
 /// The standard normal distribution, by formula 26.2.17 of Abramowitz and Stegun: within 1e-7.
@@ -60,7 +67,7 @@ struct Normal {
 HWY_INLINE Normal normal_at(Vector z) {
   constexpr float kPeak = std::numbers::inv_sqrtpi_v<float> / std::numbers::sqrt2_v<float>;
   const Vector density = exponential(z * z * splat(-0.5F)) * splat(kPeak);
-  const Vector t = splat(1) / hn::MulAdd(hn::Abs(z), splat(0.2316419F), splat(1));
+  const Vector t = reciprocal(hn::MulAdd(hn::Abs(z), splat(0.2316419F), splat(1)));
   const Vector tail =
       density * t *
       polynomial(t, 0.319381530F, -0.356563782F, 1.781477937F, -1.821255978F, 1.330274429F);

@@ -20,7 +20,6 @@ namespace {
 constexpr int64_t kSide = kAmxSide;
 constexpr int64_t kTileWords = kSide * kSide;
 constexpr int64_t kStripRows = 2 * kSide;
-constexpr int64_t kLine = 64;
 constexpr hn::Repartition<BFloat16, Floats> kPairs;
 
 // The eight registers: 2x2 tiles of sums, two of the left matrix and two of the right.
@@ -140,42 +139,9 @@ HWY_NOINLINE void finish_quad(Quad quad, Epilogue e) {
   }
 }
 
-// Memory that the next strip needs. Asking for a little in each step keeps it arriving meanwhile.
-class Fetcher {
- public:
-  void add(Values values, int64_t count) {
-    const auto* start = values.as<const std::byte>();
-    const std::byte* end = start + count * size_of(values.type);
-    lines_ += (end - start + kLine - 1) / kLine;
-    if (size_ > 0 && start >= runs_[size_ - 1].first && start <= runs_[size_ - 1].second) {
-      lines_ -= (std::min(end, runs_[size_ - 1].second) - start) / kLine;
-      runs_[size_ - 1].second = std::max(end, runs_[size_ - 1].second);
-    } else if (size_ < runs_.size()) {
-      runs_[size_++] = {start, end};
-    }
-  }
-  void spread_over(int64_t steps) { each_ = (lines_ + steps - 1) / std::max<int64_t>(steps, 1); }
-
-  HWY_INLINE void step() {
-    for (int64_t left = each_; left > 0 && next_ < size_; --left) {
-      auto& [at, end] = runs_[next_];
-      __builtin_prefetch(at, 0, 2);
-      at += kLine;
-      if (at >= end) ++next_;
-    }
-  }
-
- private:
-  std::array<std::pair<const std::byte*, const std::byte*>, 5 * kStripRows> runs_;
-  size_t size_ = 0;
-  size_t next_ = 0;
-  int64_t lines_ = 0;
-  int64_t each_ = 0;
-};
-
 template <bool kTall, bool kWide>
 HWY_INLINE void multiply_quad(const LeftStrip& left, const float* right, bool resumes, float* sums,
-                              Fetcher& fetcher) {
+                              Prefetches& later) {
   constexpr int64_t kLower = kSide * kStripRows;
   if (resumes) {
     load_tile<0>(sums, kStripRows);
@@ -199,7 +165,7 @@ HWY_INLINE void multiply_quad(const LeftStrip& left, const float* right, bool re
     if (kWide) stream_tile<kRight + 1>(columns + kSide, kAmxPanelWidth);
     if (kWide) add_product<0, 1>();
     if (kTall && kWide) add_product<1, 1>();
-    fetcher.step();
+    later.step();
   }
   store_tile<0>(sums, kStripRows);
   if (kTall) store_tile<2>(sums + kLower, kStripRows);
@@ -227,15 +193,15 @@ void gather_strip(const Block& block, std::span<const Row> rows, LeftStrip& stri
   }
 }
 
-void list_needs(const Block& block, std::span<const Row> rows, Fetcher& fetcher) {
+void list_needs(const Block& block, std::span<const Row> rows, Prefetches& later) {
   if (block.left_step == 1 && !block.pieces.empty()) {
     const Piece& last = block.pieces.back();
-    for (const Row& row : rows) fetcher.add(block.left + (row.left + last.offset), last.depth);
+    for (const Row& row : rows) later.add(block.left + (row.left + last.offset), last.depth);
   }
   if (block.epilogue == nullptr) return;
   for (const Values& values : {block.epilogue->result, block.epilogue->addend, block.epilogue->unactivated}) {
     if (!values) continue;
-    for (const Row& row : rows) fetcher.add(values + row.result, block.right.columns);
+    for (const Row& row : rows) later.add(values + row.result, block.right.columns);
   }
 }
 
@@ -252,18 +218,21 @@ void multiply_on_amx(const Block& block) {
   for (size_t first = 0; first < block.rows.size(); first += kStripRows) {
     const std::span<const Row> rows = strip_at(first);
     gather_strip(block, rows, left);
-    Fetcher fetcher;
-    if (tune("AF", 1)) list_needs(block, strip_at(first + kStripRows), fetcher);
-    fetcher.spread_over(left.count * ((right.columns + kAmxPanelWidth - 1) / kAmxPanelWidth));
+    const int64_t steps = left.count * ((right.columns + kAmxPanelWidth - 1) / kAmxPanelWidth);
+    Prefetches next_strip;
+    if (tune("AF", 1)) list_needs(block, strip_at(first + kStripRows), next_strip);
+    next_strip.spread_over(steps);
+    Prefetches& later = block.later != nullptr ? *block.later : next_strip;
+    if (block.later != nullptr) later.spread_over(steps * ((std::ssize(block.rows) + kStripRows - 1) / kStripRows));
     for (int64_t column = 0; column < right.columns; column += kAmxPanelWidth) {
       const Quad quad{sums, rows, column, std::min(kAmxPanelWidth, right.columns - column)};
       const float* panel = right.words + column * right.steps;
       if (quad.columns <= kSide) {
-        multiply_quad<true, false>(left, panel, block.resumes, sums, fetcher);
+        multiply_quad<true, false>(left, panel, block.resumes, sums, later);
       } else if (std::ssize(rows) <= kSide) {
-        multiply_quad<false, true>(left, panel, block.resumes, sums, fetcher);
+        multiply_quad<false, true>(left, panel, block.resumes, sums, later);
       } else {
-        multiply_quad<true, true>(left, panel, block.resumes, sums, fetcher);
+        multiply_quad<true, true>(left, panel, block.resumes, sums, later);
       }
       if (block.carried != nullptr) sums += own_sums.size();
       if (block.epilogue == nullptr) continue;

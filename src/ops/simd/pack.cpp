@@ -65,35 +65,41 @@ HWY_INLINE hn::Vec<Words> halves(const T* source, int64_t count) {
   }
 }
 
+// A vector of words from one row, or from a pair of them. Null stands for zeros.
+template <class Packed, class T>
+HWY_INLINE Vector words_across(const T* first, const T* second, int64_t column, int64_t count) {
+  if constexpr (std::is_same_v<Packed, float>) {
+    return first == nullptr ? zero() : load(first + column, count);
+  } else {
+    auto words = first == nullptr ? hn::Zero(Words()) : halves(first + column, count);
+    if (second != nullptr) words |= hn::ShiftLeft<16>(halves(second + column, count));
+    return hn::BitCast(kFloats, words);
+  }
+}
+
 template <class Packed, class T>
 void pack_rows(Matrix source, int64_t depth, Panels panels, int64_t first_step) {
   constexpr int64_t kPerWord = sizeof(float) / sizeof(Packed);
   constexpr int64_t kRowsAhead = 8;
-  const auto row = [&](int64_t k) {
-    k = std::min(k, depth - 1);
-    return source.values.as<T>() +
-           (source.row_offsets != nullptr ? source.row_offsets[k] : k * source.row_stride);
+  const auto row = [&](int64_t k) -> const T* {
+    if (k >= depth) return nullptr;
+    const int64_t start = source.row_offsets != nullptr ? source.row_offsets[k] : k * source.row_stride;
+    return start == kZeroRow ? nullptr : source.values.as<T>() + start;
   };
   for (int64_t k = 0; k < depth; k += kPerWord) {
     const T* const first = row(k);
     const T* const second = row(k + 1);
     const std::array later{row(k + kRowsAhead), row(k + kRowsAhead + 1)};
     float* target = panels.words + (first_step + k / kPerWord) * panels.width;
-    for (int64_t column = 0, within = 0; column < panels.columns; column += kLanes) {
-      const int64_t count = panels.columns - column;
-      for (int64_t i = 0; i < kPerWord; ++i) hwy::Prefetch(later[i] + column);
-      if constexpr (kPerWord == 1) {
-        store(load(first + column, count), target + within);
-      } else {
-        auto words = halves(first + column, count);
-        if (k + 1 < depth) words |= hn::ShiftLeft<16>(halves(second + column, count));
-        store(hn::BitCast(kFloats, words), target + within);
+    for (int64_t start = 0; start < panels.columns; start += panels.width) {
+      const int64_t end = std::min(start + panels.width, panels.columns);
+      for (int64_t column = start; column < end; column += kLanes) {
+        for (int64_t i = 0; i < kPerWord; ++i) {
+          if (later[i] != nullptr) hwy::Prefetch(later[i] + column);
+        }
+        store(words_across<Packed>(first, second, column, end - column), target + column - start);
       }
-      within += kLanes;
-      if (within == panels.width) {
-        within = 0;
-        target += panels.steps * panels.width;
-      }
+      target += panels.steps * panels.width;
     }
   }
   const int64_t filled = (depth + kPerWord - 1) / kPerWord;

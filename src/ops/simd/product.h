@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "ops/simd/prefetches.h"
 #include "ops/simd/target.h"
 #include "ops/simd/values.h"
 #include "trainer/ops/activation_kind.h"
@@ -32,12 +33,14 @@ inline int64_t steps_for(int64_t depth, Type type) {
 /// The rows that are multiplied together.
 inline int64_t strip_rows(Type type) { return on_amx(type) ? 2 * kAmxSide : kTileRows; }
 
+inline constexpr int64_t kZeroRow = INT64_MIN;
+
 struct Matrix {
   Values values;
   /// One of the two is 1.
   int64_t row_stride;
   int64_t column_stride = 1;
-  /// If not null, where each row starts.
+  /// If not null, where each row starts, or kZeroRow.
   const int64_t* row_offsets = nullptr;
 
   Matrix transposed() const { return {values, column_stride, row_stride}; }
@@ -114,6 +117,7 @@ struct Block {
   int64_t first_step = 0;
   /// The words between two steps of a left row. If not 1, the rows are the columns of panels.
   int64_t left_step = 1;
+  Prefetches* later = nullptr;
 };
 
 void multiply_on_vectors(const Block& block);

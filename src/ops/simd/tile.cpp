@@ -17,7 +17,6 @@ template <int64_t kVectors>
 using Sums = std::array<std::array<Vector, kVectors>, kTileRows>;
 
 constexpr int64_t kWord = 4;
-constexpr int64_t kLine = 64;
 constexpr std::array<std::byte, kMostPieceSteps * kWord> kPadding{};
 
 // The sums stay in registers only if every index into them is a constant.
@@ -117,6 +116,7 @@ HWY_INLINE void add_pieces(const Tile& tile, Sums<kVectors>& sums) {
     int64_t at = 0;
     while (at < end) {
       unrolled<kTileRows>([&](int64_t i) TRAINER_INLINED { hwy::Prefetch(left[i] + at + ahead); });
+      if (block.later != nullptr) block.later->step();
       const int64_t line_end = std::min(at + kLine / kWord * left_step, end);
       HWY_UNROLL(1)
       for (; at < line_end; at += left_step, right += width)
@@ -224,6 +224,10 @@ void multiply_on_vectors(const Block& block) {
   const int64_t rows = std::ssize(block.rows);
   const Panels& right = block.right;
   float* carried = block.carried;
+  if (block.later != nullptr) {
+    const int64_t tiles = (rows + kTileRows - 1) / kTileRows * ((right.columns + right.width - 1) / right.width);
+    block.later->spread_over(tiles * right.steps / (kLine / kWord));
+  }
   for (int64_t first = 0; first < rows; first += kTileRows) {
     Strip strip;
     uint64_t pieces = 0;

@@ -8,6 +8,9 @@ namespace trainer::simd {
 /// How numbers are stored. Sums are always float32.
 enum class Type : uint8_t { kFloat, kBFloat16 };
 
+/// The bytes of a cache line.
+inline constexpr int64_t kLine = 64;
+
 constexpr int64_t size_of(Type type) { return type == Type::kFloat ? 4 : 2; }
 
 /// A pointer to numbers of either type.
