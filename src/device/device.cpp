@@ -12,6 +12,9 @@
 #include "trainer/core/text.h"
 #include "trainer/device/cpu_allocator.h"
 
+// LLVM's OpenMP runtime has it, and GNU's does not.
+extern "C" [[gnu::weak]] void kmp_set_defaults(const char* settings);
+
 namespace trainer {
 
 at::Device select_device(const std::string& name, int local_rank) {
@@ -41,6 +44,11 @@ std::string describe_device(at::Device device) {
 }
 
 void prepare_device(at::Device device, const ComputeOptions& options) {
+  // A waiting thread otherwise spins for 200 ms, on a core that the one it waits for may need.
+  if (kmp_set_defaults != nullptr && !environment_variable("KMP_BLOCKTIME") &&
+      !environment_variable("OMP_WAIT_POLICY")) {
+    kmp_set_defaults("KMP_BLOCKTIME=100us");
+  }
   at::set_num_threads(options.threads);
   if (device.is_cpu()) {
     install_cpu_allocator();

@@ -77,15 +77,17 @@ void add_batch_norm_trials(std::vector<Trial>& trials, at::Device device, at::Sc
 }
 
 void add_host_trials(std::vector<Trial>& trials, at::ScalarType dtype) {
-  const auto add = [&](const std::string& name, FastPath path, std::vector<std::vector<int64_t>> shapes,
+  const auto add = [&](const std::string& name, FastPath path,
+                       std::vector<std::vector<int64_t>> shapes,
                        std::function<at::Tensor(const Operands&, bool fast)> operation) {
-    trials.push_back(kernel_trial(
-        dtype == at::kFloat ? name : fmt::format("{}, {}", name, c10::toString(dtype)), path, at::kCPU,
-        dtype, std::move(shapes), [operation = std::move(operation)](Operands x, bool fast) {
-          // Only the first operand of the fast path is ever narrower than float32.
-          for (size_t i = fast ? 1 : 0; i < x.size(); ++i) x[i] = x[i].to(at::kFloat);
-          return Operands{operation(x, fast)};
-        }));
+    trials.push_back(
+        kernel_trial(dtype == at::kFloat ? name : fmt::format("{}, {}", name, c10::toString(dtype)),
+                     path, at::kCPU, dtype, std::move(shapes),
+                     [operation = std::move(operation)](Operands x, bool fast) {
+                       // Only the first operand of the fast path is ever narrower than float32.
+                       for (size_t i = fast ? 1 : 0; i < x.size(); ++i) x[i] = x[i].to(at::kFloat);
+                       return Operands{operation(x, fast)};
+                     }));
   };
   const auto add_conv = [&](const char* name, ConvMethod method, int64_t kernel,
                             ConvGeometry geometry) {

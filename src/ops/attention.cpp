@@ -14,8 +14,10 @@ using torch::autograd::variable_list;
 
 cpu::AttentionProblem attention_problem(const at::Tensor& qkv, const at::Tensor& bias,
                                         const at::Tensor& log_sums) {
-  return {qkv.size(0), qkv.size(1), qkv.size(3), qkv.size(4), values_of(qkv),
-          log_sums.data_ptr<float>(), data_or_null(bias), bias.defined() ? bias.size(0) : 1};
+  return {qkv.size(0),        qkv.size(1),
+          qkv.size(3),        qkv.size(4),
+          values_of(qkv),     log_sums.data_ptr<float>(),
+          data_or_null(bias), bias.defined() ? bias.size(0) : 1};
 }
 
 struct SimdAttention : torch::autograd::Function<SimdAttention> {
@@ -32,7 +34,8 @@ struct SimdAttention : torch::autograd::Function<SimdAttention> {
   static variable_list backward(AutogradContext* context, const variable_list& gradients) {
     const variable_list saved = context->get_saved_variables();
     const bool learns_bias = saved[1].defined() && context->needs_input_grad(1);
-    variable_list results{at::empty_like(saved[0]), learns_bias ? at::empty_like(saved[1]) : at::Tensor()};
+    variable_list results{at::empty_like(saved[0]),
+                          learns_bias ? at::empty_like(saved[1]) : at::Tensor()};
     const at::Tensor upstream = gradients[0].contiguous();
     cpu::attention_gradients(attention_problem(saved[0], saved[1], saved[2]), values_of(upstream),
                              values_of(results[0]), data_or_null(results[1]));
@@ -51,7 +54,8 @@ bool suits_attention_kernel(const at::Tensor& qkv, const at::Tensor& bias) {
 
 at::Tensor self_attention(const at::Tensor& qkv, const at::Tensor& bias, double dropout) {
   if (uses(FastPath::kAttention) && dropout == 0 && suits_attention_kernel(qkv, bias))
-    return SimdAttention::apply(qkv.contiguous(), if_defined(bias.defined() ? bias.contiguous() : bias));
+    return SimdAttention::apply(qkv.contiguous(),
+                                if_defined(bias.defined() ? bias.contiguous() : bias));
   std::optional<at::Tensor> mask;
   if (bias.defined())
     mask = bias.size(0) == 1 ? bias : bias.repeat({qkv.size(0) / bias.size(0), 1, 1, 1});

@@ -41,8 +41,16 @@ struct NormMaps {
     const auto data = [](const at::Tensor& map) {
       return static_cast<T*>(map.defined() ? map.data_ptr() : nullptr);
     };
-    return {rows(), channels(), activation, data(input), table.data_ptr<float>(), data(other),
-            data(upstream), data(result), data(residual_gradient), sums};
+    return {rows(),
+            channels(),
+            activation,
+            data(input),
+            table.data_ptr<float>(),
+            data(other),
+            data(upstream),
+            data(result),
+            data(residual_gradient),
+            sums};
   }
 
   template <class T>
@@ -173,9 +181,8 @@ at::Tensor fused_batch_norm_act(const at::Tensor& input, const NormState& state,
   TORCH_CHECK(can_fuse(input, activation, residual), "these steps cannot be fused");
   TORCH_CHECK(input.size(1) == state.weight.numel(), "BatchNorm of ", state.weight.numel(),
               " channels cannot take ", input.sizes());
-  return FusedBatchNorm::apply(
-      pixel_major(input), state.weight, state.bias,
-      if_defined(pixel_major(residual)), state, activation);
+  return FusedBatchNorm::apply(pixel_major(input), state.weight, state.bias,
+                               if_defined(pixel_major(residual)), state, activation);
 }
 
 at::Tensor batch_norm_act_reference(const at::Tensor& input, const NormState& state,

@@ -70,7 +70,8 @@ struct SpatialMean : torch::autograd::Function<SpatialMean> {
 };
 
 // Squeeze-excite's input gets its gradient through the gate and through the mean, and the second
-// is known only later. So GateChannels can leave its share to Squeeze, which writes both in one pass.
+// is known only later. So GateChannels can leave its share to Squeeze, which writes both in one
+// pass.
 struct Handover : torch::CustomClassHolder {
   at::Tensor upstream;
   at::Tensor gate;
@@ -91,7 +92,8 @@ struct Squeeze : torch::autograd::Function<Squeeze> {
     const auto handover = handover_in(context);
     const at::Tensor upstream = std::exchange(handover->upstream, {});
     return {scale_pixels(upstream, std::exchange(handover->gate, {}),
-                         gradients[0].to(at::kFloat) / pixels_of(upstream).count), {}};
+                         gradients[0].to(at::kFloat) / pixels_of(upstream).count),
+            {}};
   }
 };
 
@@ -140,7 +142,8 @@ at::Tensor squeeze_excite(const at::Tensor& input,
     return gate_channels(input, excite(spatial_mean(input)));
   const auto handover = c10::make_intrusive<Handover>();
   const at::Tensor gate = excite(Squeeze::apply(input, handover));
-  return GateChannels::apply(input, gate.to(input.dtype()).expand({input.size(0), input.size(1), 1, 1}), handover);
+  return GateChannels::apply(
+      input, gate.to(input.dtype()).expand({input.size(0), input.size(1), 1, 1}), handover);
 }
 
 }  // namespace trainer

@@ -11,12 +11,13 @@ namespace trainer {
 namespace {
 
 bool winograd_pays(const cpu::ConvShape& s) {
-  if (s.kernel != 3 || s.stride != 1 || s.padding != 1 || s.groups != 1 || simd::on_amx(s.type)) return false;
-  if (tune("WINO", -1) >= 0) return tune("WINO", -1);
+  if (s.kernel != 3 || s.stride != 1 || s.padding != 1 || s.groups != 1 || simd::on_amx(s.type))
+    return false;
   const int64_t tiles = s.batch * cpu::blocks_of(s.height, 4) * cpu::blocks_of(s.width, 4);
-  const auto channels = static_cast<double>(2 * s.inputs * s.outputs) / static_cast<double>(s.inputs + s.outputs);
-  // In multiplications for each pair of channels. As measured, transforming a tile costs as much as
-  // 40 more channels, and transforming the filters as much as 70 more tiles.
+  const auto channels =
+      static_cast<double>(2 * s.inputs * s.outputs) / static_cast<double>(s.inputs + s.outputs);
+  // In multiplications for each pair of channels. Transforming a tile costs about as much as 40
+  // more channels, and transforming the filters as much as 70 more tiles.
   const double winograd = 36 * (static_cast<double>(tiles) * (1 + 40 / channels) + 70);
   const auto direct = static_cast<double>(s.batch * (3 * s.height - 2) * (3 * s.width - 2));
   const bool in_pairs = s.type == simd::Type::kBFloat16 && simd::target().multiplies_bfloat16;
@@ -30,20 +31,21 @@ cpu::ConvShape conv_shape(const at::Tensor& input, const at::Tensor& weight,
   const auto type = product_type(input) == at::kFloat ? simd::Type::kFloat : simd::Type::kBFloat16;
   if (weight.dim() == 2)
     return {type, input.numel() / input.size(-1), 1, 1, input.size(-1), weight.size(0)};
-  return {type, input.size(0), input.size(2), input.size(3), input.size(1), weight.size(0),
-          weight.size(2), geometry.stride, geometry.padding, geometry.groups};
+  return {type,           input.size(0),  input.size(2),   input.size(3),    input.size(1),
+          weight.size(0), weight.size(2), geometry.stride, geometry.padding, geometry.groups};
 }
 
 bool suits_conv_kernels(const at::Tensor& input, const at::Tensor& weight,
                         const ConvGeometry& geometry) {
   if (!suits_simd_kernels(input) || !in_host_floats(weight) || product_type(input) == at::kHalf ||
-      weight.numel() == 0 || (weight.dim() == 2 ? input.dim() == 0 : input.dim() != 4 || weight.dim() != 4)) {
+      weight.numel() == 0 ||
+      (weight.dim() == 2 ? input.dim() == 0 : input.dim() != 4 || weight.dim() != 4)) {
     return false;
   }
   // LibTorch explains shapes that do not fit.
   const cpu::ConvShape s = conv_shape(input, weight, geometry);
-  return s.inputs == weight.size(1) * s.groups && s.outputs % s.groups == 0 && s.stride > 0 && s.padding >= 0 &&
-         (weight.dim() == 2 || s.kernel == weight.size(3)) &&
+  return s.inputs == weight.size(1) * s.groups && s.outputs % s.groups == 0 && s.stride > 0 &&
+         s.padding >= 0 && (weight.dim() == 2 || s.kernel == weight.size(3)) &&
          std::min(s.height, s.width) + 2 * s.padding >= s.kernel;
 }
 
@@ -57,7 +59,6 @@ ConvMethod choose_conv_method(const at::Tensor& input, const at::Tensor& weight,
   const cpu::ConvShape s = conv_shape(input, weight, geometry);
   if (s.groups > 1 && s.groups == s.inputs && s.groups == s.outputs)
     return input.is_contiguous(kPixelMajor) ? kDepthwise : kLibTorch;
-  if (tune("DNN", 0)) return kLibTorch;
   if (s.kernel * s.kernel / s.taps_per_run() > cpu::kMostSegments) return kLibTorch;
   if (s.kernel == 1 && s.stride == 1 && s.padding == 0) return kPointwise;
   if (winograd_pays(s)) return kWinograd;
@@ -66,7 +67,8 @@ ConvMethod choose_conv_method(const at::Tensor& input, const at::Tensor& weight,
 
 int64_t groups_to_merge(const cpu::ConvShape& shape) {
   const int64_t width = simd::on_amx(shape.type) ? simd::kAmxPanelWidth : simd::target().lanes;
-  int64_t count = std::clamp<int64_t>(width * shape.groups / std::max(shape.inputs, shape.outputs), 1, shape.groups);
+  int64_t count = std::clamp<int64_t>(width * shape.groups / std::max(shape.inputs, shape.outputs),
+                                      1, shape.groups);
   while (shape.groups % count != 0) --count;
   return count;
 }

@@ -11,7 +11,8 @@ namespace trainer {
 inline constexpr auto kPixelMajor = at::MemoryFormat::ChannelsLast;
 
 inline simd::Type type_of(const at::Tensor& tensor) {
-  TORCH_INTERNAL_ASSERT(tensor.scalar_type() == at::kFloat || tensor.scalar_type() == at::kBFloat16);
+  TORCH_INTERNAL_ASSERT(tensor.scalar_type() == at::kFloat ||
+                        tensor.scalar_type() == at::kBFloat16);
   return tensor.scalar_type() == at::kFloat ? simd::Type::kFloat : simd::Type::kBFloat16;
 }
 

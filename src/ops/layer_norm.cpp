@@ -15,8 +15,10 @@ using torch::autograd::variable_list;
 
 simd::LayerNormRows normed_rows(const at::Tensor& input, const at::Tensor& weight,
                                 const at::Tensor& statistics, cpu::Range rows) {
-  return {{rows.size(), weight.numel()}, values_of(input) + rows.begin * weight.numel(),
-          weight.data_ptr<float>(), statistics.data_ptr<float>() + 2 * rows.begin};
+  return {{rows.size(), weight.numel()},
+          values_of(input) + rows.begin * weight.numel(),
+          weight.data_ptr<float>(),
+          statistics.data_ptr<float>() + 2 * rows.begin};
 }
 
 struct SimdLayerNorm : torch::autograd::Function<SimdLayerNorm> {
@@ -45,10 +47,12 @@ struct SimdLayerNorm : torch::autograd::Function<SimdLayerNorm> {
     const at::Tensor sums = at::empty({2, channels}, saved[1].options());
     cpu::sum_over_rows(saved[2].size(0), channels, 2 * channels, sums.data_ptr<float>(),
                        [&](cpu::Range rows, float* part) {
-      const int64_t at = rows.begin * channels;
-      simd::layer_norm_gradients(normed_rows(saved[0], saved[1], saved[2], rows), values_of(upstream) + at,
-                                 values_of(bypass) + at, values_of(result) + at, part);
-    });
+                         const int64_t at = rows.begin * channels;
+                         simd::layer_norm_gradients(normed_rows(saved[0], saved[1], saved[2], rows),
+                                                    values_of(upstream) + at,
+                                                    values_of(bypass) + at, values_of(result) + at,
+                                                    part);
+                       });
     return {result, sums[0], sums[1], {}, {}};
   }
 };

@@ -28,7 +28,8 @@ void pool_sweeps(void (*kernel)(const simd::PoolRows&), const std::vector<cpu::S
       const cpu::SweepRows points(sweeps[i], /*batch=*/1);
       points({0, points.count()}, rows.emplace_back(points.count()).data());
       for (const cpu::Tap& tap : sweeps[i].taps)
-        taps[i].push_back({sweeps[i].source.offset(0, tap.down, tap.right), static_cast<int32_t>(tap.index)});
+        taps[i].push_back(
+            {sweeps[i].source.offset(0, tap.down, tap.right), static_cast<int32_t>(tap.index)});
     }
     for (int64_t sample = samples.begin; sample < samples.end; ++sample) {
       const auto start = [&](const at::Tensor& maps) { return maps.numel() / batch * sample; };
@@ -43,7 +44,8 @@ void pool_sweeps(void (*kernel)(const simd::PoolRows&), const std::vector<cpu::S
 struct MaxPool : torch::autograd::Function<MaxPool> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& input) {
     const cpu::ConvShape s = pool_shape(type_of(input), input.sizes());
-    at::Tensor output = at::empty({s.batch, s.outputs, s.out_height(), s.out_width()}, input.options(), kPixelMajor);
+    at::Tensor output = at::empty({s.batch, s.outputs, s.out_height(), s.out_width()},
+                                  input.options(), kPixelMajor);
     const at::Tensor winners = at::empty_like(output, at::kByte);
     pool_sweeps(simd::pool_maxima, {cpu::forward_sweep(s)}, input, output, winners);
     context->save_for_backward({winners});
@@ -53,8 +55,10 @@ struct MaxPool : torch::autograd::Function<MaxPool> {
 
   static variable_list backward(AutogradContext* context, const variable_list& gradients) {
     const at::Tensor upstream = gradients[0].contiguous(kPixelMajor);
-    const at::Tensor result = at::empty(context->saved_data["sizes"].toIntVector(), upstream.options(), kPixelMajor);
-    pool_sweeps(simd::route_to_winners, cpu::backward_sweeps(pool_shape(type_of(result), result.sizes())), upstream, result,
+    const at::Tensor result =
+        at::empty(context->saved_data["sizes"].toIntVector(), upstream.options(), kPixelMajor);
+    pool_sweeps(simd::route_to_winners,
+                cpu::backward_sweeps(pool_shape(type_of(result), result.sizes())), upstream, result,
                 context->get_saved_variables()[0]);
     return {result};
   }

@@ -12,8 +12,8 @@
 #define TRAINER_KERNEL [[gnu::always_inline]] inline
 #endif
 
-// The passes of BatchNorm + residual + activation, and a GPU thread's share of each, which a CPU can
-// run too. Their vector form is in simd/batch_norm.cpp. No pass needs atomics.
+// The passes of BatchNorm + residual + activation, and a GPU thread's share of each, which a CPU
+// can run too. Their vector form is in simd/batch_norm.cpp. No pass needs atomics.
 namespace trainer::norm {
 
 enum class Pass : uint8_t {

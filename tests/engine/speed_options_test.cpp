@@ -15,7 +15,8 @@ TEST_P(Selftest, PassesAndListsEachPath) {
 INSTANTIATE_ON_EACH_DEVICE(Selftest);
 
 TEST(MixedPrecision, WarnsOfATypeThatTheProcessorLacks) {
-  for (const auto& [type, flag] : {std::pair{"bfloat16", "avx512_bf16"}, {"float16", "avx512_fp16"}}) {
+  for (const auto& [type, flag] :
+       {std::pair{"bfloat16", "avx512_bf16"}, {"float16", "avx512_fp16"}}) {
     const Outcome outcome = TinyExperiment().train(
         {"device=cpu", "amp=true", fmt::format("amp_dtype={}", type), "solver.epochs=1"});
     EXPECT_TRUE(ended(outcome, 0));

@@ -9,7 +9,8 @@ namespace trainer::test {
 namespace {
 
 // The logits of inference and of training, and all gradients in a row.
-StateDict passes_of(Classifier& model, const at::Tensor& images, std::optional<at::ScalarType> amp) {
+StateDict passes_of(Classifier& model, const at::Tensor& images,
+                    std::optional<at::ScalarType> amp) {
   const auto forward = [&] {
     const Autocast autocast(at::kCPU, amp);
     return model.forward(images).to(at::kDouble);
@@ -27,7 +28,8 @@ StateDict passes_of(Classifier& model, const at::Tensor& images, std::optional<a
   const at::Tensor logits = forward();
   logits.square().mean().backward();
   std::vector<at::Tensor> gradients;
-  for (const auto& [name, parameter] : model.trainable()) gradients.push_back(parameter.grad().flatten());
+  for (const auto& [name, parameter] : model.trainable())
+    gradients.push_back(parameter.grad().flatten());
   results.emplace_back("logits", logits.detach());
   results.emplace_back("gradients", at::cat(gradients));
   return results;
@@ -47,9 +49,11 @@ class WholeModel : public testing::TestWithParam<std::string> {
       if (tensor.dim() == 1) tensor.detach().add_(0.1 * at::rand_like(tensor));
       tensor.set_data(tensor.to(stored));
     }
-    const at::Tensor images = at::randn({6, 3, 64, 64}).to(stored, false, false, at::MemoryFormat::ChannelsLast);
+    const at::Tensor images =
+        at::randn({6, 3, 64, 64}).to(stored, false, false, at::MemoryFormat::ChannelsLast);
     set_fast_kernels(fast);
-    StateDict results = passes_of(*model, images, type == stored ? std::nullopt : std::optional(type));
+    StateDict results =
+        passes_of(*model, images, type == stored ? std::nullopt : std::optional(type));
     set_fast_kernels(true);
     return results;
   }
@@ -63,7 +67,8 @@ TEST_P(WholeModel, IsAsCloseToFloat64AsWithLibTorchsKernels) {
     const StateDict plain = run(/*fast=*/false, type);
     for (size_t i = 0; i < exact.size(); ++i) {
       const auto error = [&](const StateDict& results) {
-        return ((results[i].second - exact[i].second).norm() / exact[i].second.norm()).item<double>();
+        return ((results[i].second - exact[i].second).norm() / exact[i].second.norm())
+            .item<double>();
       };
       const double corners = exact[i].first == "gradients" ? 1e-2 : 1e-5;
       EXPECT_LT(error(ours), 2 * error(plain) + corners) << type << ' ' << exact[i].first;
@@ -72,8 +77,9 @@ TEST_P(WholeModel, IsAsCloseToFloat64AsWithLibTorchsKernels) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, WholeModel,
-                         testing::Values("resnet18", "seresnext26d_32x4d", "cotnet50", "efficientnet_b0_dq",
-                                         "tf_efficientnet_b0", "mobilenetv3_small_075", "zennet", "convnext_atto",
+                         testing::Values("resnet18", "seresnext26d_32x4d", "cotnet50",
+                                         "efficientnet_b0_dq", "tf_efficientnet_b0",
+                                         "mobilenetv3_small_075", "zennet", "convnext_atto",
                                          "vit_tiny_patch16_224", "swin_tiny_patch4_window7_224"),
                          [](const auto& test) { return test.param; });
 

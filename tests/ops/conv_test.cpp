@@ -58,7 +58,9 @@ TEST_P(Convolution, AnyKernelStridePaddingAndGroups) {
     const int64_t groups = depthwise ? rng.between(1, 50) : (i % 3 == 1 ? 1 : rng.between(2, 8));
     const int64_t inputs = depthwise ? 1 : up_to(80);
     const ConvGeometry geometry{rng.between(1, 4), rng.between(0, kernel / 2), groups};
-    const auto side = [&] { return std::max<int64_t>(kernel - 2 * geometry.padding, 1) + rng.between(0, 9); };
+    const auto side = [&] {
+      return std::max<int64_t>(kernel - 2 * geometry.padding, 1) + rng.between(0, 9);
+    };
     ASSERT_TRUE(matches_libtorch(depthwise ? ConvMethod::kDepthwise : ConvMethod::kUnfolded,
                                  {rng.between(1, 4), groups * inputs, side(), side()},
                                  {groups * (depthwise ? 1 : up_to(70)), inputs, kernel, kernel},
@@ -72,7 +74,8 @@ TEST_P(Convolution, MapsThatAreCutIntoManyTasks) {
     EXPECT_TRUE(matches_libtorch(ConvMethod::kUnfolded, {3, 130, 20, 19}, {70, 130, 3, 3}, {1, 1}));
     EXPECT_TRUE(matches_libtorch(ConvMethod::kWinograd, {9, 20, 40, 37}, {24, 20, 3, 3}, {1, 1}));
     EXPECT_TRUE(matches_libtorch(ConvMethod::kWinograd, {2, 530, 6, 5}, {170, 530, 3, 3}, {1, 1}));
-    EXPECT_TRUE(matches_libtorch(ConvMethod::kDepthwise, {2, 72, 90, 75}, {72, 1, 5, 5}, {i + 1, 2, 72}));
+    EXPECT_TRUE(
+        matches_libtorch(ConvMethod::kDepthwise, {2, 72, 90, 75}, {72, 1, 5, 5}, {i + 1, 2, 72}));
   }
 }
 
@@ -80,9 +83,9 @@ TEST_P(Convolution, SmallMapsWhoseTapsAreMostlyPadding) {
   for (int i = 0; i < 60; ++i) {
     const int kernel = 2 * rng.between(0, 3) + 1;
     const int64_t channels = up_to(150);
-    ASSERT_TRUE(matches_libtorch(ConvMethod::kSmallMap,
-                                 {up_to(100), channels, rng.between(1, 3), rng.between(1, 3)},
-                                 {up_to(100), channels, kernel, kernel}, {rng.between(1, 3), kernel / 2}));
+    ASSERT_TRUE(matches_libtorch(
+        ConvMethod::kSmallMap, {up_to(100), channels, rng.between(1, 3), rng.between(1, 3)},
+        {up_to(100), channels, kernel, kernel}, {rng.between(1, 3), kernel / 2}));
   }
 }
 
@@ -97,7 +100,8 @@ TEST_P(Convolution, Winograd) {
 }
 
 TEST_P(Convolution, AddsTheGradientOfAShortcutFromItsInput) {
-  for (const ConvMethod method : {ConvMethod::kUnfolded, ConvMethod::kWinograd, ConvMethod::kDepthwise}) {
+  for (const ConvMethod method :
+       {ConvMethod::kUnfolded, ConvMethod::kWinograd, ConvMethod::kDepthwise}) {
     for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {
       const ConvGeometry geometry{1, 1, method == ConvMethod::kDepthwise ? 21 : 1};
       const auto ours = [&](const Tensors& x) {
@@ -109,7 +113,9 @@ TEST_P(Convolution, AddsTheGradientOfAShortcutFromItsInput) {
       const auto theirs = [&](const Tensors& x) {
         return at::stack({at::conv2d(x[0], x[1], {}, 1, 1, 1, geometry.groups), x[0]});
       };
-      EXPECT_TRUE(matches(ours, theirs, {drawn({3, 21, 9, 6}, type), drawn({21, 21 / geometry.groups, 3, 3}) / 8}, tolerance_for(type)));
+      EXPECT_TRUE(matches(ours, theirs,
+                          {drawn({3, 21, 9, 6}, type), drawn({21, 21 / geometry.groups, 3, 3}) / 8},
+                          tolerance_for(type)));
     }
   }
 }
@@ -117,11 +123,16 @@ TEST_P(Convolution, AddsTheGradientOfAShortcutFromItsInput) {
 // An identity matrix hands exact values to each activation, its corners among them.
 TEST_P(Convolution, EveryActivationIsLibTorchsAndLetsNanThrough) {
   using enum Activation;
-  const at::Tensor values = at::cat({at::arange(-400, 400) / 32, at::tensor({-1e4F, -90.F, 90.F, 1e4F})});
-  for (const Activation activation : {kRelu, kRelu6, kSilu, kHardSwish, kGelu, kSigmoid, kHardSigmoid}) {
-    const auto ours = [&](const Tensors& x) { return fused_conv(x[0], at::eye(4), {}, {}, {activation}); };
+  const at::Tensor values =
+      at::cat({at::arange(-400, 400) / 32, at::tensor({-1e4F, -90.F, 90.F, 1e4F})});
+  for (const Activation activation :
+       {kRelu, kRelu6, kSilu, kHardSwish, kGelu, kSigmoid, kHardSigmoid}) {
+    const auto ours = [&](const Tensors& x) {
+      return fused_conv(x[0], at::eye(4), {}, {}, {activation});
+    };
     const auto theirs = [&](const Tensors& x) { return activate(x[0].clone(), activation); };
-    EXPECT_TRUE(matches(ours, theirs, {values.slice(0, 0, 800).view({-1, 4})}, 1e-6)) << static_cast<int>(activation);
+    EXPECT_TRUE(matches(ours, theirs, {values.slice(0, 0, 800).view({-1, 4})}, 1e-6))
+        << static_cast<int>(activation);
     EXPECT_TRUE(matches(ours, theirs, {values.slice(0, 800).view({-1, 4})}, 1e-6));
     EXPECT_TRUE(ours({at::full({1, 4}, NAN)}).isnan().all().item<bool>());
   }
@@ -145,13 +156,15 @@ TEST_P(Convolution, APackedWeightIsAskedForOnceAndGivesTheSameBits) {
       return std::pair(weight, bias);
     };
     for (int call = 0; call < 2; ++call)
-      ASSERT_TRUE(close(packed(input, weight, source, geometry, {Activation::kRelu}), expected, 0)) << i;
+      ASSERT_TRUE(close(packed(input, weight, source, geometry, {Activation::kRelu}), expected, 0))
+          << i;
     EXPECT_EQ(asked, 1);
   }
 }
 
 TEST_P(Convolution, PicksAMethodByShapeAndTypeUnlessSwitchedOff) {
-  const auto method = [](int side, int kernel, ConvGeometry geometry, at::ScalarType type = at::kFloat) {
+  const auto method = [](int side, int kernel, ConvGeometry geometry,
+                         at::ScalarType type = at::kFloat) {
     return choose_conv_method(drawn({8, 128, side, side}, type),
                               drawn({128, 128 / geometry.groups, kernel, kernel}), geometry);
   };

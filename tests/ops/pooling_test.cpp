@@ -8,7 +8,8 @@ namespace {
 class Pooling : public OnEachTarget {
  protected:
   at::Tensor any_maps() {
-    return drawn({rng.between(1, 5), rng.between(1, 70), rng.between(1, 13), rng.between(1, 13)}, any_type());
+    return drawn({rng.between(1, 5), rng.between(1, 70), rng.between(1, 13), rng.between(1, 13)},
+                 any_type());
   }
 };
 
@@ -29,9 +30,12 @@ TEST_P(Pooling, SqueezeExcite) {
     const at::Tensor maps = any_maps();
     ASSERT_TRUE(matches(
         [](const Tensors& x) {
-          return squeeze_excite(x[0], [&](const at::Tensor& means) { return (means * x[1]).sigmoid(); });
+          return squeeze_excite(x[0],
+                                [&](const at::Tensor& means) { return (means * x[1]).sigmoid(); });
         },
-        [](const Tensors& x) { return x[0] * (x[0].mean({2, 3}, /*keepdim=*/true) * x[1]).sigmoid(); },
+        [](const Tensors& x) {
+          return x[0] * (x[0].mean({2, 3}, /*keepdim=*/true) * x[1]).sigmoid();
+        },
         {maps, drawn({maps.size(1), 1, 1})}, tolerance_for(maps.scalar_type())));
   }
 }

@@ -20,8 +20,11 @@ TEST_P(TransformerOps, LayerNormAddsTheGradientOfItsShortcut) {
           const auto [normalized, shortcut] = begin_normed_branch(x[0], x[1], x[2], 1e-3);
           return join(normalized, shortcut);
         },
-        [&](const Tensors& x) { return join(at::layer_norm(x[0], channels, x[1], x[2], 1e-3), x[0]); },
-        {drawn({rng.between(1, 5), rng.between(1, 400), channels}, type) + 10, drawn(channels), drawn(channels)},
+        [&](const Tensors& x) {
+          return join(at::layer_norm(x[0], channels, x[1], x[2], 1e-3), x[0]);
+        },
+        {drawn({rng.between(1, 5), rng.between(1, 400), channels}, type) + 10, drawn(channels),
+         drawn(channels)},
         tolerance_for(type)));
   }
 }
@@ -45,13 +48,15 @@ TEST_P(TransformerOps, AttentionWithAndWithoutABias) {
       const std::vector sizes{period, heads, tokens, tokens};
       bias = at::randn(sizes) - 100 * (at::rand(sizes) < 0.3).triu(1);
     }
-    ASSERT_TRUE(matches(ours, attention_by_definition,
-                        {drawn({period * rng.between(1, 3), tokens, 3, heads, rng.between(1, 80)}, type), bias},
-                        tolerance_for(type)));
+    ASSERT_TRUE(matches(
+        ours, attention_by_definition,
+        {drawn({period * rng.between(1, 3), tokens, 3, heads, rng.between(1, 80)}, type), bias},
+        tolerance_for(type)));
   }
   // As in a video, more keys than one block of a product takes.
   for (const at::ScalarType type : {at::kFloat, at::kBFloat16})
-    EXPECT_TRUE(matches(ours, attention_by_definition, {drawn({1, 1100, 3, 1, 16}, type), {}}, tolerance_for(type)));
+    EXPECT_TRUE(matches(ours, attention_by_definition, {drawn({1, 1100, 3, 1, 16}, type), {}},
+                        tolerance_for(type)));
 }
 
 INSTANTIATE_ON_EACH_TARGET(TransformerOps);

@@ -96,7 +96,8 @@ testing::AssertionResult close(const StateDict& actual, const StateDict& expecte
 
 bool processor_has(const std::string& flag) {
   std::ifstream facts("/proc/cpuinfo");
-  return std::find(std::istream_iterator<std::string>(facts), {}, flag) != std::istream_iterator<std::string>();
+  return std::find(std::istream_iterator<std::string>(facts), {}, flag) !=
+         std::istream_iterator<std::string>();
 }
 
 std::string python() { return environment_variable("TRAINER_PYTHON").value_or("python3"); }

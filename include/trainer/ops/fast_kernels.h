@@ -5,7 +5,15 @@
 // Switches between our kernels and LibTorch's, for the whole process.
 namespace trainer {
 
-enum class FastPath : uint8_t { kConvolution, kBatchNorm, kChannelGate, kAggregation, kMaxPool, kLayerNorm, kAttention };
+enum class FastPath : uint8_t {
+  kConvolution,
+  kBatchNorm,
+  kChannelGate,
+  kAggregation,
+  kMaxPool,
+  kLayerNorm,
+  kAttention
+};
 
 void set_fast_kernels(bool enabled);
 void set_fast_path(FastPath path, bool enabled);

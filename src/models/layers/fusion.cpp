@@ -63,7 +63,8 @@ class Fusion {
 
   Layer* peek() const { return next_ < row_.size() ? row_[next_] : nullptr; }
 
-  at::Tensor project(const Projection& layer, const at::Tensor& input, const ConvGeometry& geometry) {
+  at::Tensor project(const Projection& layer, const at::Tensor& input,
+                     const ConvGeometry& geometry) {
     const at::Tensor& weight = layer.weight();
     const bool infers = weights_in_use != nullptr && !at::GradMode::is_enabled();
     BatchNorm* norm = infers && weight.dim() == 4 ? exactly<BatchNorm>(peek()) : nullptr;
@@ -80,9 +81,11 @@ class Fusion {
       }
     }
     const at::Tensor output =
-        infers ? weights_in_use->packed_[{&layer, norm}](input, weight, [&] { return folded(layer, norm); }, geometry, ending)
+        infers ? weights_in_use->packed_[{&layer, norm}](
+                     input, weight, [&] { return folded(layer, norm); }, geometry, ending)
                : fused_conv(input, weight, layer.bias(), geometry, ending, {}, &ending_.addend);
-    return CostLedger::report(layer, output.numel() / output.size(0) * weight.numel() / weight.size(0), output);
+    return CostLedger::report(
+        layer, output.numel() / output.size(0) * weight.numel() / weight.size(0), output);
   }
 
   static std::pair<at::Tensor, at::Tensor> folded(const Projection& layer, const BatchNorm* norm) {

@@ -5,9 +5,7 @@
 
 namespace trainer {
 
-at::Tensor Sequential::forward(const at::Tensor& input) {
-  return forward_fused(layers_, input);
-}
+at::Tensor Sequential::forward(const at::Tensor& input) { return forward_fused(layers_, input); }
 
 at::Tensor Stage::forward(const at::Tensor& input) {
   if (!checkpointing_ || !at::GradMode::is_enabled()) return Sequential::forward(input);

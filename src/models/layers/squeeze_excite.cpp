@@ -5,7 +5,8 @@
 namespace trainer {
 
 at::Tensor ChannelGate::forward(const at::Tensor& input) {
-  return squeeze_excite(input, [this](const at::Tensor& means) { return Sequential::forward(means); });
+  return squeeze_excite(input,
+                        [this](const at::Tensor& means) { return Sequential::forward(means); });
 }
 
 SqueezeExcite::SqueezeExcite(int64_t channels, int64_t hidden,

@@ -30,9 +30,11 @@ class Head {
     const Scratch probabilities(most_queries_ * stride_);
     for (int64_t block = 0; block < blocks_; ++block) {
       const Range rows = share(p_.tokens, blocks_, block, simd::strip_rows(type()));
-      multiply(part(p_.qkv, kQuery, rows.begin), rows, p_.head_width, *keys, {products.as(), stride_});
+      multiply(part(p_.qkv, kQuery, rows.begin), rows, p_.head_width, *keys,
+               {products.as(), stride_});
       simd::softmax(logits(rows, products), probabilities.as(type()));
-      multiply({probabilities.as(type()), stride_}, rows, p_.tokens, *values, mixed(output, rows.begin));
+      multiply({probabilities.as(type()), stride_}, rows, p_.tokens, *values,
+               mixed(output, rows.begin));
     }
   }
 
@@ -63,7 +65,8 @@ class Head {
       multiply(change, rows, p_.tokens, *keys, part(gradient, kQuery, rows.begin));
       const bool last = block + 1 == blocks_;
       key_sums.add(change, {&queries, 1}, rows.size(), last ? &to_keys : nullptr);
-      value_sums.add({probabilities.as(type()), stride_}, {&wanted, 1}, rows.size(), last ? &to_values : nullptr);
+      value_sums.add({probabilities.as(type()), stride_}, {&wanted, 1}, rows.size(),
+                     last ? &to_values : nullptr);
     }
   }
 
@@ -91,8 +94,12 @@ class Head {
   }
 
   simd::Logits logits(Range rows, const Scratch& products) const {
-    return {rows.size(), p_.tokens, stride_, products.data(),
-            static_cast<float>(1 / std::sqrt(p_.head_width)), bias_rows(p_.bias, rows),
+    return {rows.size(),
+            p_.tokens,
+            stride_,
+            products.data(),
+            static_cast<float>(1 / std::sqrt(p_.head_width)),
+            bias_rows(p_.bias, rows),
             p_.log_sums + index_ * p_.tokens + rows.begin};
   }
 

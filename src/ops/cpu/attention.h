@@ -2,7 +2,8 @@
 
 #include "ops/cpu/product.h"
 
-// Multi-head self-attention, a block of queries at a time, whose probabilities never leave the cache.
+// Multi-head self-attention, a block of queries at a time, whose probabilities never leave the
+// cache.
 namespace trainer::cpu {
 
 struct AttentionProblem {

@@ -9,14 +9,16 @@ namespace {
 // Cuts a sweep into bands of rows, and finds each one's window of the source.
 class Bands {
  public:
-  Bands(const Sweep& sweep, Values source, int64_t rows) : sweep_(sweep), source_(source), rows_(rows) {
+  Bands(const Sweep& sweep, Values source, int64_t rows)
+      : sweep_(sweep), source_(source), rows_(rows) {
     if (sweep.taps.empty()) return;
     const auto [top, bottom] = std::ranges::minmax(sweep.taps, {}, &Tap::down);
     const auto [left, right] = std::ranges::minmax(sweep.taps, {}, &Tap::right);
     top_ = top.down;
     left_ = left.right;
     reach_ = bottom.down - top_ + 1;
-    width_ = (round_up(sweep.width, simd::kDepthwiseTile) - 1) * sweep.source_step + right.right - left_ + 1;
+    width_ = (round_up(sweep.width, simd::kDepthwiseTile) - 1) * sweep.source_step + right.right -
+             left_ + 1;
     for (const Tap& tap : sweep.taps)
       taps_.push_back({(tap.down - top_) * width_ + tap.right - left_, tap.index});
   }
@@ -28,8 +30,13 @@ class Bands {
   simd::Band at(int64_t sample, int64_t y, float* scratch) const {
     const MapShape& map = sweep_.source;
     const int64_t height = std::clamp<int64_t>(sweep_.height - y, 0, rows_);
-    const simd::Window window{source_ + map.offset(sample, 0, 0), map.height, map.width,
-                              y * sweep_.source_step + top_, left_, window_rows(height), width_};
+    const simd::Window window{source_ + map.offset(sample, 0, 0),
+                              map.height,
+                              map.width,
+                              y * sweep_.source_step + top_,
+                              left_,
+                              window_rows(height),
+                              width_};
     return {window, map.channels, height, sweep_.width, sweep_.source_step, taps_, scratch};
   }
 
@@ -48,8 +55,9 @@ class Bands {
 
 // In rows of the output. This band of the input and the next must stay in the L2 cache.
 int64_t band_rows(const ConvShape& s) {
+  constexpr int64_t kBandBytes = 192 << 10;
   const int64_t row_bytes = s.stride * s.width * s.inputs * size_of(s.type);
-  const int64_t most = std::max(tune("DB", 192 << 10) / row_bytes, (s.kernel + 1) / s.stride);
+  const int64_t most = std::max(kBandBytes / row_bytes, (s.kernel + 1) / s.stride);
   return blocks_of(s.out_height(), blocks_of(s.out_height(), std::max<int64_t>(most, 1)));
 }
 
@@ -111,7 +119,8 @@ void depthwise_weight_gradient(const ConvShape& s, Values upstream, Values input
       const int64_t y = item % down * rows;
       const simd::Band band = bands.at(item / down, y, scratch.data());
       const Values gradients = upstream + sweep.target_offset(item / down, 0, 0);
-      simd::correlate_band(band, {gradients, sweep.height, sweep.width, y, 0, band.height, band.width}, sums);
+      simd::correlate_band(
+          band, {gradients, sweep.height, sweep.width, y, 0, band.height, band.width}, sums);
     }
   });
   float* const total = partial.data() + parts * size;

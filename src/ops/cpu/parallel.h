@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <functional>
 
+#include "ops/simd/values.h"
+
 // Sharing work out among the compute threads, which are LibTorch's.
 namespace trainer::cpu {
 
-constexpr int64_t blocks_of(int64_t count, int64_t block) { return (count + block - 1) / block; }
-constexpr int64_t round_up(int64_t count, int64_t unit) { return blocks_of(count, unit) * unit; }
+using simd::blocks_of;
+using simd::round_up;
 
 struct Range {
   int64_t begin;
@@ -35,5 +37,3 @@ void in_parallel(int64_t tasks, const std::function<void(int64_t)>& task);
 void for_ranges(int64_t items, int64_t fewest, const std::function<void(Range)>& visit);
 
 }  // namespace trainer::cpu
-#include <cstdlib> // TUNE
-#define tune(name, value) ([] { static const int64_t v = getenv(name) ? atoll(getenv(name)) : (value); return v; }()) // TUNE

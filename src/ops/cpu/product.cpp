@@ -14,9 +14,8 @@ constexpr int64_t kFewestTaskMacs = 1 << 18;
 
 // What decides how a product is best cut up.
 struct Costs {
-  /// Of a block of panels, and of the sums that a task carries: each about a third of the L2 cache.
+  /// Of a block of panels, and of the sums that a task carries: a third to a half of the L2 cache.
   int64_t most_words;
-  int64_t most_steps;
   /// Reading a row of the left matrix takes as long as multiplying it by so many columns.
   int64_t row;
   /// Packing a column of the right takes as long as multiplying so many rows by it.
@@ -24,8 +23,8 @@ struct Costs {
 };
 
 Costs costs_for(Type type) {
-  if (simd::on_amx(type)) return {tune("AW", 256) << 10, tune("AK", 512), tune("AR", 160), tune("AC", 256)};
-  return {tune("VW", 80) << 10, simd::kMostPieceSteps, tune("VR", 8), tune("VC", 16)};
+  if (simd::on_amx(type)) return {.most_words = 256 << 10, .row = 160, .column = 256};
+  return {.most_words = 80 << 10, .row = 8, .column = 16};
 }
 
 // The part of the sum that a block of panels covers.
@@ -37,7 +36,7 @@ struct Chunk {
 };
 
 std::vector<Chunk> chunks_of(const Factor& factor) {
-  const int64_t most = costs_for(factor.type).most_steps;
+  const int64_t most = simd::kMostPieceSteps;
   const int64_t cuts = blocks_of(simd::steps_for(factor.depth, factor.type), most);
   std::vector<Chunk> chunks(1);
   for (int64_t i = 0; i < std::ssize(factor.segments) * cuts; ++i) {
@@ -45,7 +44,9 @@ std::vector<Chunk> chunks_of(const Factor& factor) {
     const Range run = share(factor.depth, cuts, i % cuts, /*unit=*/32);
     const int64_t steps = simd::steps_for(run.size(), factor.type);
     if (chunks.back().steps + steps > most)
-      chunks.push_back({.pieces = {}, .right_offsets = {}, .first_step = chunks.back().first_step + chunks.back().steps});
+      chunks.push_back({.pieces = {},
+                        .right_offsets = {},
+                        .first_step = chunks.back().first_step + chunks.back().steps});
     Chunk& chunk = chunks.back();
     chunk.pieces.push_back({segment.left + run.begin, run.size(), uint64_t{1} << (i / cuts)});
     chunk.right_offsets.push_back(segment.right + run.begin * factor.matrix.row_stride);
@@ -130,22 +131,27 @@ Grid choose_grid(const Product& p, const std::vector<Chunk>& chunks) {
   const int64_t panels = blocks_of(whole.columns, whole.width);
   const int64_t macs = p.rows * whole.columns * whole.steps * p.right.groups;
   const int64_t threads = std::clamp<int64_t>(macs / kFewestTaskMacs, 1, free_threads());
-  const int64_t widest = std::max<int64_t>(costs.most_words / (most_steps(chunks) + 1) / whole.width, 1);
-  const int64_t column_cost = p.packed != nullptr ? costs.column / 4 : costs.column;
+  const int64_t widest =
+      std::max<int64_t>(costs.most_words / (most_steps(chunks) + 1) / whole.width, 1);
+  const int64_t column_cost = p.packed != nullptr ? costs.column / 8 : costs.column;
   Grid best{};
   double least = INFINITY;
   const int64_t fewest_across = blocks_of(panels, widest);
-  for (int64_t across = fewest_across; across <= std::min(panels, fewest_across + threads); ++across) {
+  for (int64_t across = fewest_across; across <= std::min(panels, fewest_across + threads);
+       ++across) {
     const int64_t columns = blocks_of(panels, across) * whole.width;
     // Groups take turns on the same rows, which should stay in the cache for them.
-    const int64_t held = p.right.groups > 1 ? p.right.groups * columns : (chunks.size() > 1 ? columns : 1);
+    const int64_t held =
+        p.right.groups > 1 ? p.right.groups * columns : (chunks.size() > 1 ? columns : 1);
     const int64_t tallest = std::clamp(costs.most_words / held, unit, kMostRows) / unit;
     const int64_t fewest_down = blocks_of(strips, tallest);
     for (int64_t down = fewest_down; down <= std::min(strips, fewest_down + 8 * threads); ++down) {
       const int64_t rows = blocks_of(strips, down) * unit;
       // Threads are not equally fast, so some of the last task is waited for.
-      const double turns = static_cast<double>(blocks_of(down * across, threads)) + (threads > 1 ? tune("GP", 25) / 100.0 : 0);
-      const double time = turns * static_cast<double>(rows * columns + rows * costs.row + columns * column_cost);
+      const double turns =
+          static_cast<double>(blocks_of(down * across, threads)) + (threads > 1 ? 0.25 : 0);
+      const double time =
+          turns * static_cast<double>(rows * columns + rows * costs.row + columns * column_cost);
       if (time < least) best = {down, across};
       least = std::min(least, time);
     }
@@ -246,7 +252,7 @@ void OuterSum::add(const Matrix& left, std::span<const Matrix> right, int64_t de
                         .carried = sums_.data(),
                         .resumes = begun_,
                         .left_step = (*left_).width,
-.later = later});
+                        .later = later});
   begun_ = true;
 }
 

@@ -82,8 +82,8 @@ class OuterSum {
 
   /// `right` lie side by side, and if they are several, each fills whole panels. The last call
   /// brings the epilogue.
-  void add(const Matrix& left, std::span<const Matrix> right, int64_t depth, const Epilogue* epilogue,
-           simd::Prefetches* later = nullptr);
+  void add(const Matrix& left, std::span<const Matrix> right, int64_t depth,
+           const Epilogue* epilogue, simd::Prefetches* later = nullptr);
 
  private:
   ScratchPanels left_;

@@ -34,8 +34,14 @@ std::vector<Sweep> backward_sweeps(const ConvShape& s) {
   std::vector<Sweep> sweeps;
   for (int64_t top = 0; top < std::min(s.stride, s.height); ++top) {
     for (int64_t left = 0; left < std::min(s.stride, s.width); ++left) {
-      Sweep sweep{output_of(s), input_of(s), blocks_of(s.height - top, s.stride),
-                  blocks_of(s.width - left, s.stride), 1, s.stride, top, left};
+      Sweep sweep{output_of(s),
+                  input_of(s),
+                  blocks_of(s.height - top, s.stride),
+                  blocks_of(s.width - left, s.stride),
+                  1,
+                  s.stride,
+                  top,
+                  left};
       for (int64_t i = 0; i < s.kernel * s.kernel; ++i) {
         const int64_t down = top + s.padding - i / s.kernel;
         const int64_t right = left + s.padding - i % s.kernel;
@@ -56,8 +62,10 @@ SweepRows::SweepRows(const Sweep& sweep, int64_t batch)
       inside_rows_(taps_inside(sweep, sweep.height, sweep.source.height, &Tap::down)),
       inside_columns_(taps_inside(sweep, sweep.width, sweep.source.width, &Tap::right)),
       samples_first_(sweep.taps.size() > 1 && sweep.height * sweep.width <= kMostSmallMapPixels),
-      pointwise_(sweep.taps.size() == 1 && sweep.taps[0].down == 0 && sweep.taps[0].right == 0 && sweep.source_step == 1 && sweep.target_step == 1 &&
-                 sweep.source.height == sweep.target.height && sweep.source.width == sweep.target.width) {}
+      pointwise_(sweep.taps.size() == 1 && sweep.taps[0].down == 0 && sweep.taps[0].right == 0 &&
+                 sweep.source_step == 1 && sweep.target_step == 1 &&
+                 sweep.source.height == sweep.target.height &&
+                 sweep.source.width == sweep.target.width) {}
 
 void SweepRows::operator()(Range range, Row* rows) const {
   const Sweep& s = sweep_;
@@ -82,7 +90,8 @@ void SweepRows::operator()(Range range, Row* rows) const {
     const Row first{s.source.offset(sample, y * s.source_step, x * s.source_step),
                     s.target_offset(sample, y, x), inside_rows_[y]};
     for (int64_t i = 0; i < count; ++i)
-      *rows++ = {first.left + i * left_step, first.result + i * result_step, first.pieces & inside_columns_[x + i]};
+      *rows++ = {first.left + i * left_step, first.result + i * result_step,
+                 first.pieces & inside_columns_[x + i]};
     if (samples_first_ && !wraps(sample, 1, batch_)) continue;
     if (wraps(x, count, s.width) && wraps(y, 1, s.height) && !samples_first_) ++sample;
   }

@@ -13,6 +13,11 @@ using simd::kTileSide;
 using simd::Pixels;
 using simd::Square;
 
+// A thread's own run of tiles stays in its L2 cache, if the filters have few pairs of channels.
+constexpr int64_t kOwnRunTiles = 24;
+constexpr int64_t kMostOwnPairs = int64_t{128} * 128;
+constexpr int64_t kSharedRunTiles = 264;
+
 // A matrix of floats for each point.
 class Spectrum {
  public:
@@ -36,7 +41,9 @@ class Spectrum {
 
  private:
   // An odd number of cache lines keeps the 36 from competing for the same sets.
-  static int64_t stride_for(const Panels& layout) { return (blocks_of(layout.size(), 16) | 1) * 16; }
+  static int64_t stride_for(const Panels& layout) {
+    return (blocks_of(layout.size(), 16) | 1) * 16;
+  }
 
   Panels layout_;
   int64_t stride_;
@@ -139,13 +146,14 @@ void transform_forward_filters(const ConvShape& s, float* weight, float* packed)
 
 // Each thread goes through runs of its own if there are enough, and else they share each run's
 // three stages.
-void convolve(const ConvShape& s, Values source, const Spectrum& filters, const Epilogue& epilogue) {
+void convolve(const ConvShape& s, Values source, const Spectrum& filters,
+              const Epilogue& epilogue) {
   const Tiling tiling(s);
   const int64_t inputs = filters.layout().steps;
   const int64_t outputs = filters.layout().columns;
-  const int64_t own_runs = blocks_of(tiling.tiles(), tune("WT", 24));
-  const bool apart = own_runs >= 4 * free_threads() && inputs * outputs <= tune("WC", 128 * 128);
-  const int64_t runs = apart ? own_runs : blocks_of(tiling.tiles(), tune("WS", 264));
+  const int64_t own_runs = blocks_of(tiling.tiles(), kOwnRunTiles);
+  const bool apart = own_runs >= 4 * free_threads() && inputs * outputs <= kMostOwnPairs;
+  const int64_t runs = apart ? own_runs : blocks_of(tiling.tiles(), kSharedRunTiles);
   const auto convolve_run = [&](int64_t index) {
     const Range run = share(tiling.tiles(), runs, index, simd::kTileRows);
     const ScratchSpectrum patches(row_major(run.size(), inputs));
@@ -153,7 +161,8 @@ void convolve(const ConvShape& s, Values source, const Spectrum& filters, const 
     const std::vector<Row> rows = rows_at(run.size(), patches.layout().width, tiles.layout().width);
     tiling.analyze(Square::kPatch, run, source, patches);
     const int64_t width = filters.layout().width;
-    const int64_t across = std::min(blocks_of(inputs * outputs, 80 << 10), blocks_of(outputs, width));
+    const int64_t across =
+        std::min(blocks_of(inputs * outputs, 80 << 10), blocks_of(outputs, width));
     in_parallel(kPoints * across, [&](int64_t task) {
       const int64_t point = task / across;
       const Range columns = share(outputs, across, task % across, width);
@@ -221,15 +230,19 @@ void winograd_weight_gradient(const ConvShape& s, Values upstream, Values input,
   const int64_t size = s.outputs * 9 * s.inputs;
   const Pixels taps = taps_apart(s.inputs);
   // By shape alone, since these cuts order the sum.
-  const int64_t parts = s.inputs * s.outputs <= tune("WGC", 128 * 128) && tiles >= 512 ? std::min<int64_t>(tiles / 128 * 2 / 2, 16) : 1;
+  const int64_t parts = s.inputs * s.outputs <= kMostOwnPairs && tiles >= 512
+                            ? std::min<int64_t>(tiles / 128, 16)
+                            : 1;
   const Scratch partial(parts > 1 ? parts * size : 0);
   in_parallel(parts, [&](int64_t part) {
     const ScratchSpectrum filters(row_major(s.outputs, s.inputs));
-    sum_filters(s, upstream, input, share(tiles, parts, part), parts > 1 ? tune("WGT", 64) : tune("WGS", 256), filters);
+    sum_filters(s, upstream, input, share(tiles, parts, part),
+                parts > 1 ? 2 * kOwnRunTiles : kSharedRunTiles, filters);
     float* const target = parts > 1 ? partial.data() + part * size : gradient;
     for_ranges(s.outputs, 1, [&](Range outputs) {
       for (int64_t i = outputs.begin; i < outputs.end; ++i)
-        simd::synthesize(Square::kFilter, filters.row(i), s.inputs, taps, {{target + i * 9 * s.inputs}});
+        simd::synthesize(Square::kFilter, filters.row(i), s.inputs, taps,
+                         {{target + i * 9 * s.inputs}});
     });
   });
   if (parts > 1) add_up(partial.data(), parts, size, gradient);

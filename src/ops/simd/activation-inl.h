@@ -1,4 +1,5 @@
-// Activations and their derivatives. The comparisons are LibTorch's, and let NaN through as it does.
+// Activations and their derivatives. The comparisons are LibTorch's, and let NaN through as it
+// does.
 #if defined(TRAINER_SIMD_ACTIVATION_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef TRAINER_SIMD_ACTIVATION_INL_H
 #undef TRAINER_SIMD_ACTIVATION_INL_H

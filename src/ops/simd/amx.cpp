@@ -2,7 +2,6 @@
 // 16 rows of 16 words, to a third. Highway has no operations for it, so those few are in assembly.
 
 #include "ops/simd/product.h"
-#include "ops/cpu/parallel.h" // TUNE
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/simd/amx.cpp"
@@ -20,6 +19,8 @@ namespace {
 constexpr int64_t kSide = kAmxSide;
 constexpr int64_t kTileWords = kSide * kSide;
 constexpr int64_t kStripRows = 2 * kSide;
+// Of a row of a panel, or of the sums.
+constexpr int64_t kPanelBytes = kAmxPanelWidth * sizeof(float);
 constexpr hn::Repartition<BFloat16, Floats> kPairs;
 
 // The eight registers: 2x2 tiles of sums, two of the left matrix and two of the right.
@@ -35,19 +36,19 @@ struct alignas(kLine) TileShapes {
 constexpr TileShapes kShapes;
 
 template <int kTile>
-HWY_INLINE void load_tile(const float* source, int64_t stride) {
-  asm volatile("tileloadd (%0,%1,4), %%tmm%c2" : : "r"(source), "r"(stride), "i"(kTile) : "memory");
+HWY_INLINE void load_tile(const void* source, int64_t stride) {
+  asm volatile("tileloadd (%0,%1), %%tmm%c2" : : "r"(source), "r"(stride), "i"(kTile) : "memory");
 }
 
 // Without displacing what the L1 cache holds.
 template <int kTile>
-HWY_INLINE void stream_tile(const float* source, int64_t stride) {
-  asm volatile("tileloaddt1 (%0,%1,4), %%tmm%c2" : : "r"(source), "r"(stride), "i"(kTile) : "memory");
+HWY_INLINE void stream_tile(const void* source, int64_t stride) {
+  asm volatile("tileloaddt1 (%0,%1), %%tmm%c2" : : "r"(source), "r"(stride), "i"(kTile) : "memory");
 }
 
 template <int kTile>
-HWY_INLINE void store_tile(float* target, int64_t stride) {  // NOLINT(*-non-const-parameter)
-  asm volatile("tilestored %%tmm%c2, (%0,%1,4)" : : "r"(target), "r"(stride), "i"(kTile) : "memory");
+HWY_INLINE void store_tile(void* target, int64_t stride) {
+  asm volatile("tilestored %%tmm%c2, (%0,%1)" : : "r"(target), "r"(stride), "i"(kTile) : "memory");
 }
 
 template <int kTile>
@@ -62,45 +63,96 @@ HWY_INLINE void add_product() {
                : "i"(2 * kDown + kAcross), "i"(kLeft + kDown), "i"(kRight + kAcross));
 }
 
-// Some rows of the left matrix, copied into tiles: 16 steps of all rows, then the next 16.
-struct LeftStrip {
-  alignas(kLine) std::array<float, kStripRows * kMostPieceSteps> words;
-  /// For each 16 steps, where they begin in the panels.
-  std::array<int64_t, kMostPieceSteps / kSide> steps;
-  int64_t count;
-};
+// Where the tiles of some rows of the left matrix are. Rows that are evenly spaced are read in
+// place, and others are copied.
+class LeftStrip {
+ public:
+  struct Tile {
+    const void* start;
+    int64_t stride_bytes;
+  };
+  struct Step {
+    std::array<Tile, 2> tiles;
+    /// Where its rows begin in a panel.
+    int64_t right;
+  };
 
-HWY_INLINE void copy_rows(const Block& block, std::span<const Row> rows, const Piece& piece,
-                          float* target) {
-  const int64_t depth = piece.depth;
-  for (const Row& row : rows) {
-    const BFloat16* source = block.left.as<BFloat16>() + row.left + piece.offset;
-    const int64_t present = (row.pieces & piece.bit) != 0 ? depth : 0;
-    float* words = target;
-    int64_t k = 0;
-    for (; k + 2 * kSide <= present; k += 2 * kSide, words += 2 * kTileWords)
-      store(hn::BitCast(kFloats, hn::LoadU(kPairs, source + k)), words);
-    for (; k < depth; k += 2 * kSide, words += 2 * kTileWords)
-      store(present == 0 ? zero() : hn::BitCast(kFloats, hn::LoadN(kPairs, source + k, depth - k)), words);
-    target += kSide;
-  }
-}
-
-// From packed panels, in which 16 rows lie side by side.
-HWY_INLINE void copy_columns(const Block& block, std::span<const Row> rows, int64_t steps,
-                             float* target) {
-  for (size_t first = 0; first < rows.size(); first += kSide, target += kTileWords) {
-    const float* source = (block.left + rows[first].left).as<float>();
-    for (int64_t step = 0; step < steps; step += kSide) {
-      VectorSquare square;
-      HWY_UNROLL(16)
-      for (int64_t i = 0; i < kSide; ++i) square[i] = load(source + (step + i) * block.left_step);
-      transpose(square);
-      HWY_UNROLL(16)
-      for (int64_t i = 0; i < kSide; ++i) store(square[i], target + step * kStripRows + i * kSide);
+  void gather(const Block& block, std::span<const Row> rows) {
+    uint64_t pieces = 0;
+    for (const Row& row : rows) pieces |= row.pieces;
+    const size_t upper = std::min<size_t>(rows.size(), kSide);
+    count_ = 0;
+    copies_ = 0;
+    const std::array halves{half_of(rows.first(upper)), half_of(rows.subspan(upper))};
+    int64_t step = block.first_step;
+    for (const Piece& piece : block.pieces) {
+      const int64_t tiles = amx_steps_for(piece.depth) / kSide;
+      if ((pieces & piece.bit) != 0) {
+        for (int64_t i = 0; i < tiles; ++i)
+          steps_[count_ + i].right = (step + i * kSide) * kAmxPanelWidth;
+        for (size_t half = 0; half < (rows.size() > upper ? 2U : 1U); ++half) {
+          for (int64_t i = 0; i < tiles; ++i)
+            steps_[count_ + i].tiles[half] = tile_of(block, halves[half], piece, 2 * kSide * i);
+        }
+        count_ += tiles;
+      }
+      step += tiles * kSide;
     }
   }
-}
+
+  std::span<const Step> steps() const { return {steps_.data(), count_}; }
+
+ private:
+  struct Half {
+    std::span<const Row> rows;
+    /// The pieces that all 16 rows have, if they are evenly spaced.
+    uint64_t in_place;
+    int64_t spacing;
+  };
+
+  static Half half_of(std::span<const Row> rows) {
+    if (rows.size() < kSide) return {rows, 0, 0};
+    Half half{rows, rows[0].pieces, rows[1].left - rows[0].left};
+    for (int64_t i = 1; i < kSide; ++i)
+      half.in_place &= rows[i].left - rows[i - 1].left == half.spacing ? rows[i].pieces : 0;
+    return half;
+  }
+
+  HWY_INLINE Tile tile_of(const Block& block, const Half& half, const Piece& piece, int64_t k) {
+    const BFloat16* const left = block.left.as<BFloat16>() + piece.offset;
+    const int64_t count = piece.depth - k;
+    if (block.left_step == 1 && (half.in_place & piece.bit) != 0 && count >= 2 * kSide)
+      return {left + half.rows[0].left + k, half.spacing * size_of(Type::kBFloat16)};
+    float* const copy = &words_[kTileWords * copies_++];
+    if (block.left_step != 1) {  // the 16 rows lie side by side
+      const BFloat16* const source = left + half.rows[0].left + k * block.left_step;
+      VectorSquare square;
+      HWY_UNROLL(16)
+      for (int64_t i = 0; i < kSide; ++i)
+        square[i] = hn::BitCast(kFloats, hn::LoadU(kPairs, source + 2 * i * block.left_step));
+      transpose(square);
+      HWY_UNROLL(16)
+      for (int64_t i = 0; i < kSide; ++i) store(square[i], copy + i * kSide);
+    } else {
+      const auto inside = hn::FirstN(kPairs, count);
+      const uint64_t bit = piece.bit;
+      float* target = copy;
+      for (const Row& row : half.rows) {
+        store((row.pieces & bit) != 0
+                  ? hn::BitCast(kFloats, hn::MaskedLoad(inside, kPairs, left + row.left + k))
+                  : zero(),
+              target);
+        target += kSide;
+      }
+    }
+    return {copy, kLine};
+  }
+
+  alignas(kLine) std::array<float, kStripRows * kMostPieceSteps> words_;
+  std::array<Step, kMostPieceSteps / kSide> steps_;
+  size_t count_ = 0;
+  int64_t copies_ = 0;
+};
 
 // The tiles of sums, as one matrix.
 struct Quad {
@@ -139,58 +191,49 @@ HWY_NOINLINE void finish_quad(Quad quad, Epilogue e) {
   }
 }
 
+void finish(const Quad& quad, const Epilogue* epilogue) {
+  if (epilogue == nullptr || quad.rows.empty()) return;
+  with_type(epilogue->result.type, [&]<class T>(T) {
+    with_activation(epilogue->activation,
+                    [&](auto kind) { finish_quad<kind(), T>(quad, *epilogue); });
+  });
+}
+
+// The quad before is finished while this one's last products are still under way.
 template <bool kTall, bool kWide>
-HWY_INLINE void multiply_quad(const LeftStrip& left, const float* right, bool resumes, float* sums,
-                              Prefetches& later) {
+void multiply_quad(const Block& block, const LeftStrip& left, const Quad& quad, const Quad& before,
+                   Prefetches& later) {
+  const float* const right = block.right.words + quad.column * block.right.steps;
+  float* const sums = quad.sums;
   constexpr int64_t kLower = kSide * kStripRows;
-  if (resumes) {
-    load_tile<0>(sums, kStripRows);
-    if (kWide) load_tile<1>(sums + kSide, kStripRows);
-    if (kTall) load_tile<2>(sums + kLower, kStripRows);
-    if (kTall && kWide) load_tile<3>(sums + kLower + kSide, kStripRows);
+  if (block.resumes) {
+    load_tile<0>(sums, kPanelBytes);
+    if (kWide) load_tile<1>(sums + kSide, kPanelBytes);
+    if (kTall) load_tile<2>(sums + kLower, kPanelBytes);
+    if (kTall && kWide) load_tile<3>(sums + kLower + kSide, kPanelBytes);
   } else {
     zero_tile<0>();
     zero_tile<1>();
     zero_tile<2>();
     zero_tile<3>();
   }
-  for (int64_t i = 0; i < left.count; ++i) {
-    const float* rows = &left.words[2 * i * kTileWords];
-    const float* columns = right + left.steps[i] * kAmxPanelWidth;
-    stream_tile<kRight>(columns, kAmxPanelWidth);
-    load_tile<kLeft>(rows, kSide);
+  for (const auto& [tiles, offset] : left.steps()) {
+    const float* columns = right + offset;
+    stream_tile<kRight>(columns, kPanelBytes);
+    load_tile<kLeft>(tiles[0].start, tiles[0].stride_bytes);
     add_product<0, 0>();
-    if (kTall) load_tile<kLeft + 1>(rows + kTileWords, kSide);
+    if (kTall) load_tile<kLeft + 1>(tiles[1].start, tiles[1].stride_bytes);
     if (kTall) add_product<1, 0>();
-    if (kWide) stream_tile<kRight + 1>(columns + kSide, kAmxPanelWidth);
+    if (kWide) stream_tile<kRight + 1>(columns + kSide, kPanelBytes);
     if (kWide) add_product<0, 1>();
     if (kTall && kWide) add_product<1, 1>();
     later.step();
   }
-  store_tile<0>(sums, kStripRows);
-  if (kTall) store_tile<2>(sums + kLower, kStripRows);
-  if (kWide) store_tile<1>(sums + kSide, kStripRows);
-  if (kTall && kWide) store_tile<3>(sums + kLower + kSide, kStripRows);
-}
-
-void gather_strip(const Block& block, std::span<const Row> rows, LeftStrip& strip) {
-  uint64_t pieces = 0;
-  for (const Row& row : rows) pieces |= row.pieces;
-  strip.count = 0;
-  int64_t step = block.first_step;
-  for (const Piece& piece : block.pieces) {
-    const int64_t steps = amx_steps_for(piece.depth);
-    if ((pieces & piece.bit) != 0) {
-      float* const target = strip.words.data() + 2 * strip.count * kTileWords;
-      if (block.left_step == 1) {
-        copy_rows(block, rows, piece, target);
-      } else {
-        copy_columns(block, rows, steps, target);
-      }
-      for (int64_t i = 0; i < steps; i += kSide) strip.steps[strip.count++] = step + i;
-    }
-    step += steps;
-  }
+  finish(before, block.epilogue);
+  store_tile<0>(sums, kPanelBytes);
+  if (kTall) store_tile<2>(sums + kLower, kPanelBytes);
+  if (kWide) store_tile<1>(sums + kSide, kPanelBytes);
+  if (kTall && kWide) store_tile<3>(sums + kLower + kSide, kPanelBytes);
 }
 
 void list_needs(const Block& block, std::span<const Row> rows, Prefetches& later) {
@@ -199,7 +242,8 @@ void list_needs(const Block& block, std::span<const Row> rows, Prefetches& later
     for (const Row& row : rows) later.add(block.left + (row.left + last.offset), last.depth);
   }
   if (block.epilogue == nullptr) return;
-  for (const Values& values : {block.epilogue->result, block.epilogue->addend, block.epilogue->unactivated}) {
+  for (const Values& values :
+       {block.epilogue->result, block.epilogue->addend, block.epilogue->unactivated}) {
     if (!values) continue;
     for (const Row& row : rows) later.add(values + row.result, block.right.columns);
   }
@@ -214,34 +258,32 @@ void multiply_on_amx(const Block& block) {
   };
   LeftStrip left;
   alignas(kLine) std::array<float, kStripRows * kAmxPanelWidth> own_sums;
+  Quad before{};
   float* sums = block.carried != nullptr ? block.carried : own_sums.data();
   for (size_t first = 0; first < block.rows.size(); first += kStripRows) {
     const std::span<const Row> rows = strip_at(first);
-    gather_strip(block, rows, left);
-    const int64_t steps = left.count * ((right.columns + kAmxPanelWidth - 1) / kAmxPanelWidth);
+    left.gather(block, rows);
+    const int64_t steps = std::ssize(left.steps()) * blocks_of(right.columns, kAmxPanelWidth);
     Prefetches next_strip;
-    if (tune("AF", 1)) list_needs(block, strip_at(first + kStripRows), next_strip);
-    next_strip.spread_over(steps);
+    if (block.later == nullptr) list_needs(block, strip_at(first + kStripRows), next_strip);
     Prefetches& later = block.later != nullptr ? *block.later : next_strip;
-    if (block.later != nullptr) later.spread_over(steps * ((std::ssize(block.rows) + kStripRows - 1) / kStripRows));
+    later.spread_over(block.later != nullptr ? steps * blocks_of(std::ssize(block.rows), kStripRows)
+                                             : steps);
     for (int64_t column = 0; column < right.columns; column += kAmxPanelWidth) {
       const Quad quad{sums, rows, column, std::min(kAmxPanelWidth, right.columns - column)};
-      const float* panel = right.words + column * right.steps;
-      if (quad.columns <= kSide) {
-        multiply_quad<true, false>(left, panel, block.resumes, sums, later);
-      } else if (std::ssize(rows) <= kSide) {
-        multiply_quad<false, true>(left, panel, block.resumes, sums, later);
+      const bool wide = quad.columns > kSide;
+      if (std::ssize(rows) > kSide) {
+        (wide ? multiply_quad<true, true> : multiply_quad<true, false>)(block, left, quad, before,
+                                                                        later);
       } else {
-        multiply_quad<true, true>(left, panel, block.resumes, sums, later);
+        (wide ? multiply_quad<false, true> : multiply_quad<false, false>)(block, left, quad, before,
+                                                                          later);
       }
       if (block.carried != nullptr) sums += own_sums.size();
-      if (block.epilogue == nullptr) continue;
-      with_type(block.epilogue->result.type, [&]<class T>(T) {
-        with_activation(block.epilogue->activation,
-                        [&](auto kind) { finish_quad<kind(), T>(quad, *block.epilogue); });
-      });
+      before = quad;
     }
   }
+  finish(before, block.epilogue);
   asm volatile("tilerelease");  // or each switch of threads would save 8 KiB
 }
 

@@ -1,5 +1,4 @@
 #include "ops/simd/batch_norm.h"
-#include "ops/cpu/parallel.h" // TUNE
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/simd/batch_norm.cpp"
@@ -51,7 +50,8 @@ HWY_INLINE void run_column(const norm::Problem<void>& p, const Maps<T>& maps, in
       first += centered;
       second = hn::MulAdd(centered, centered, second);
     } else if constexpr (kPass == Pass::kForward) {
-      write(activated<kKind>(maps.other != nullptr ? z + read(maps.other, at) : z), maps.result, at);
+      write(activated<kKind>(maps.other != nullptr ? z + read(maps.other, at) : z), maps.result,
+            at);
     } else if constexpr (kPass == Pass::kGradientSums) {
       const Vector gradient = before_activation<kKind>(
           maps.other != nullptr ? read(maps.other, at) : z, read(maps.upstream, at));
@@ -72,10 +72,11 @@ HWY_INLINE void run_column(const norm::Problem<void>& p, const Maps<T>& maps, in
 // Rows go a few at a time, which keeps a channel's numbers in registers.
 template <Pass kPass, Activation kKind, class T>
 HWY_NOINLINE void run_rows(norm::Problem<void> p, Maps<T> maps, int64_t begin, int64_t end) {
-  const int64_t block = std::clamp<int64_t>(tune("BB", 2048) / p.channels, tune("BM", 2), 32) * p.channels;
+  constexpr int64_t kBlockValues = 2048;
+  const int64_t block = std::clamp<int64_t>(kBlockValues / p.channels, 2, 32) * p.channels;
   for (int64_t at = begin * p.channels; at < end * p.channels; at += block) {
     const int64_t stop = std::min(at + block, end * p.channels);
-    int64_t later = at + std::max<int64_t>(block, tune("BP", 2048));
+    int64_t later = at + std::max<int64_t>(block, kBlockValues);
     int64_t c = 0;
     for (; c + kLanes <= p.channels; c += kLanes)
       run_column<kPass, kKind>(p, maps, at, stop, c, kLanes, later);
@@ -90,7 +91,7 @@ void run_pass(const norm::Problem<void>& p, int64_t begin, int64_t end) {
                static_cast<const T*>(p.upstream), static_cast<T*>(p.result),
                static_cast<T*>(p.residual_gradient)};
   // Storing SiLU's gradient is cheaper than working it out twice.
-  if (p.activation == kSilu && tune("BK", 1)) maps.kept = maps.result;
+  if (p.activation == kSilu) maps.kept = maps.result;
   const bool was_kept = kPass == Pass::kBackward && maps.kept != nullptr;
   if (was_kept) maps.upstream = maps.kept;
   with_activation<kHardSwish>(was_kept ? kNone : p.activation, [&](auto kind) {
@@ -113,7 +114,10 @@ HWY_AFTER_NAMESPACE();
 namespace trainer::simd {
 
 HWY_EXPORT(normalize);
-void normalize(norm::Pass pass, Type type, const norm::Problem<void>& problem, int64_t begin, int64_t end) { HWY_DYNAMIC_DISPATCH(normalize)(pass, type, problem, begin, end); }
+void normalize(norm::Pass pass, Type type, const norm::Problem<void>& problem, int64_t begin,
+               int64_t end) {
+  HWY_DYNAMIC_DISPATCH(normalize)(pass, type, problem, begin, end);
+}
 
 }  // namespace trainer::simd
 #endif

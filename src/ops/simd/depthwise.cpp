@@ -55,7 +55,8 @@ void convolve_channels(Band band, int64_t c, const float* weights, Placement pla
         for (int64_t i = 0; i < kDepthwiseTile; ++i)
           sums[i] = hn::MulAdd(weight, load(source + i * step), sums[i]);
       }
-      const int64_t start = placement.start + y * placement.row_stride + x * placement.column_stride;
+      const int64_t start =
+          placement.start + y * placement.row_stride + x * placement.column_stride;
       HWY_UNROLL(8)
       for (int64_t i = 0; i < kDepthwiseTile; ++i) {
         if (x + i >= band.width) continue;
@@ -124,10 +125,15 @@ HWY_AFTER_NAMESPACE();
 namespace trainer::simd {
 
 HWY_EXPORT(convolve_band);
-void convolve_band(const Band& band, const float* weights, const Placement& placement, const Epilogue& epilogue) { HWY_DYNAMIC_DISPATCH(convolve_band)(band, weights, placement, epilogue); }
+void convolve_band(const Band& band, const float* weights, const Placement& placement,
+                   const Epilogue& epilogue) {
+  HWY_DYNAMIC_DISPATCH(convolve_band)(band, weights, placement, epilogue);
+}
 
 HWY_EXPORT(correlate_band);
-void correlate_band(const Band& band, const Window& upstream, float* sums) { HWY_DYNAMIC_DISPATCH(correlate_band)(band, upstream, sums); }
+void correlate_band(const Band& band, const Window& upstream, float* sums) {
+  HWY_DYNAMIC_DISPATCH(correlate_band)(band, upstream, sums);
+}
 
 }  // namespace trainer::simd
 #endif

@@ -5,7 +5,8 @@
 #include "ops/simd/product.h"
 
 // Depthwise convolution, a band of rows and a vector of channels at a time. The band is first
-// copied out as floats with its padding, so that the loops over taps have no borders or conversions.
+// copied out as floats with its padding, so that the loops over taps have no borders or
+// conversions.
 namespace trainer::simd {
 
 /// The points in a row that are summed together. Eight sums hide the latency of adding.

@@ -16,9 +16,12 @@ void normalize_layers(const LayerNormRows& norm, const float* bias, float eps, V
   const float share = 1 / static_cast<float>(channels);
   for (int64_t row = 0, at = 0; row < rows.count; ++row, at += channels) {
     Vector sums = zero();
-    for (int64_t c = 0; c < channels; c += kLanes) sums += load_streaming(input, at + c, channels - c);
+    for (int64_t c = 0; c < channels; c += kLanes)
+      sums += load_streaming(input, at + c, channels - c);
     const float mean = sum_of(sums) * share;
-    const auto centered = [&](int64_t c) { return load(input, at + c, channels - c) - splat(mean); };
+    const auto centered = [&](int64_t c) {
+      return load(input, at + c, channels - c) - splat(mean);
+    };
     Vector squares = zero();
     for (int64_t c = 0; c < channels; c += kLanes) {
       const Vector value = first_of(centered(c), channels - c);
@@ -29,8 +32,9 @@ void normalize_layers(const LayerNormRows& norm, const float* bias, float eps, V
     statistics[2 * row + 1] = inverse;
     for (int64_t c = 0; c < channels; c += kLanes) {
       const int64_t count = channels - c;
-      store_streaming(hn::MulAdd(centered(c) * splat(inverse), load(weight + c, count), load(bias + c, count)),
-            output, at + c, count);
+      store_streaming(
+          hn::MulAdd(centered(c) * splat(inverse), load(weight + c, count), load(bias + c, count)),
+          output, at + c, count);
     }
   }
 }
@@ -61,9 +65,11 @@ void layer_norm_gradients(const LayerNormRows& norm, Values upstream, Values byp
       const int64_t count = channels - c;
       const Vector weighted =
           hn::MulSub(load(upstream, at + c, count), load(weight + c, count), mean_gradient);
-      const Vector gradient = hn::NegMulAdd(load(input, at + c, count) - mean, projection, weighted);
-      store_streaming(hn::MulAdd(gradient, inverse, bypass ? load_streaming(bypass, at + c, count) : zero()), result,
-            at + c, count);
+      const Vector gradient =
+          hn::NegMulAdd(load(input, at + c, count) - mean, projection, weighted);
+      store_streaming(
+          hn::MulAdd(gradient, inverse, bypass ? load_streaming(bypass, at + c, count) : zero()),
+          result, at + c, count);
     }
   }
 }
@@ -76,10 +82,15 @@ HWY_AFTER_NAMESPACE();
 namespace trainer::simd {
 
 HWY_EXPORT(normalize_layers);
-void normalize_layers(const LayerNormRows& norm, const float* bias, float eps, Values output) { HWY_DYNAMIC_DISPATCH(normalize_layers)(norm, bias, eps, output); }
+void normalize_layers(const LayerNormRows& norm, const float* bias, float eps, Values output) {
+  HWY_DYNAMIC_DISPATCH(normalize_layers)(norm, bias, eps, output);
+}
 
 HWY_EXPORT(layer_norm_gradients);
-void layer_norm_gradients(const LayerNormRows& norm, Values upstream, Values bypass, Values result, float* sums) { HWY_DYNAMIC_DISPATCH(layer_norm_gradients)(norm, upstream, bypass, result, sums); }
+void layer_norm_gradients(const LayerNormRows& norm, Values upstream, Values bypass, Values result,
+                          float* sums) {
+  HWY_DYNAMIC_DISPATCH(layer_norm_gradients)(norm, upstream, bypass, result, sums);
+}
 
 }  // namespace trainer::simd
 #endif

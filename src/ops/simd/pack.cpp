@@ -22,8 +22,8 @@ HWY_INLINE Vector words_along(const T* source, int64_t count) {
     const Vector upper = count > kLanes ? load(source + kLanes, count - kLanes) : zero();
     return hn::BitCast(kFloats, hn::OrderedDemote2To(pairs, load(source, count), upper));
   } else {
-    return hn::BitCast(kFloats, count >= 2 * kLanes ? hn::LoadU(pairs, source)
-                                                    : hn::LoadN(pairs, source, count));
+    return hn::BitCast(
+        kFloats, count >= 2 * kLanes ? hn::LoadU(pairs, source) : hn::LoadN(pairs, source, count));
   }
 }
 
@@ -83,7 +83,8 @@ void pack_rows(Matrix source, int64_t depth, Panels panels, int64_t first_step) 
   constexpr int64_t kRowsAhead = 8;
   const auto row = [&](int64_t k) -> const T* {
     if (k >= depth) return nullptr;
-    const int64_t start = source.row_offsets != nullptr ? source.row_offsets[k] : k * source.row_stride;
+    const int64_t start =
+        source.row_offsets != nullptr ? source.row_offsets[k] : k * source.row_stride;
     return start == kZeroRow ? nullptr : source.values.as<T>() + start;
   };
   for (int64_t k = 0; k < depth; k += kPerWord) {
@@ -102,10 +103,11 @@ void pack_rows(Matrix source, int64_t depth, Panels panels, int64_t first_step) 
       target += panels.steps * panels.width;
     }
   }
-  const int64_t filled = (depth + kPerWord - 1) / kPerWord;
+  const int64_t filled = blocks_of(depth, kPerWord);
   const int64_t padding = steps_for(depth, panels.type) - filled;
   for (int64_t column = 0; padding > 0 && column < panels.columns; column += panels.width)
-    std::fill_n(panels.words + panels.offset(first_step + filled, column), padding * panels.width, 0);
+    std::fill_n(panels.words + panels.offset(first_step + filled, column), padding * panels.width,
+                0);
 }
 
 void pack(const Matrix& source, int64_t depth, const Panels& panels, int64_t step) {
@@ -125,7 +127,9 @@ HWY_AFTER_NAMESPACE();
 namespace trainer::simd {
 
 HWY_EXPORT(pack);
-void pack(const Matrix& source, int64_t depth, const Panels& panels, int64_t step) { HWY_DYNAMIC_DISPATCH(pack)(source, depth, panels, step); }
+void pack(const Matrix& source, int64_t depth, const Panels& panels, int64_t step) {
+  HWY_DYNAMIC_DISPATCH(pack)(source, depth, panels, step);
+}
 
 }  // namespace trainer::simd
 #endif

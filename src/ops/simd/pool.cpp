@@ -55,7 +55,8 @@ void route_as(PoolRows pool) {
       Vector sum = zero();
       for_each_tap(pool, row, [&](int64_t at, auto index) {
         const uint8_t* winners = pool.winners + at + c;
-        const auto bytes = count >= kLanes ? hn::LoadU(kBytes, winners) : hn::LoadN(kBytes, winners, count);
+        const auto bytes =
+            count >= kLanes ? hn::LoadU(kBytes, winners) : hn::LoadN(kBytes, winners, count);
         const auto won = hn::RebindMask(kFloats, hn::PromoteTo(kIndices, bytes) == index);
         sum += hn::IfThenElseZero(won, load(pool.source.as<T>() + at + c, count));
       });

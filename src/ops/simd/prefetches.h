@@ -24,13 +24,16 @@ class Prefetches {
     }
   }
 
-  void spread_over(int64_t steps) { lines_each_ = bytes_ / kLine / std::max<int64_t>(steps, 1) + 1; }
+  void spread_over(int64_t steps) {
+    lines_each_ = bytes_ / kLine / std::max<int64_t>(steps, 1) + 1;
+  }
 
   [[gnu::always_inline]] void step() {
     for (int64_t lines = lines_each_; lines > 0 && next_ < size_; ++next_) {
       const auto [start, end] = runs_[next_];
       const std::byte* at = start;
-      for (; lines > 0 && at < end; --lines, at += kLine) __builtin_prefetch(at, /*rw=*/0, /*locality=*/2);
+      for (; lines > 0 && at < end; --lines, at += kLine)
+        __builtin_prefetch(at, /*rw=*/0, /*locality=*/2);
       runs_[next_].at = at;
       if (at < end) return;
     }

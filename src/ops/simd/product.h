@@ -21,9 +21,7 @@ inline constexpr int64_t kAmxSide = 16;
 inline constexpr int64_t kAmxPanelWidth = 2 * kAmxSide;
 
 inline bool on_amx(Type type) { return type == Type::kBFloat16 && target().has_amx; }
-constexpr int64_t amx_steps_for(int64_t depth) {
-  return (depth + 2 * kAmxSide - 1) / (2 * kAmxSide) * kAmxSide;
-}
+constexpr int64_t amx_steps_for(int64_t depth) { return blocks_of(depth, 2 * kAmxSide) * kAmxSide; }
 
 inline int64_t steps_for(int64_t depth, Type type) {
   if (on_amx(type)) return amx_steps_for(depth);
@@ -58,7 +56,7 @@ struct Panels {
   /// Whole vectors, and at most the target's panel_width. On AMX, kAmxPanelWidth.
   int64_t width;
 
-  int64_t size() const { return (columns + width - 1) / width * width * steps; }
+  int64_t size() const { return round_up(columns, width) * steps; }
   int64_t offset(int64_t step, int64_t column) const {
     return (column / width * steps + step) * width + column % width;
   }

@@ -35,14 +35,16 @@ void undo_activation(Rows rows, Activation activation, Values unactivated, Value
 void add_rows(Rows rows, Values input, Values factors, float* sums) {
   for_each_vector(rows, [=](int64_t at, int64_t c, int64_t count) {
     const Vector factor = factors ? load_streaming(factors, at, count) : splat(1);
-    store(hn::MulAdd(load_streaming(input, at, count), factor, load(sums + c, count)), sums + c, count);
+    store(hn::MulAdd(load_streaming(input, at, count), factor, load(sums + c, count)), sums + c,
+          count);
   });
 }
 
 void scale_rows(Rows rows, Values input, const float* scales, const float* shifts, Values result) {
   for_each_vector(rows, [=](int64_t at, int64_t c, int64_t count) {
     const Vector shift = shifts != nullptr ? load(shifts + c, count) : zero();
-    store_streaming(hn::MulAdd(load_streaming(input, at, count), load(scales + c, count), shift), result, at, count);
+    store_streaming(hn::MulAdd(load_streaming(input, at, count), load(scales + c, count), shift),
+                    result, at, count);
   });
 }
 
@@ -54,13 +56,20 @@ HWY_AFTER_NAMESPACE();
 namespace trainer::simd {
 
 HWY_EXPORT(undo_activation);
-void undo_activation(Rows rows, Activation activation, Values unactivated, Values upstream, Values result, float* sums) { HWY_DYNAMIC_DISPATCH(undo_activation)(rows, activation, unactivated, upstream, result, sums); }
+void undo_activation(Rows rows, Activation activation, Values unactivated, Values upstream,
+                     Values result, float* sums) {
+  HWY_DYNAMIC_DISPATCH(undo_activation)(rows, activation, unactivated, upstream, result, sums);
+}
 
 HWY_EXPORT(add_rows);
-void add_rows(Rows rows, Values input, Values factors, float* sums) { HWY_DYNAMIC_DISPATCH(add_rows)(rows, input, factors, sums); }
+void add_rows(Rows rows, Values input, Values factors, float* sums) {
+  HWY_DYNAMIC_DISPATCH(add_rows)(rows, input, factors, sums);
+}
 
 HWY_EXPORT(scale_rows);
-void scale_rows(Rows rows, Values input, const float* scales, const float* shifts, Values result) { HWY_DYNAMIC_DISPATCH(scale_rows)(rows, input, scales, shifts, result); }
+void scale_rows(Rows rows, Values input, const float* scales, const float* shifts, Values result) {
+  HWY_DYNAMIC_DISPATCH(scale_rows)(rows, input, scales, shifts, result);
+}
 
 }  // namespace trainer::simd
 #endif

@@ -80,10 +80,15 @@ HWY_AFTER_NAMESPACE();
 namespace trainer::simd {
 
 HWY_EXPORT(softmax);
-void softmax(const Logits& logits, Values probabilities) { HWY_DYNAMIC_DISPATCH(softmax)(logits, probabilities); }
+void softmax(const Logits& logits, Values probabilities) {
+  HWY_DYNAMIC_DISPATCH(softmax)(logits, probabilities);
+}
 
 HWY_EXPORT(softmax_gradients);
-void softmax_gradients(const Logits& logits, const float* upstream, Values probabilities, Values gradient, float* bias_gradient) { HWY_DYNAMIC_DISPATCH(softmax_gradients)(logits, upstream, probabilities, gradient, bias_gradient); }
+void softmax_gradients(const Logits& logits, const float* upstream, Values probabilities,
+                       Values gradient, float* bias_gradient) {
+  HWY_DYNAMIC_DISPATCH(softmax_gradients)(logits, upstream, probabilities, gradient, bias_gradient);
+}
 
 }  // namespace trainer::simd
 #endif

@@ -45,8 +45,8 @@ template <class T>
 HWY_INLINE Vector operand(Vector words, int64_t turn) {
   if constexpr (kTurns<T> == 1) return words;
   const auto bits = hn::BitCast(Words(), words);
-  return hn::BitCast(kFloats, turn == 0 ? hn::ShiftLeft<16>(bits)
-                                        : hn::And(bits, hn::Set(Words(), 0xFFFF0000U)));
+  return hn::BitCast(
+      kFloats, turn == 0 ? hn::ShiftLeft<16>(bits) : hn::And(bits, hn::Set(Words(), 0xFFFF0000U)));
 }
 
 template <class T>
@@ -141,8 +141,8 @@ HWY_INLINE void finish(const Tile& tile, const Epilogue& epilogue, Sums<kVectors
   const int64_t last = tile.block.right.columns - tile.column - (kVectors - 1) * kLanes;
   const auto count = [&](int64_t j) TRAINER_INLINED { return j + 1 < kVectors ? kLanes : last; };
   std::array<int64_t, kTileRows> starts;
-  unrolled<kTileRows>(
-      [&](int64_t i) TRAINER_INLINED { starts[i] = tile.rows[i].result + tile.column; });
+  unrolled<kTileRows>([&](int64_t i)
+                          TRAINER_INLINED { starts[i] = tile.rows[i].result + tile.column; });
   const auto store_to = [&](Values target) TRAINER_INLINED {
     with_type(target.type, [&]<class T>(T) TRAINER_INLINED {
       for_each_sum<kVectors>(sums, [&](Vector& sum, int64_t i, int64_t j) TRAINER_INLINED {
@@ -225,7 +225,7 @@ void multiply_on_vectors(const Block& block) {
   const Panels& right = block.right;
   float* carried = block.carried;
   if (block.later != nullptr) {
-    const int64_t tiles = (rows + kTileRows - 1) / kTileRows * ((right.columns + right.width - 1) / right.width);
+    const int64_t tiles = blocks_of(rows, kTileRows) * blocks_of(right.columns, right.width);
     block.later->spread_over(tiles * right.steps / (kLine / kWord));
   }
   for (int64_t first = 0; first < rows; first += kTileRows) {

@@ -8,6 +8,9 @@ namespace trainer::simd {
 /// How numbers are stored. Sums are always float32.
 enum class Type : uint8_t { kFloat, kBFloat16 };
 
+constexpr int64_t blocks_of(int64_t count, int64_t block) { return (count + block - 1) / block; }
+constexpr int64_t round_up(int64_t count, int64_t unit) { return blocks_of(count, unit) * unit; }
+
 /// The bytes of a cache line.
 inline constexpr int64_t kLine = 64;
 

@@ -34,19 +34,30 @@ HWY_INLINE Line<6> spread(const Line<6>& d) {  // B' d
   };
   const Line<2> p{plus(d[4], -kQQ, d[2]), plus(d[3], -kQQ, d[1])};
   const Line<2> q{plus(d[4], -kPP, d[2]), plus(d[3], -kPP, d[1])};
-  return {end(0), plus(p[0], kP, p[1]), plus(p[0], -kP, p[1]), plus(q[0], kQ, q[1]), plus(q[0], -kQ, q[1]), end(1)};
+  return {end(0),
+          plus(p[0], kP, p[1]),
+          plus(p[0], -kP, p[1]),
+          plus(q[0], kQ, q[1]),
+          plus(q[0], -kQ, q[1]),
+          end(1)};
 }
 
 HWY_INLINE Line<6> spread(const Line<4>& y) {  // A y
   const Line<2> p{plus(y[0], kPP, y[2]), plus(y[1], kPP, y[3])};
   const Line<2> q{plus(y[0], kQQ, y[2]), plus(y[1], kQQ, y[3])};
-  return {y[0], plus(p[0], kP, p[1]), plus(p[0], -kP, p[1]), plus(q[0], kQ, q[1]), plus(q[0], -kQ, q[1]), y[3]};
+  return {y[0],
+          plus(p[0], kP, p[1]),
+          plus(p[0], -kP, p[1]),
+          plus(q[0], kQ, q[1]),
+          plus(q[0], -kQ, q[1]),
+          y[3]};
 }
 
 HWY_INLINE Line<6> spread(const Line<3>& g) {  // G g
   const Vector p = plus(g[0], kPP, g[2]) * splat(kAtP);
   const Vector q = plus(g[0], kQQ, g[2]) * splat(kAtQ);
-  return {g[0] * splat(kAtZero), plus(p, kAtP * kP, g[1]), plus(p, -kAtP * kP, g[1]), plus(q, kAtQ * kQ, g[1]), plus(q, -kAtQ * kQ, g[1]), g[2]};
+  return {g[0] * splat(kAtZero),    plus(p, kAtP * kP, g[1]),  plus(p, -kAtP * kP, g[1]),
+          plus(q, kAtQ * kQ, g[1]), plus(q, -kAtQ * kQ, g[1]), g[2]};
 }
 
 template <size_t kSide>
@@ -54,8 +65,8 @@ HWY_INLINE Line<kSide> gather(const Line<6>& m) {
   const Line<2> p{m[1] + m[2], m[1] - m[2]};
   const Line<2> q{m[3] + m[4], m[3] - m[4]};
   if constexpr (kSide == kTileSide) {  // A' m
-    return {m[0] + p[0] + q[0], plus(p[1] * splat(kP), kQ, q[1]), plus(p[0] * splat(kPP), kQQ, q[0]),
-            plus(plus(m[5], kP * kPP, p[1]), kQ * kQQ, q[1])};
+    return {m[0] + p[0] + q[0], plus(p[1] * splat(kP), kQ, q[1]),
+            plus(p[0] * splat(kPP), kQQ, q[0]), plus(plus(m[5], kP * kPP, p[1]), kQ * kQQ, q[1])};
   } else {  // G' m
     return {plus(plus(m[0] * splat(kAtZero), kAtP, p[0]), kAtQ, q[0]),
             plus(p[1] * splat(kAtP * kP), kAtQ * kQ, q[1]),
@@ -156,10 +167,16 @@ HWY_AFTER_NAMESPACE();
 namespace trainer::simd {
 
 HWY_EXPORT(analyze);
-void analyze(Square square, Values maps, const Pixels& pixels, int64_t channels, const SpectrumRow& spectrum) { HWY_DYNAMIC_DISPATCH(analyze)(square, maps, pixels, channels, spectrum); }
+void analyze(Square square, Values maps, const Pixels& pixels, int64_t channels,
+             const SpectrumRow& spectrum) {
+  HWY_DYNAMIC_DISPATCH(analyze)(square, maps, pixels, channels, spectrum);
+}
 
 HWY_EXPORT(synthesize);
-void synthesize(Square square, const SpectrumRow& spectrum, int64_t channels, const Pixels& pixels, const Epilogue& epilogue) { HWY_DYNAMIC_DISPATCH(synthesize)(square, spectrum, channels, pixels, epilogue); }
+void synthesize(Square square, const SpectrumRow& spectrum, int64_t channels, const Pixels& pixels,
+                const Epilogue& epilogue) {
+  HWY_DYNAMIC_DISPATCH(synthesize)(square, spectrum, channels, pixels, epilogue);
+}
 
 }  // namespace trainer::simd
 #endif

@@ -4,8 +4,8 @@
 
 #include "ops/simd/product.h"
 
-// The transforms of Winograd's F(4x4, 3x3), after Lavin and Gray. With d a 6x6 patch and g a filter,
-// a tile of 4x4 outputs is A' [(G g G') * (B' d B)] A: 36 multiplications instead of 144.
+// The transforms of Winograd's F(4x4, 3x3), after Lavin and Gray. With d a 6x6 patch and g a
+// filter, a tile of 4x4 outputs is A' [(G g G') * (B' d B)] A: 36 multiplications instead of 144.
 namespace trainer::simd {
 
 inline constexpr int64_t kTileSide = 4;

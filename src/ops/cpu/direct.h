@@ -1,0 +1,22 @@
+#pragma once
+
+#include "ops/cpu/sweep.h"
+
+// What the two files of kDirect share.
+namespace trainer::cpu {
+
+inline int64_t group_inputs(const ConvShape& s) { return s.inputs / s.groups; }
+inline int64_t group_outputs(const ConvShape& s) { return s.outputs / s.groups; }
+inline int64_t filter_size(const ConvShape& s) { return s.kernel * s.kernel * group_inputs(s); }
+
+inline std::vector<Segment> segments_of(const ConvShape& s, const Sweep& sweep) {
+  std::vector<Segment> segments;
+  segments.reserve(sweep.taps.size());
+  for (const Tap& tap : sweep.taps)
+    segments.push_back({sweep.source.offset(0, tap.down, tap.right), tap.index * group_inputs(s)});
+  return segments;
+}
+
+void direct_weight_gradient(const ConvShape& s, Values upstream, Values input, float* gradient);
+
+}  // namespace trainer::cpu
