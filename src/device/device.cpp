@@ -13,6 +13,7 @@
 #include "trainer/device/cpu_allocator.h"
 
 // LLVM's OpenMP runtime has it, and GNU's does not.
+// NOLINTNEXTLINE(readability-redundant-declaration): this one is weak
 extern "C" [[gnu::weak]] void kmp_set_defaults(const char* settings);
 
 namespace trainer {

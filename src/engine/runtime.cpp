@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "core/processor.h"
+#include "ops/simd/target.h"
 #include "trainer/core/system.h"
 #include "trainer/core/text.h"
 #include "trainer/device/device.h"
@@ -57,9 +58,11 @@ at::Device set_up_device(Config& config, const Launch& launch) {
   set_fast_kernels(config.fast_kernels);
   if (gpu) drop_faulty_paths(config, device);
   spdlog::info("Device: {}", describe_device(device));
-  spdlog::info("Compute: {}{}, {} compute and {} loader threads{}",
+  const bool vectors = has_simd_kernels() && !gpu && config.fast_kernels;
+  spdlog::info("Compute: {}{}{}, {} compute and {} loader threads{}",
                config.amp ? name_of(config.amp_dtype) : "float32",
-               config.channels_last == Toggle::kOn ? ", channels-last" : "", config.threads,
+               config.channels_last == Toggle::kOn ? ", channels-last" : "",
+               vectors ? fmt::format(", {} kernels", simd::target().name) : "", config.threads,
                config.data_loader.workers,
                launch.size > 1 ? fmt::format(" on each of {} ranks", launch.size) : "");
   return device;

@@ -14,6 +14,14 @@ TEST_P(Selftest, PassesAndListsEachPath) {
 
 INSTANTIATE_ON_EACH_DEVICE(Selftest);
 
+TEST(VectorKernels, FollowLibTorchWhenItIsHeldToAvx2) {
+  if (!processor_has("avx2")) GTEST_SKIP() << "no AVX2";
+  const TinyExperiment experiment;
+  EXPECT_TRUE(ended(run(Words{"env", "ATEN_CPU_CAPABILITY=avx2"} +
+                        experiment.command({"device=cpu", "solver.epochs=1"})),
+                    0, {"AVX2 kernels"}));
+}
+
 TEST(MixedPrecision, WarnsOfATypeThatTheProcessorLacks) {
   for (const auto& [type, flag] :
        {std::pair{"bfloat16", "avx512_bf16"}, {"float16", "avx512_fp16"}}) {

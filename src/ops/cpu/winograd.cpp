@@ -49,6 +49,7 @@ class Spectrum {
   int64_t stride_;
 };
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): the memory must be there before the view of it
 class ScratchSpectrum : private Scratch, public Spectrum {
  public:
   explicit ScratchSpectrum(const Panels& layout)

@@ -29,7 +29,7 @@ HWY_INLINE Vector words_along(const T* source, int64_t count) {
 
 template <class Packed, class T>
 void pack_columns(const Matrix& source, int64_t depth, Panels panels, int64_t first_step) {
-  constexpr int64_t kPerWord = sizeof(float) / sizeof(Packed);
+  constexpr int64_t kPerWord = std::is_same_v<Packed, float> ? 1 : 2;
   const int64_t steps = steps_for(depth, panels.type);
   const int64_t stride = source.column_stride;
   for (int64_t column = 0; column < panels.columns; column += kLanes) {
@@ -41,7 +41,7 @@ void pack_columns(const Matrix& source, int64_t depth, Panels panels, int64_t fi
       HWY_UNROLL(16)
       for (int64_t i = 0; i < kLanes; ++i) {
         const T* values = start + i * stride + k;
-        for (size_t at = 0; at < kLanes * kPerWord; at += 64 / sizeof(T))
+        for (int64_t at = 0; at < kLanes * kPerWord; at += kLine / int64_t{sizeof(T)})
           hwy::Prefetch(values + kLanes * stride + at);
         square[i] = column + i < panels.columns ? words_along<Packed>(values, depth - k) : zero();
       }
@@ -79,7 +79,7 @@ HWY_INLINE Vector words_across(const T* first, const T* second, int64_t column, 
 
 template <class Packed, class T>
 void pack_rows(Matrix source, int64_t depth, Panels panels, int64_t first_step) {
-  constexpr int64_t kPerWord = sizeof(float) / sizeof(Packed);
+  constexpr int64_t kPerWord = std::is_same_v<Packed, float> ? 1 : 2;
   constexpr int64_t kRowsAhead = 8;
   const auto row = [&](int64_t k) -> const T* {
     if (k >= depth) return nullptr;
