@@ -20,7 +20,7 @@ from contestants import (
 )
 from contests import STAGES, Config, Contest, contests
 from inputs import link_data, save_weights
-from processor import HOLD_TO_AVX2, Processor, this_processor
+from processor import LIMITS, Processor, this_processor
 from table import BEST, PLAIN, TRAINER, Results, Table
 
 
@@ -50,7 +50,7 @@ def parse_arguments() -> argparse.Namespace:
         choices=["float32", "bfloat16"],
         help="by default each that the processor has; finetune takes the fastest, launch float32",
     )
-    add("--isa", choices=["native", "avx2"], default="native", help="avx2 holds both sides to it")
+    add("--isa", choices=LIMITS, help="hold both sides to this instruction set")
     add("--best-only", action="store_true", help="leave out plain timm where its best runs")
     add(
         "--tuning",
@@ -75,14 +75,14 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"there is no folder {arguments.images}")
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
-    if on_gpu and (arguments.precision or arguments.isa != "native"):
+    if on_gpu and (arguments.precision or arguments.isa):
         parser.error("--precision and --isa are for --device cpu")
     return arguments
 
 
 def choose_contests(arguments: argparse.Namespace, processor: Processor) -> list[Contest]:
-    if processor.held_to_avx2 and "avx2" not in processor.flags:
-        raise Failure(f"{processor.name} has no AVX2")
+    if processor.held_to and LIMITS[processor.held_to][0] not in processor.flags:
+        raise Failure(f"{processor.name} has no {processor.isa}")
     precisions = ["float16"] if arguments.device == "cuda" else processor.precisions
     if arguments.precision:
         if arguments.precision not in precisions:
@@ -99,12 +99,13 @@ def choose_contests(arguments: argparse.Namespace, processor: Processor) -> list
 
 
 def set_variables(processor: Processor) -> None:
-    if processor.held_to_avx2:
-        os.environ.update(HOLD_TO_AVX2)
-    # Compiling takes minutes, so later runs reuse its code, which is for one instruction set.
+    if processor.held_to:
+        os.environ.update(LIMITS[processor.held_to][1])
+    # Compiling takes minutes, so later runs reuse its code, which is for one width of vector.
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     cache = Path(os.environ.get("TRAINER_CACHE") or caches / "trainer")
-    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache / f"inductor-{processor.isa}"))
+    width = "AVX2" if processor.isa == "AVX2" else "AVX-512"
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache / f"inductor-{width}"))
 
 
 def measure_peaks(chosen: list[Contest], device: str) -> dict[str, float]:
@@ -160,7 +161,7 @@ def hold(contest: Contest, arguments: argparse.Namespace, scratch: Path) -> tupl
 
 def main() -> None:
     arguments = parse_arguments()
-    processor = this_processor(held_to_avx2=arguments.isa == "avx2")
+    processor = this_processor(held_to=arguments.isa)
     chosen = choose_contests(arguments, processor)
     set_variables(processor)
     print(f"Processor: {processor}.", flush=True)

@@ -193,15 +193,19 @@ at::Tensor PackedConv::operator()(const at::Tensor& input, const at::Tensor& lik
                                   const Source& source, const ConvGeometry& geometry,
                                   const ConvEnding& ending) {
   const ConvMethod method = choose_conv_method(input, like, geometry);
-  const std::tuple layout{method, product_type(input), geometry.padding};
+  std::optional<ConvCall> own;
+  if (method != ConvMethod::kLibTorch) own.emplace(input, like, geometry, method);
+  const std::tuple layout{method, product_type(input),
+                          own ? own->kernels.packed_words(own->shape) : 0,
+                          own ? own->shape.padding : 0};
   const bool stale = !weight_.defined() || layout != layout_;
   if (stale) std::tie(weight_, bias_) = source();
   layout_ = layout;
-  if (method == ConvMethod::kLibTorch) {
+  if (!own) {
     if (stale) weight_ = weight_.to(product_type(input));
     return end_with(libtorch_conv(input, weight_, bias_, geometry), ending);
   }
-  const ConvCall call(input, like, geometry, method);
+  const ConvCall& call = *own;
   if (stale) {
     const at::Tensor weight = call.kernel_weight(weight_);
     weight_ = at::empty(call.kernels.packed_words(call.shape), weight.options());

@@ -3,6 +3,7 @@
 
 #include "ops/conv_method.h"
 
+#include "ops/cpu/direct.h"
 #include "ops/cpu_tensors.h"
 #include "ops/simd/target.h"
 #include "trainer/ops/fast_kernels.h"
@@ -11,7 +12,8 @@ namespace trainer {
 namespace {
 
 bool winograd_pays(const cpu::ConvShape& s) {
-  if (s.kernel != 3 || s.stride != 1 || s.padding != 1 || s.groups != 1 || simd::on_amx(s.type))
+  if (s.kernel != 3 || s.stride != 1 || s.padding != 1 || s.groups != 1 ||
+      simd::Packing::usual(s.type).on_amx)
     return false;
   const int64_t tiles = s.batch * cpu::blocks_of(s.height, 4) * cpu::blocks_of(s.width, 4);
   const auto channels =
@@ -21,7 +23,7 @@ bool winograd_pays(const cpu::ConvShape& s) {
   const double winograd = 36 * (static_cast<double>(tiles) * (1 + 40 / channels) + 70);
   const auto direct = static_cast<double>(s.batch * (3 * s.height - 2) * (3 * s.width - 2));
   const bool in_pairs = s.type == simd::Type::kBFloat16 && simd::target().multiplies_bfloat16;
-  return winograd < (in_pairs ? direct / 2 : direct);
+  return winograd < (in_pairs || cpu::packing_of(s).on_amx ? direct / 2 : direct);
 }
 
 }  // namespace
@@ -66,7 +68,8 @@ ConvMethod choose_conv_method(const at::Tensor& input, const at::Tensor& weight,
 }
 
 int64_t groups_to_merge(const cpu::ConvShape& shape) {
-  const int64_t width = simd::on_amx(shape.type) ? simd::kAmxPanelWidth : simd::target().lanes;
+  const int64_t width =
+      simd::Packing::usual(shape.type).on_amx ? simd::kAmxPanelWidth : simd::target().lanes;
   int64_t count = std::clamp<int64_t>(width * shape.groups / std::max(shape.inputs, shape.outputs),
                                       1, shape.groups);
   while (shape.groups % count != 0) --count;

@@ -5,6 +5,8 @@
 #include <atomic>
 
 #include "ops/simd/target.h"
+#include "trainer/core/system.h"
+#include "trainer/core/text.h"
 
 namespace trainer {
 namespace {
@@ -13,13 +15,16 @@ std::atomic<unsigned> switched_off{0};
 
 unsigned bit_of(FastPath path) { return 1U << static_cast<unsigned>(path); }
 
-// ATEN_CPU_CAPABILITY then holds our kernels back along with LibTorch's.
+// The variables that hold LibTorch's and oneDNN's kernels back do the same to ours.
 bool follow_libtorch() {
   const std::string capability = at::get_cpu_capability();
   const int64_t most_lanes = capability == "AVX512" ? 16 : (capability == "AVX2" ? 8 : 4);
+  const std::string limit =
+      to_lower(environment_variable("ONEDNN_MAX_CPU_ISA").value_or("default"));
+  const bool allows_amx = limit == "default" || limit.find("amx") != std::string::npos;
   for (const simd::Target& target : simd::runnable_targets()) {
     simd::use_target(target);
-    if (target.lanes <= most_lanes) break;
+    if (target.lanes <= most_lanes && (allows_amx || !target.has_amx)) break;
   }
   return simd::target().lanes >= 8;
 }

@@ -30,7 +30,8 @@ class PackedConv {
                         const ConvGeometry& geometry, const ConvEnding& ending);
 
  private:
-  std::tuple<ConvMethod, at::ScalarType, int64_t> layout_;
+  /// The method, the type, the packed size and the padding.
+  std::tuple<ConvMethod, at::ScalarType, int64_t, int64_t> layout_;
   at::Tensor weight_;
   at::Tensor bias_;
 };

@@ -14,12 +14,15 @@ TEST_P(Selftest, PassesAndListsEachPath) {
 
 INSTANTIATE_ON_EACH_DEVICE(Selftest);
 
-TEST(VectorKernels, FollowLibTorchWhenItIsHeldToAvx2) {
+TEST(VectorKernels, AreHeldBackAlongWithLibTorchs) {
   if (!processor_has("avx2")) GTEST_SKIP() << "no AVX2";
-  const TinyExperiment experiment;
-  EXPECT_TRUE(ended(run(Words{"env", "ATEN_CPU_CAPABILITY=avx2"} +
-                        experiment.command({"device=cpu", "solver.epochs=1"})),
-                    0, {"AVX2 kernels"}));
+  const auto log_with = [](const std::string& variable) {
+    const TinyExperiment experiment;
+    return run(Words{"env", variable} + experiment.command({"device=cpu", "solver.epochs=1"})).err;
+  };
+  EXPECT_THAT(log_with("ATEN_CPU_CAPABILITY=avx2"), HasSubstr("AVX2 kernels"));
+  EXPECT_THAT(log_with("ONEDNN_MAX_CPU_ISA=AVX512_CORE_BF16"),
+              AllOf(HasSubstr(" kernels"), Not(HasSubstr("AMX"))));
 }
 
 TEST(MixedPrecision, WarnsOfATypeThatTheProcessorLacks) {

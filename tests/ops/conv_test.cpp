@@ -72,6 +72,9 @@ TEST_P(Convolution, MapsThatAreCutIntoManyTasks) {
   for (int i = 0; i < 3; ++i) {
     EXPECT_TRUE(matches_libtorch(ConvMethod::kUnfolded, {7, 3, 96, 96}, {8, 3, 7, 7}, {2, 3}));
     EXPECT_TRUE(matches_libtorch(ConvMethod::kUnfolded, {3, 130, 20, 19}, {70, 130, 3, 3}, {1, 1}));
+    EXPECT_TRUE(
+        matches_libtorch(ConvMethod::kUnfolded, {5, 200, 23, 22}, {210, 100, 3, 3}, {i + 1, 1, 2}));
+    EXPECT_TRUE(matches_libtorch(ConvMethod::kUnfolded, {70, 128, 4, 4}, {96, 128, 3, 3}, {1, 1}));
     EXPECT_TRUE(matches_libtorch(ConvMethod::kWinograd, {9, 20, 40, 37}, {24, 20, 3, 3}, {1, 1}));
     EXPECT_TRUE(matches_libtorch(ConvMethod::kWinograd, {2, 530, 6, 5}, {170, 530, 3, 3}, {1, 1}));
     EXPECT_TRUE(
@@ -118,6 +121,22 @@ TEST_P(Convolution, AddsTheGradientOfAShortcutFromItsInput) {
                           tolerance_for(type)));
     }
   }
+}
+
+// AMX multiplies floats by their parts, of which none that matters may be left out.
+TEST_P(Convolution, ProductsOfFloatsKeepAllTheirDigits) {
+  const auto spread = [](at::IntArrayRef sizes) {
+    return at::randn(sizes) * (4 * at::randn(sizes)).exp();
+  };
+  const at::Tensor input = spread({300, 200});
+  const at::Tensor factors = spread({200});
+  const at::Tensor exact = input.to(at::kDouble) * factors;
+  const at::Tensor error = (linear(input, factors.diag(), {}) - exact) / exact;
+  EXPECT_LT(error.abs().max().item<double>(), 4 * std::numeric_limits<float>::epsilon());
+  input[0][0] = NAN;
+  input[1][0] = INFINITY;
+  EXPECT_EQ(linear(input, at::ones({100, 200}), {}).isfinite().logical_not().sum().item<int>(),
+            200);
 }
 
 // An identity matrix hands exact values to each activation, its corners among them.

@@ -19,7 +19,7 @@ class Head {
         channels_(p_.heads * p_.head_width),
         stride_(round_up(p_.tokens, simd::target().lanes)),
         blocks_(blocks_of(p_.tokens, kQueries)),
-        most_queries_(round_up(blocks_of(p_.tokens, blocks_), simd::strip_rows(type()))) {}
+        most_queries_(round_up(blocks_of(p_.tokens, blocks_), packing().strip_rows())) {}
 
   void attend(Values output) const {
     const ScratchPanels keys(layout(p_.head_width, p_.tokens));
@@ -29,7 +29,7 @@ class Head {
     const Scratch products(most_queries_ * stride_);
     const Scratch probabilities(most_queries_ * stride_);
     for (int64_t block = 0; block < blocks_; ++block) {
-      const Range rows = share(p_.tokens, blocks_, block, simd::strip_rows(type()));
+      const Range rows = share(p_.tokens, blocks_, block, packing().strip_rows());
       multiply(part(p_.qkv, kQuery, rows.begin), rows, p_.head_width, *keys,
                {products.as(), stride_});
       simd::softmax(logits(rows, products), probabilities.as(type()));
@@ -45,8 +45,8 @@ class Head {
     simd::pack(part(p_.qkv, kKey), p_.tokens, *keys);
     simd::pack(part(p_.qkv, kKey).transposed(), p_.head_width, *keys_across);
     simd::pack(part(p_.qkv, kValue).transposed(), p_.head_width, *values_across);
-    OuterSum key_sums(type(), p_.tokens, p_.head_width, 3 * channels_, most_queries_);
-    OuterSum value_sums(type(), p_.tokens, p_.head_width, 3 * channels_, most_queries_);
+    OuterSum key_sums(packing(), p_.tokens, p_.head_width, 3 * channels_, most_queries_);
+    OuterSum value_sums(packing(), p_.tokens, p_.head_width, 3 * channels_, most_queries_);
     const Epilogue to_keys{part(gradient, kKey).values};
     const Epilogue to_values{part(gradient, kValue).values};
     const Scratch products(most_queries_ * stride_);
@@ -54,7 +54,7 @@ class Head {
     const Scratch probabilities(most_queries_ * stride_);
     const Scratch changes(most_queries_ * stride_);
     for (int64_t block = 0; block < blocks_; ++block) {
-      const Range rows = share(p_.tokens, blocks_, block, simd::strip_rows(type()));
+      const Range rows = share(p_.tokens, blocks_, block, packing().strip_rows());
       const Matrix queries = part(p_.qkv, kQuery, rows.begin);
       const Matrix wanted = mixed(upstream, rows.begin);
       const Matrix change{changes.as(type()), stride_};
@@ -75,8 +75,9 @@ class Head {
   static constexpr int64_t kQueries = 128;
 
   Type type() const { return p_.qkv.type; }
+  Packing packing() const { return Packing::usual(type()); }
   Panels layout(int64_t depth, int64_t columns) const {
-    return panels_for(type(), simd::steps_for(depth, type()), columns);
+    return panels_for(packing(), packing().steps_for(depth), columns);
   }
 
   Matrix in_rows(Values all, int64_t row_size, int64_t token) const {

@@ -7,7 +7,7 @@ namespace {
 
 Factor forward_factor(const ConvShape& s, float* weight) {
   return {{{weight}, 1, filter_size(s)},
-          s.type,
+          packing_of(s),
           group_outputs(s),
           group_inputs(s) * s.taps_per_run(),
           segments_of(s, forward_sweep(s, s.taps_per_run())),
@@ -27,7 +27,7 @@ void direct_input_gradient(const ConvShape& s, Values upstream, float* weight,
   for (const Sweep& sweep : backward_sweeps(s)) {
     const SweepRows rows(sweep, s.batch);
     const Factor factor{{{weight}, filter_size(s)},
-                        s.type,
+                        packing_of(s),
                         group_inputs(s),
                         group_outputs(s),
                         segments_of(s, sweep),

@@ -18,8 +18,9 @@ class WeightGradient {
         segments_(segments_of(s, sweep_)),
         run_(group_inputs(s) * s.taps_per_run()),
         unfolds_(segments_.size() > 1 && run_ < kShortestRun && run_ % simd::kAmxPanelWidth != 0),
-        side_(simd::on_amx(s.type) ? 512 : 256),
-        depth_(kDepthSteps * (s.type == Type::kFloat ? 1 : 2)) {}
+        packing_(packing_of(s)),
+        side_(packing_.on_amx ? (packing_.terms() == 1 ? 512 : 384) : 256),
+        depth_(kDepthBytes / size_of(s.type)) {}
 
   void write(float* gradient) const {
     const int64_t together = segments_together();
@@ -28,7 +29,7 @@ class WeightGradient {
     int64_t across = together > 1 ? 1 : blocks_of(run_, side_);
     const auto blocks = [&] { return s_.groups * runs * down * across; };
     // By shape alone, since these cuts order the sum.
-    const int64_t fewest_pixels = simd::on_amx(s_.type) ? 3072 : 768;
+    const int64_t fewest_pixels = packing_.on_amx ? 3072 : 768;
     const int64_t parts =
         std::clamp<int64_t>(pixels_.count() / fewest_pixels, 1, blocks_of(kTasks, blocks()));
     // Smaller blocks, until the threads get even shares.
@@ -57,7 +58,7 @@ class WeightGradient {
  private:
   // Shorter runs are copied side by side, to fill the tiles.
   static constexpr int64_t kShortestRun = 64;
-  static constexpr int64_t kDepthSteps = 128;
+  static constexpr int64_t kDepthBytes = 512;
   static constexpr int64_t kTasks = 32;
 
   struct Task {
@@ -76,7 +77,7 @@ class WeightGradient {
     if (pixels_.samples_first() && run_ >= kShortestRun) return 1;
     for (const int64_t count : {all, s_.kernel}) {
       if (all % count == 0 && count * run_ <= 2 * side_ &&
-          run_ % panels_for(s_.type, 1, count * run_).width == 0)
+          run_ % panels_for(packing_, 1, count * run_).width == 0)
         return count;
     }
     return 1;
@@ -105,7 +106,7 @@ class WeightGradient {
         {gradient + output * filter_size(s_) + segments[0].right + task.inputs.begin}};
     const Values upstream = upstream_ + output;
     const Values input = input_ + (task.group * group_inputs(s_) + task.inputs.begin);
-    OuterSum sum(s_.type, task.outputs.size(), task.segments.size() * task.inputs.size(),
+    OuterSum sum(packing_, task.outputs.size(), task.segments.size() * task.inputs.size(),
                  filter_size(s_), depth_);
     const Scratch patches(unfolds_ ? depth_ * filter_size(s_) : 0);
     std::vector<int64_t> offsets((segments.size() + 1) * depth_);
@@ -163,6 +164,7 @@ class WeightGradient {
   /// The values of a segment.
   int64_t run_;
   bool unfolds_;
+  Packing packing_;
   /// Of a block, whose sums and both packed operands then fit the L2 cache.
   int64_t side_;
   /// The pixels that are packed at a time.

@@ -22,9 +22,9 @@ struct Costs {
   int64_t column;
 };
 
-Costs costs_for(Type type) {
-  if (simd::on_amx(type)) return {.most_words = 256 << 10, .row = 160, .column = 256};
-  return {.most_words = 80 << 10, .row = 8, .column = 16};
+Costs costs_for(Packing packing) {
+  if (!packing.on_amx) return {.most_words = 80 << 10, .row = 8, .column = 16};
+  return {.most_words = 256 << 10, .row = 160, .column = 256};
 }
 
 // The part of the sum that a block of panels covers.
@@ -36,14 +36,13 @@ struct Chunk {
 };
 
 std::vector<Chunk> chunks_of(const Factor& factor) {
-  const int64_t most = simd::kMostPieceSteps;
-  const int64_t cuts = blocks_of(simd::steps_for(factor.depth, factor.type), most);
+  const int64_t cuts = blocks_of(factor.depth, factor.packing.most_depth());
   std::vector<Chunk> chunks(1);
   for (int64_t i = 0; i < std::ssize(factor.segments) * cuts; ++i) {
     const Segment& segment = factor.segments[i / cuts];
     const Range run = share(factor.depth, cuts, i % cuts, /*unit=*/32);
-    const int64_t steps = simd::steps_for(run.size(), factor.type);
-    if (chunks.back().steps + steps > most)
+    const int64_t steps = factor.packing.steps_for(run.size());
+    if (chunks.back().steps + steps > simd::kMostPieceSteps)
       chunks.push_back({.pieces = {},
                         .right_offsets = {},
                         .first_step = chunks.back().first_step + chunks.back().steps});
@@ -56,8 +55,8 @@ std::vector<Chunk> chunks_of(const Factor& factor) {
 }
 
 Panels whole_panels(const Factor& factor, float* words, int64_t group) {
-  const int64_t steps = std::ssize(factor.segments) * simd::steps_for(factor.depth, factor.type);
-  Panels panels = panels_for(factor.type, steps, factor.columns);
+  const int64_t steps = std::ssize(factor.segments) * factor.packing.steps_for(factor.depth);
+  Panels panels = panels_for(factor.packing, steps, factor.columns);
   if (words != nullptr) panels.words = words + group * panels.size();
   return panels;
 }
@@ -72,7 +71,7 @@ void pack_chunk(const Matrix& matrix, const Chunk& chunk, uint64_t wanted, const
     const Piece& piece = chunk.pieces[i];
     if ((piece.bit & wanted) != 0)
       simd::pack(matrix.moved(chunk.right_offsets[i]), piece.depth, panels, step);
-    step += simd::steps_for(piece.depth, panels.type);
+    step += panels.packing.steps_for(piece.depth);
   }
 }
 
@@ -81,7 +80,7 @@ int64_t most_steps(const std::vector<Chunk>& chunks) {
 }
 
 int64_t carried_floats(int64_t rows, const Panels& panels) {
-  return round_up(rows, simd::strip_rows(panels.type)) * round_up(panels.columns, panels.width);
+  return round_up(rows, panels.packing.strip_rows()) * round_up(panels.columns, panels.width);
 }
 
 void multiply_part(const Product& p, const std::vector<Chunk>& chunks, Range rows, Range columns) {
@@ -124,9 +123,9 @@ struct Grid {
 // Each task reads its rows and packs its columns, so fewer tasks do less work, but share it worse.
 Grid choose_grid(const Product& p, const std::vector<Chunk>& chunks) {
   constexpr int64_t kMostRows = 4096;
-  const Costs costs = costs_for(p.right.type);
+  const Costs costs = costs_for(p.right.packing);
   const Panels whole = whole_panels(p.right, nullptr, 0);
-  const int64_t unit = simd::strip_rows(whole.type);
+  const int64_t unit = whole.packing.strip_rows();
   const int64_t strips = blocks_of(p.rows, unit);
   const int64_t panels = blocks_of(whole.columns, whole.width);
   const int64_t macs = p.rows * whole.columns * whole.steps * p.right.groups;
@@ -161,12 +160,12 @@ Grid choose_grid(const Product& p, const std::vector<Chunk>& chunks) {
 
 }  // namespace
 
-Panels panels_for(Type type, int64_t steps, int64_t columns) {
-  if (simd::on_amx(type)) return {nullptr, type, steps, columns, simd::kAmxPanelWidth};
+Panels panels_for(Packing packing, int64_t steps, int64_t columns) {
+  if (packing.on_amx) return {nullptr, packing, steps, columns, simd::kAmxPanelWidth};
   const simd::Target& target = simd::target();
   // As even as they can be, since a narrow last panel would run slowly.
   const int64_t even = blocks_of(columns, blocks_of(columns, target.panel_width));
-  return {nullptr, type, steps, columns, round_up(even, target.lanes)};
+  return {nullptr, packing, steps, columns, round_up(even, target.lanes)};
 }
 
 std::vector<Row> rows_at(int64_t count, int64_t left_stride, int64_t result_stride) {
@@ -176,7 +175,7 @@ std::vector<Row> rows_at(int64_t count, int64_t left_stride, int64_t result_stri
 }
 
 std::vector<Row> columns_as_rows(const Panels& panels, int64_t result_stride) {
-  const int64_t per_word = panels.type == Type::kFloat ? 1 : 2;
+  const int64_t per_word = panels.packing.type == Type::kFloat ? 1 : 2;
   std::vector<Row> rows(panels.columns);
   for (int64_t i = 0; i < panels.columns; ++i)
     rows[i] = {panels.offset(0, i) * per_word, i * result_stride};
@@ -206,14 +205,14 @@ void multiply(const Product& product) {
   const int64_t width = whole_panels(right, nullptr, 0).width;
   in_parallel(grid.down * grid.across, [&](int64_t task) {
     multiply_part(product, chunks,
-                  share(product.rows, grid.down, task / grid.across, simd::strip_rows(right.type)),
+                  share(product.rows, grid.down, task / grid.across, right.packing.strip_rows()),
                   share(right.columns, grid.across, task % grid.across, width));
   });
 }
 
 void multiply_packed(Values left, std::span<const Row> rows, int64_t depth, const Panels& right,
                      const Epilogue& epilogue) {
-  const int64_t most = simd::kMostPieceSteps * (right.type == Type::kFloat ? 1 : 2);
+  const int64_t most = right.packing.most_depth();
   const Scratch carried(depth > most ? carried_floats(std::ssize(rows), right) : 0);
   for (int64_t k = 0; k < depth; k += most) {
     const Piece piece{k, std::min(most, depth - k)};
@@ -224,16 +223,16 @@ void multiply_packed(Values left, std::span<const Row> rows, int64_t depth, cons
                           .epilogue = k + most >= depth ? &epilogue : nullptr,
                           .carried = depth > most ? carried.data() : nullptr,
                           .resumes = k > 0,
-                          .first_step = simd::steps_for(k, right.type)});
+                          .first_step = right.packing.steps_for(k)});
   }
 }
 
 // The left panels are one vector wide, so that a strip's steps lie together.
-OuterSum::OuterSum(Type type, int64_t rows, int64_t columns, int64_t result_stride,
+OuterSum::OuterSum(Packing packing, int64_t rows, int64_t columns, int64_t result_stride,
                    int64_t most_depth)
     // An odd number of steps keeps the panels from competing for the same sets of the cache.
-    : left_({nullptr, type, simd::steps_for(most_depth, type) | 1, rows, simd::target().lanes}),
-      right_(panels_for(type, (*left_).steps, columns)),
+    : left_({nullptr, packing, packing.steps_for(most_depth) | 1, rows, simd::target().lanes}),
+      right_(panels_for(packing, (*left_).steps, columns)),
       sums_(carried_floats(rows, *right_)),
       rows_(columns_as_rows(*left_, result_stride)) {}
 
@@ -244,7 +243,7 @@ void OuterSum::add(const Matrix& left, std::span<const Matrix> right, int64_t de
   for (int64_t i = 0; i < std::ssize(right); ++i)
     simd::pack(right[i], depth, (*right_).part(i * each, each));
   const Piece all{0, depth};
-  simd::multiply_block({.left = {(*left_).words, (*left_).type},
+  simd::multiply_block({.left = {(*left_).words, (*left_).packing.type},
                         .rows = rows_,
                         .pieces = {&all, 1},
                         .right = *right_,

@@ -12,13 +12,14 @@ namespace trainer::cpu {
 
 using simd::Epilogue;
 using simd::Matrix;
+using simd::Packing;
 using simd::Panels;
 using simd::Row;
 using simd::Type;
 using simd::Values;
 
 /// The layout of a packed right matrix, as yet without memory.
-Panels panels_for(Type type, int64_t steps, int64_t columns);
+Panels panels_for(Packing packing, int64_t steps, int64_t columns);
 /// The rows of a plain left matrix and its result.
 std::vector<Row> rows_at(int64_t count, int64_t left_stride, int64_t result_stride);
 
@@ -46,8 +47,8 @@ inline constexpr int64_t kMostSegments = 64;
 /// rows to the next columns of the result.
 struct Factor {
   Matrix matrix;
-  /// That of the left matrix, to which it is rounded.
-  Type type;
+  /// Its type is the left matrix's.
+  Packing packing;
   int64_t columns;
   int64_t depth;
   std::vector<Segment> segments;
@@ -78,7 +79,8 @@ void multiply_packed(Values left, std::span<const Row> rows, int64_t depth, cons
 /// result[m][n] = the sum over k of left[k][m] * right[k][n], some k at a time, on one thread.
 class OuterSum {
  public:
-  OuterSum(Type type, int64_t rows, int64_t columns, int64_t result_stride, int64_t most_depth);
+  OuterSum(Packing packing, int64_t rows, int64_t columns, int64_t result_stride,
+           int64_t most_depth);
 
   /// `right` lie side by side, and if they are several, each fills whole panels. The last call
   /// brings the epilogue.

@@ -58,7 +58,7 @@ class ScratchSpectrum : private Scratch, public Spectrum {
 
 // One panel that holds whole rows.
 Panels row_major(int64_t rows, int64_t columns) {
-  return {nullptr, Type::kFloat, rows, columns, round_up(columns, simd::target().lanes)};
+  return {nullptr, Packing(), rows, columns, round_up(columns, simd::target().lanes)};
 }
 
 class Tiling {
@@ -119,7 +119,7 @@ Pixels taps_apart(int64_t stride, bool mirrored = false) {
   return taps;
 }
 
-Panels forward_filters(const ConvShape& s) { return panels_for(Type::kFloat, s.inputs, s.outputs); }
+Panels forward_filters(const ConvShape& s) { return panels_for(Packing(), s.inputs, s.outputs); }
 
 // The weight's rows are this matrix's columns, so some of them are transposed first.
 void transform_forward_filters(const ConvShape& s, float* weight, float* packed) {
@@ -131,7 +131,7 @@ void transform_forward_filters(const ConvShape& s, float* weight, float* packed)
     const int64_t column = task / down * width;
     const Range rows = share(s.inputs, down, task % down, /*unit=*/16);
     const ScratchPanels taps(
-        {nullptr, Type::kFloat, 9 * rows.size(), std::min(width, s.outputs - column), width});
+        {nullptr, Packing(), 9 * rows.size(), std::min(width, s.outputs - column), width});
     for (int64_t tap = 0; tap < 9; ++tap) {
       simd::pack({{weight + (column * 9 + tap) * s.inputs + rows.begin}, 1, 9 * s.inputs},
                  rows.size(), *taps, tap * rows.size());
@@ -189,7 +189,7 @@ void winograd_forward(const ConvShape& s, Values input, float* weight, float* pa
 // The same convolution with mirrored filters, from the outputs to the inputs.
 void winograd_input_gradient(const ConvShape& s, Values upstream, float* weight,
                              const Epilogue& epilogue) {
-  const ScratchSpectrum filters(panels_for(Type::kFloat, s.outputs, s.inputs));
+  const ScratchSpectrum filters(panels_for(Packing(), s.outputs, s.inputs));
   const Pixels taps = taps_apart(s.inputs, /*mirrored=*/true);
   for_ranges(s.outputs, 1, [&](Range outputs) {
     for (int64_t i = outputs.begin; i < outputs.end; ++i)
@@ -204,8 +204,8 @@ void sum_filters(const ConvShape& s, Values upstream, Values input, Range all, i
   const Tiling tiling(s);
   const int64_t runs = blocks_of(all.size(), most_tiles);
   const int64_t steps = blocks_of(all.size(), runs) | 1;
-  const ScratchSpectrum patches(panels_for(Type::kFloat, steps, s.inputs));
-  const ScratchSpectrum tiles({nullptr, Type::kFloat, steps, s.outputs, simd::target().lanes});
+  const ScratchSpectrum patches(panels_for(Packing(), steps, s.inputs));
+  const ScratchSpectrum tiles({nullptr, Packing(), steps, s.outputs, simd::target().lanes});
   const std::vector<Row> rows = columns_as_rows(tiles.layout(), filters.layout().width);
   for (int64_t index = 0; index < runs; ++index) {
     const Range part = share(all.size(), runs, index);

@@ -1,6 +1,8 @@
 // multiply_block() on Intel's matrix unit. One instruction adds the product of two tiles, each of
 // 16 rows of 16 words, to a third. Highway has no operations for it, so those few are in assembly.
 
+#include <utility>
+
 #include "ops/simd/product.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -8,7 +10,7 @@
 #include <hwy/foreach_target.h>
 
 #include "ops/simd/activation-inl.h"
-#include "ops/simd/transpose-inl.h"
+#include "ops/simd/amx_left-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace trainer::simd::HWY_NAMESPACE {
@@ -16,12 +18,8 @@ namespace {
 
 #if HWY_TARGET == HWY_AVX3_ZEN4
 
-constexpr int64_t kSide = kAmxSide;
-constexpr int64_t kTileWords = kSide * kSide;
-constexpr int64_t kStripRows = 2 * kSide;
 // Of a row of a panel, or of the sums.
 constexpr int64_t kPanelBytes = kAmxPanelWidth * sizeof(float);
-constexpr hn::Repartition<BFloat16, Floats> kPairs;
 
 // The eight registers: 2x2 tiles of sums, two of the left matrix and two of the right.
 constexpr int kLeft = 4;
@@ -62,97 +60,6 @@ HWY_INLINE void add_product() {
                :
                : "i"(2 * kDown + kAcross), "i"(kLeft + kDown), "i"(kRight + kAcross));
 }
-
-// Where the tiles of some rows of the left matrix are. Rows that are evenly spaced are read in
-// place, and others are copied.
-class LeftStrip {
- public:
-  struct Tile {
-    const void* start;
-    int64_t stride_bytes;
-  };
-  struct Step {
-    std::array<Tile, 2> tiles;
-    /// Where its rows begin in a panel.
-    int64_t right;
-  };
-
-  void gather(const Block& block, std::span<const Row> rows) {
-    uint64_t pieces = 0;
-    for (const Row& row : rows) pieces |= row.pieces;
-    const size_t upper = std::min<size_t>(rows.size(), kSide);
-    count_ = 0;
-    copies_ = 0;
-    const std::array halves{half_of(rows.first(upper)), half_of(rows.subspan(upper))};
-    int64_t step = block.first_step;
-    for (const Piece& piece : block.pieces) {
-      const int64_t tiles = amx_steps_for(piece.depth) / kSide;
-      if ((pieces & piece.bit) != 0) {
-        for (int64_t i = 0; i < tiles; ++i)
-          steps_[count_ + i].right = (step + i * kSide) * kAmxPanelWidth;
-        for (size_t half = 0; half < (rows.size() > upper ? 2U : 1U); ++half) {
-          for (int64_t i = 0; i < tiles; ++i)
-            steps_[count_ + i].tiles[half] = tile_of(block, halves[half], piece, 2 * kSide * i);
-        }
-        count_ += tiles;
-      }
-      step += tiles * kSide;
-    }
-  }
-
-  std::span<const Step> steps() const { return {steps_.data(), count_}; }
-
- private:
-  struct Half {
-    std::span<const Row> rows;
-    /// The pieces that all 16 rows have, if they are evenly spaced.
-    uint64_t in_place;
-    int64_t spacing;
-  };
-
-  static Half half_of(std::span<const Row> rows) {
-    if (rows.size() < kSide) return {rows, 0, 0};
-    Half half{rows, rows[0].pieces, rows[1].left - rows[0].left};
-    for (int64_t i = 1; i < kSide; ++i)
-      half.in_place &= rows[i].left - rows[i - 1].left == half.spacing ? rows[i].pieces : 0;
-    return half;
-  }
-
-  HWY_INLINE Tile tile_of(const Block& block, const Half& half, const Piece& piece, int64_t k) {
-    const BFloat16* const left = block.left.as<BFloat16>() + piece.offset;
-    const int64_t count = piece.depth - k;
-    if (block.left_step == 1 && (half.in_place & piece.bit) != 0 && count >= 2 * kSide)
-      return {left + half.rows[0].left + k, half.spacing * size_of(Type::kBFloat16)};
-    float* const copy = &words_[kTileWords * copies_++];
-    if (block.left_step != 1) {  // the 16 rows lie side by side
-      const BFloat16* const source = left + half.rows[0].left + k * block.left_step;
-      VectorSquare square;
-      HWY_UNROLL(16)
-      for (int64_t i = 0; i < kSide; ++i)
-        square[i] = hn::BitCast(kFloats, hn::LoadU(kPairs, source + 2 * i * block.left_step));
-      transpose(square);
-      HWY_UNROLL(16)
-      for (int64_t i = 0; i < kSide; ++i) store(square[i], copy + i * kSide);
-    } else {
-      const auto inside = hn::FirstN(kPairs, count);
-      const uint64_t bit = piece.bit;
-      float* target = copy;
-      for (const Row& row : half.rows) {
-        store((row.pieces & bit) != 0
-                  ? hn::BitCast(kFloats, hn::MaskedLoad(inside, kPairs, left + row.left + k))
-                  : zero(),
-              target);
-        target += kSide;
-      }
-    }
-    return {copy, kLine};
-  }
-
-  alignas(kLine) std::array<float, kStripRows * kMostPieceSteps> words_;
-  std::array<Step, kMostPieceSteps / kSide> steps_;
-  size_t count_ = 0;
-  int64_t copies_ = 0;
-};
 
 // The tiles of sums, as one matrix.
 struct Quad {
@@ -217,14 +124,16 @@ void multiply_quad(const Block& block, const LeftStrip& left, const Quad& quad, 
     zero_tile<2>();
     zero_tile<3>();
   }
+  int64_t loaded = -1;
   for (const auto& [tiles, offset] : left.steps()) {
     const float* columns = right + offset;
-    stream_tile<kRight>(columns, kPanelBytes);
+    const bool same = std::exchange(loaded, offset) == offset;
+    if (!same) stream_tile<kRight>(columns, kPanelBytes);
     load_tile<kLeft>(tiles[0].start, tiles[0].stride_bytes);
     add_product<0, 0>();
     if (kTall) load_tile<kLeft + 1>(tiles[1].start, tiles[1].stride_bytes);
     if (kTall) add_product<1, 0>();
-    if (kWide) stream_tile<kRight + 1>(columns + kSide, kPanelBytes);
+    if (kWide && !same) stream_tile<kRight + 1>(columns + kSide, kPanelBytes);
     if (kWide) add_product<0, 1>();
     if (kTall && kWide) add_product<1, 1>();
     later.step();

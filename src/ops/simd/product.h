@@ -2,34 +2,14 @@
 
 #include <span>
 
+#include "ops/simd/packing.h"
 #include "ops/simd/prefetches.h"
-#include "ops/simd/target.h"
-#include "ops/simd/values.h"
 #include "trainer/ops/activation_kind.h"
 
 // The two halves of a matrix product: packing the right matrix, and multiplying by it. The left
 // matrix is read where it lies. A step of the sum takes one 32-bit word from each side, which holds
 // a float or two bfloat16s.
 namespace trainer::simd {
-
-inline constexpr int64_t kTileRows = 6;
-/// Of a Piece that some rows lack, and on AMX of a whole Block.
-inline constexpr int64_t kMostPieceSteps = 512;
-
-// AMX takes 16 steps at a time, for 2x2 tiles of 16x16 sums.
-inline constexpr int64_t kAmxSide = 16;
-inline constexpr int64_t kAmxPanelWidth = 2 * kAmxSide;
-
-inline bool on_amx(Type type) { return type == Type::kBFloat16 && target().has_amx; }
-constexpr int64_t amx_steps_for(int64_t depth) { return blocks_of(depth, 2 * kAmxSide) * kAmxSide; }
-
-inline int64_t steps_for(int64_t depth, Type type) {
-  if (on_amx(type)) return amx_steps_for(depth);
-  return type == Type::kFloat ? depth : (depth + 1) / 2;
-}
-
-/// The rows that are multiplied together.
-inline int64_t strip_rows(Type type) { return on_amx(type) ? 2 * kAmxSide : kTileRows; }
 
 inline constexpr int64_t kZeroRow = INT64_MIN;
 
@@ -50,7 +30,7 @@ struct Matrix {
 /// A matrix as words in the order [panel][step][width], with zeros up to whole vectors.
 struct Panels {
   float* words;
-  Type type;
+  Packing packing;
   int64_t steps;
   int64_t columns;
   /// Whole vectors, and at most the target's panel_width. On AMX, kAmxPanelWidth.
@@ -62,11 +42,11 @@ struct Panels {
   }
   /// `first` begins a panel.
   Panels part(int64_t first, int64_t count) const {
-    return {words + first * steps, type, steps, count, width};
+    return {words + first * steps, packing, steps, count, width};
   }
 };
 
-/// Rounds `depth` rows of `source` to the panels' type, and puts them there from `step` on.
+/// Puts `depth` rows of `source` into the panels, from `step` on.
 void pack(const Matrix& source, int64_t depth, const Panels& panels, int64_t step = 0);
 
 /// result = activation(sum + bias + addend). The three arrays share a layout.
@@ -101,7 +81,7 @@ struct Piece {
 };
 
 struct Block {
-  /// Of the panels' type.
+  /// Of the packing's type, unless it is panels itself.
   Values left;
   std::span<const Row> rows;
   /// They follow each other in the panels, from `first_step` on.
@@ -122,7 +102,7 @@ void multiply_on_vectors(const Block& block);
 void multiply_on_amx(const Block& block);
 
 inline void multiply_block(const Block& block) {
-  (on_amx(block.right.type) ? multiply_on_amx : multiply_on_vectors)(block);
+  (block.right.packing.on_amx ? multiply_on_amx : multiply_on_vectors)(block);
 }
 
 }  // namespace trainer::simd

@@ -16,7 +16,7 @@ struct Target {
   int64_t panel_width;
   bool multiplies_bfloat16;
   int64_t highway_id;
-  /// Products of bfloat16s then go to the matrix unit.
+  /// Products may then go to the matrix unit: see Packing.
   bool has_amx = false;
 };
 

@@ -236,10 +236,10 @@ void multiply_on_vectors(const Block& block) {
       pieces |= strip[i].pieces;
     }
     const int64_t next = block.rows[std::min(first + kTileRows, rows - 1)].left;
-    const int64_t ahead = (next - strip[0].left) * size_of(right.type);
+    const int64_t ahead = (next - strip[0].left) * size_of(right.packing.type);
     for (int64_t column = 0; column < right.columns; column += right.width) {
       const Tile tile{block, strip, pieces, ahead, column, carried};
-      with_type(right.type, [&]<class T>(T) {
+      with_type(right.packing.type, [&]<class T>(T) {
         multiply_columns<T>(tile, std::min(right.width, right.columns - column));
       });
       if (carried != nullptr) carried += kTileRows * right.width;

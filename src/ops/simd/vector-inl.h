@@ -89,6 +89,17 @@ HWY_INLINE void store_streaming(Vector vector, Values target, int64_t at, int64_
   store(vector, target, at, count);
 }
 
+/// Term 0, 1 or 2 of three bfloat16s that add up to `value`, each much smaller than the one before.
+HWY_INLINE Vector term_of(Vector value, int64_t term) {
+  const hn::RebindToUnsigned<Floats> bits;
+  const auto rounded = [&](Vector v) {
+    return hn::BitCast(kFloats,
+                       (hn::BitCast(bits, v) + hn::Set(bits, 0x8000)) & hn::Set(bits, 0xFFFF0000));
+  };
+  for (int64_t i = 0; i < term; ++i) value -= rounded(value);
+  return term < 2 ? rounded(value) : value;
+}
+
 /// Calls use(T()) with the C++ type that stands for `type`.
 template <class Use>
 HWY_INLINE void with_type(Type type, const Use& use) {
