@@ -131,12 +131,13 @@ TEST_P(Convolution, ProductsOfFloatsKeepAllTheirDigits) {
   const at::Tensor input = spread({300, 200});
   const at::Tensor factors = spread({200});
   const at::Tensor exact = input.to(at::kDouble) * factors;
-  const at::Tensor error = (linear(input, factors.diag(), {}) - exact) / exact;
+  const at::Tensor error = (trainer::linear(input, factors.diag(), {}) - exact) / exact;
   EXPECT_LT(error.abs().max().item<double>(), 4 * std::numeric_limits<float>::epsilon());
   input[0][0] = NAN;
   input[1][0] = INFINITY;
-  EXPECT_EQ(linear(input, at::ones({100, 200}), {}).isfinite().logical_not().sum().item<int>(),
-            200);
+  EXPECT_EQ(
+      trainer::linear(input, at::ones({100, 200}), {}).isfinite().logical_not().sum().item<int>(),
+      200);
 }
 
 // An identity matrix hands exact values to each activation, its corners among them.
