@@ -89,7 +89,8 @@ TEST_P(ModelTest, LogitsGradientsAndStatisticsMatchTimm) {
       {"resnet14", GlobalPool::kAvg, 16},
       {"efficientnet_b0", GlobalPool::kAvg, 40},
       {"tf_efficientnet_b1", GlobalPool::kAvg, 43},
-      {"mobilenetv2_050", GlobalPool::kAvg, 40},
+      // Smaller, its gradients reach 100, and those that are 0 round to more than is allowed.
+      {"mobilenetv2_050", GlobalPool::kAvg, 104},
       {"mobilenetv3_small_075", GlobalPool::kAvg, 40},
       {"tf_mobilenetv3_large_075", GlobalPool::kAvg, 40},
       {"convnext_atto", GlobalPool::kAvg, 64},

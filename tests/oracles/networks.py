@@ -86,9 +86,6 @@ def passes(name, pool, size):
     model = create(name, num_classes=7, global_pool=pool, **sized, **undropped).double()
     images = torch.randn(4, 3, size, size, dtype=torch.float64)
     answer = {"weights": copy_of(model), "images": images}
-    # In trainer's layout. Some gradients are 0 but for rounding, which differs between layouts.
-    model.to(memory_format=torch.channels_last)
-    images = images.contiguous(memory_format=torch.channels_last)
     answer["eval_logits"] = model.eval()(images).detach()
     answer["logits"] = model.train()(images)
     answer["logits"].square().mean().backward()
