@@ -52,3 +52,7 @@ if(TRAINER_SANITIZE MATCHES fuzzer)
   target_link_libraries(trainer_fuzz PRIVATE trainer_lib)
   target_link_options(trainer_fuzz PRIVATE -fsanitize=fuzzer)
 endif()
+
+add_executable(trainer_shapes EXCLUDE_FROM_ALL ops/shapes_benchmark.cpp)
+target_include_directories(trainer_shapes PRIVATE ../src)
+target_link_libraries(trainer_shapes PRIVATE trainer_lib)

@@ -26,6 +26,12 @@ bool winograd_pays(const cpu::ConvShape& s) {
   return winograd < (in_pairs || cpu::packing_of(s).on_amx ? direct / 2 : direct);
 }
 
+// By tests/ops/shapes_benchmark.cpp. oneDNN is also a little faster at a stem and at a depthwise
+// forward pass, but no faster in a model, where ours take the next layer along.
+bool onednn_is_faster(const cpu::ConvShape& s) {
+  return s.type == simd::Type::kFloat && s.groups > 1 && s.kernel > 1 && s.inputs / s.groups <= 32;
+}
+
 }  // namespace
 
 cpu::ConvShape conv_shape(const at::Tensor& input, const at::Tensor& weight,
@@ -61,7 +67,8 @@ ConvMethod choose_conv_method(const at::Tensor& input, const at::Tensor& weight,
   const cpu::ConvShape s = conv_shape(input, weight, geometry);
   if (s.groups > 1 && s.groups == s.inputs && s.groups == s.outputs)
     return input.is_contiguous(kPixelMajor) ? kDepthwise : kLibTorch;
-  if (s.kernel * s.kernel / s.taps_per_run() > cpu::kMostSegments) return kLibTorch;
+  if (s.kernel * s.kernel / s.taps_per_run() > cpu::kMostSegments || onednn_is_faster(s))
+    return kLibTorch;
   if (s.kernel == 1 && s.stride == 1 && s.padding == 0) return kPointwise;
   if (winograd_pays(s)) return kWinograd;
   return s.out_height() * s.out_width() <= 4 ? kSmallMap : kUnfolded;

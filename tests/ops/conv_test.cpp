@@ -193,7 +193,9 @@ TEST_P(Convolution, PicksAMethodByShapeAndTypeUnlessSwitchedOff) {
   EXPECT_EQ(method(28, 3, {1, 1}), kWinograd);
   EXPECT_EQ(method(28, 3, {1, 1}, at::kBFloat16) == kUnfolded, simd::target().has_amx);
   EXPECT_EQ(method(8, 3, {2, 1}), kUnfolded);
-  EXPECT_EQ(method(8, 3, {1, 1, 4}), kUnfolded);
+  EXPECT_EQ(method(8, 3, {1, 1, 2}), kUnfolded);
+  EXPECT_EQ(method(8, 3, {1, 1, 4}), kLibTorch);
+  EXPECT_EQ(method(8, 3, {1, 1, 4}, at::kBFloat16), kUnfolded);
   EXPECT_EQ(method(8, 1, {}), kPointwise);
   EXPECT_EQ(method(8, 5, {1, 2, 128}), kDepthwise);
   EXPECT_EQ(method(12, 9, {1, 4}), kLibTorch);
