@@ -32,6 +32,6 @@ find examples include src tests \( -name '*.h' -o -name '*.cpp' -o -name '*.cu' 
 build cpu trainer trainer_tests
 # The units that the build compiles, most of which are a whole part; the largest go first.
 mapfile -t sources < <(sed -n 's/^ *"file": "\(.*\)",$/\1/p' build/cpu/compile_commands.json |
-  grep -Ev 'cmake_pch|/(paths|resources)\.cpp$' | xargs -d '\n' ls -S)
+  grep -Ev 'cmake_pch|(_paths|/resources)\.cpp$' | xargs -d '\n' ls -S)
 sources+=(src/media/video_absent.cpp tests/fuzz/main.cpp examples/own_model/main.cpp)
 tidy "${sources[@]}"

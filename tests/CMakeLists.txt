@@ -14,29 +14,41 @@ endif()
 if(TRAINER_SANITIZE)
   list(FILTER test_sources INCLUDE REGEX "/tests/(checkpoint|config|core|data|fuzz|media)/")
 endif()
-add_executable(trainer_tests ${test_sources} fuzz/targets.cpp
+list(FILTER test_sources EXCLUDE REGEX "/tests/simulator/")
+add_library(test_objects OBJECT ${test_sources} fuzz/targets.cpp
   support/experiment.cpp support/main.cpp support/process.cpp support/support.cpp)
-target_include_directories(trainer_tests PRIVATE . ../src)
-target_link_libraries(trainer_tests PRIVATE trainer_lib GTest::gmock ZLIB::ZLIB)
-target_precompile_headers(trainer_tests PRIVATE ../src/precompiled.h <gmock/gmock.h>)
-target_compile_options(trainer_tests PRIVATE -O0)
-unite_by_folder(trainer_tests)
+target_include_directories(test_objects PUBLIC . ../src)
+target_link_libraries(test_objects PUBLIC trainer_lib GTest::gmock ZLIB::ZLIB)
+target_precompile_headers(test_objects PRIVATE ../src/precompiled.h <gmock/gmock.h>)
+target_compile_options(test_objects PUBLIC -O0)
+unite_by_folder(test_objects)
 if(TRAINER_VIDEO)
   find_program(FFMPEG_PROGRAM ffmpeg)
 endif()
-add_dependencies(trainer_tests trainer trainer_faults)
-# Only this file holds absolute paths, so the others hit ccache from any checkout.
-file(GENERATE OUTPUT paths.cpp CONTENT "#include \"support/paths.h\"
-const char* const trainer::test::kExecutable = \"$<TARGET_FILE:trainer>\";
+
+include(GoogleTest)
+# All the tests, with `program` as the trainer that they run. Further arguments choose among them.
+function(add_test_program name program)
+  # Only this file holds absolute paths, so the others hit ccache from any checkout.
+  file(GENERATE OUTPUT ${name}_paths.cpp CONTENT "#include \"support/paths.h\"
+const char* const trainer::test::kExecutable = \"$<TARGET_FILE:${program}>\";
 const char* const trainer::test::kFaultsLibrary = \"$<TARGET_FILE:trainer_faults>\";
 const char* const trainer::test::kFfmpeg = \"${FFMPEG_PROGRAM}\";
 const char* const trainer::test::kSourceRoot = \"${PROJECT_SOURCE_DIR}\";
 ")
-target_sources(trainer_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/paths.cpp)
+  add_executable(${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}_paths.cpp)
+  target_link_libraries(${name} PRIVATE test_objects)
+  add_dependencies(${name} ${program} trainer_faults)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 NO_PRETTY_VALUES ${ARGN}
+    PROPERTIES TIMEOUT 900)
+endfunction()
 
-include(GoogleTest)
-gtest_discover_tests(trainer_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 NO_PRETTY_VALUES
-  PROPERTIES TIMEOUT 900)
+add_test_program(trainer_tests trainer)
+# LibTorch has room for one accelerator, and the simulator needs clang's sanitizers.
+if(NOT TARGET torch_cuda AND NOT TRAINER_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_subdirectory(simulator)
+  add_dependencies(trainer_tests simulated_tests)
+endif()
 
 string(REPLACE ";" ":" prefix_path "${CMAKE_PREFIX_PATH}")
 add_test(NAME Install.RunsElsewhereAndTheExampleAddsAModel

@@ -38,8 +38,8 @@ int run(int argc, char** argv) {
       "'resnet*d'");
   add("keys", "Print the reference of config keys", keys_command, "--schema > config.schema.json");
   add("bench", "Time the loader or the training step alone", bench_command, "step --folder exp");
-  add("selftest", "Check this machine's fast paths against their references", selftest_command,
-      "--device cuda");
+  add("selftest", "Check this machine's fast paths, and a model's gradients", selftest_command,
+      "--folder exp");
   app.footer(
       "Examples:\n"
       "  trainer init exp --data photos\n"

@@ -22,7 +22,8 @@ Processor examine_processor() {
   return {.has_bfloat16 = __builtin_cpu_supports("avx512bf16") != 0,
           .has_float16 = (bits & kFloat16Bit) != 0,
           .has_amx = (bits & kAmxBit) != 0 &&
-                     syscall(SYS_arch_prctl, kRequestPermission, kTileRegisters) == 0};
+                     syscall(SYS_arch_prctl, kRequestPermission, kTileRegisters) == 0,
+          .has_slow_bfloat16 = __builtin_cpu_is("intel") != 0};
 }
 #else
 Processor examine_processor() { return {}; }

@@ -8,6 +8,8 @@ struct Processor {
   bool has_float16 = false;
   /// Intel's matrix unit, for bfloat16, with Linux's permission to use it.
   bool has_amx = false;
+  /// Intel's vectors take longer for a pair of bfloat16 products than for two in float32.
+  bool has_slow_bfloat16 = false;
 };
 
 const Processor& processor();

@@ -1,28 +1,16 @@
 #include "trainer/core/system.h"
 
-#include <sched.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
-#include <algorithm>
-#include <cmath>
 #include <cstdlib>
 #include <ctime>
-#include <fstream>
-#include <thread>
+
+#include "core/cores.h"
 
 namespace trainer {
 
-int usable_cores() {
-  int cores = static_cast<int>(std::thread::hardware_concurrency());
-  if (cpu_set_t set; sched_getaffinity(0, sizeof(set), &set) == 0) cores = CPU_COUNT(&set);
-  double quota = 0;
-  double period = 0;
-  if (std::ifstream limit("/sys/fs/cgroup/cpu.max"); limit >> quota >> period && period > 0) {
-    cores = std::min(cores, static_cast<int>(std::ceil(quota / period)));
-  }
-  return std::max(cores, 1);
-}
+int usable_cores() { return share_of_cores({CoreClaim::of_this_process()}, 0); }
 
 double process_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 

@@ -1,5 +1,6 @@
 #include "trainer/data/batch.h"
 
+#include "data/upload_kernel.h"
 #include "trainer/device/device.h"
 #include "trainer/device/transfer.h"
 
@@ -38,29 +39,37 @@ Uploader::Uploader(at::Device device, at::MemoryFormat format, const Normalizati
   synchronize(device);  // the copy stream reads these without waiting for anything
 }
 
-Batch Uploader::operator()(const HostBatch& batch) const {
+Batch Uploader::operator()(const HostBatch& batch) const { return (*this)(batch, at::kFloat); }
+
+Batch Uploader::operator()(const HostBatch& batch, at::ScalarType type) const {
   const auto upload = [&](const at::Tensor& tensor) {
     if (!tensor.defined()) return tensor;
     const at::Tensor sent = tensor.to(device_, /*non_blocking=*/true);
     return batch.views == 1 ? sent : sent.repeat({batch.views});
   };
   const std::vector<at::Tensor> ready = run_transfer(device_, [&] {
-    const at::Tensor bytes = batch.pixels.to(device_, /*non_blocking=*/true);
-    at::Tensor images = bytes.unflatten(1, {batch.views, std::max(batch.frames, 1), -1})
-                            .transpose(0, 1)
-                            .contiguous()
-                            .to(at::kFloat);
-    if (batch.pending_mixes.defined())
-      images = mix_on_device(images, batch.pending_mixes.to(device_, /*non_blocking=*/true));
-    if (luma_.defined()) images = images.mul_(luma_).sum(-1, /*keepdim=*/true);
-    images.sub_(mean_.narrow(0, 0, images.size(-2))).div_(std_.narrow(0, 0, images.size(-2)));
-    for (const Erasure& erasure : batch.erasures) erase(images[erasure.view], erasure);
-    images = images.flatten(0, 1).movedim(-1, 1);
-    return std::vector{batch.frames > 0 ? images : images.squeeze(2).contiguous(format_),
+    return std::vector{suits_upload_kernel(batch, device_)
+                           ? run_upload_kernel(batch, {luma_, mean_, std_}, type, format_)
+                           : prepare(batch).to(type),
                        upload(batch.labels), upload(batch.partner_labels),
                        upload(batch.own_shares)};
   });
   return {ready[0], {ready[1], ready[2], ready[3]}, batch.views};
+}
+
+at::Tensor Uploader::prepare(const HostBatch& batch) const {
+  const at::Tensor bytes = batch.pixels.to(device_, /*non_blocking=*/true);
+  at::Tensor images = bytes.unflatten(1, {batch.views, std::max(batch.frames, 1), -1})
+                          .transpose(0, 1)
+                          .contiguous()
+                          .to(at::kFloat);
+  if (batch.pending_mixes.defined())
+    images = mix_on_device(images, batch.pending_mixes.to(device_, /*non_blocking=*/true));
+  if (luma_.defined()) images = images.mul_(luma_).sum(-1, /*keepdim=*/true);
+  images.sub_(mean_.narrow(0, 0, images.size(-2))).div_(std_.narrow(0, 0, images.size(-2)));
+  for (const Erasure& erasure : batch.erasures) erase(images[erasure.view], erasure);
+  images = images.flatten(0, 1).movedim(-1, 1);
+  return batch.frames > 0 ? images : images.squeeze(2).contiguous(format_);
 }
 
 void Uploader::erase(const at::Tensor& images, const Erasure& erasure) const {

@@ -1,7 +1,7 @@
-#include "device/cuda.h"
+#include "device/accelerator.h"
 #include "trainer/core/error.h"
 
-namespace trainer::cuda {
+namespace trainer::accelerator {
 namespace {
 
 // select_device() refuses CUDA in this build, so only a bug gets here.
@@ -9,13 +9,17 @@ namespace {
 
 }  // namespace
 
+at::DeviceType type() { return at::kCUDA; }
 int device_count() { return 0; }
 std::string why_absent() { return "this build has no CUDA; scripts/build.sh --cuda makes one"; }
-std::string device_name(at::Device /*device*/) { unreachable(); }
+std::string versions() { return "no CUDA, no cuDNN"; }
+Facts facts_of(at::Device /*device*/) { unreachable(); }
 void make_current(at::Device /*device*/) { unreachable(); }
 void synchronize() { unreachable(); }
+double seconds_of(const std::function<void()>& /*work*/) { unreachable(); }
 int64_t peak_reserved_bytes(at::Device /*device*/) { unreachable(); }
-std::string versions() { return "no CUDA, no cuDNN"; }
+void trim_memory(at::Device /*device*/) { unreachable(); }
+void* kernel_address(const at::Tensor& /*tensor*/) { unreachable(); }
 std::function<void()> record_graph(const std::function<void()>& /*work*/) { unreachable(); }
 
 std::vector<at::Tensor> run_on_copy_stream(
@@ -23,4 +27,4 @@ std::vector<at::Tensor> run_on_copy_stream(
   unreachable();
 }
 
-}  // namespace trainer::cuda
+}  // namespace trainer::accelerator

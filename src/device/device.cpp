@@ -6,7 +6,7 @@
 
 #include <cstdlib>
 
-#include "device/cuda.h"
+#include "device/accelerator.h"
 #include "trainer/core/error.h"
 #include "trainer/core/system.h"
 #include "trainer/core/text.h"
@@ -19,29 +19,32 @@ extern "C" [[gnu::weak]] void kmp_set_defaults(const char* settings);
 namespace trainer {
 
 at::Device select_device(const std::string& name, int local_rank) {
-  if (name == "cpu" || (name == "auto" && cuda::device_count() == 0)) return at::kCPU;
+  if (name == "cpu" || (name == "auto" && accelerator::device_count() == 0)) return at::kCPU;
   std::optional<int> index;
   if (name == "auto" || name == "cuda") {
     // Schedulers often show each task only its own GPU.
-    index =
-        cuda::device_count() == 1 && environment_variable("CUDA_VISIBLE_DEVICES") ? 0 : local_rank;
+    index = accelerator::device_count() == 1 && environment_variable("CUDA_VISIBLE_DEVICES")
+                ? 0
+                : local_rank;
   }
   if (name.starts_with("cuda:")) index = parse_number<int>(name.substr(5));
   if (!index || *index < 0)
     throw InputError("found '{}', expected auto, cpu, cuda or cuda:N", name);
-  if (cuda::device_count() == 0) {
-    throw InputError("found '{}', but {}; use cpu or auto", name, cuda::why_absent());
+  if (accelerator::device_count() == 0) {
+    throw InputError("found '{}', but {}; use cpu or auto", name, accelerator::why_absent());
   }
-  if (*index >= cuda::device_count()) {
+  if (*index >= accelerator::device_count()) {
     throw InputError("this process needs GPU {}, but only {} are visible", *index,
-                     cuda::device_count());
+                     accelerator::device_count());
   }
-  return {at::kCUDA, static_cast<at::DeviceIndex>(*index)};
+  return {accelerator::type(), static_cast<at::DeviceIndex>(*index)};
 }
 
 std::string describe_device(at::Device device) {
-  if (device.is_cuda()) return fmt::format("{} ({})", device.str(), cuda::device_name(device));
-  return cuda::device_count() == 0 ? fmt::format("cpu ({})", cuda::why_absent()) : "cpu";
+  if (!device.is_cpu())
+    return fmt::format("{} ({})", device.str(), accelerator::facts_of(device).name);
+  return accelerator::device_count() == 0 ? fmt::format("cpu ({})", accelerator::why_absent())
+                                          : "cpu";
 }
 
 void prepare_device(at::Device device, const ComputeOptions& options) {
@@ -65,8 +68,8 @@ void prepare_device(at::Device device, const ComputeOptions& options) {
   context.setBenchmarkCuDNN(!options.deterministic);
   context.setAllowTF32CuDNN(options.tf32);
   context.setAllowTF32CuBLAS(options.tf32);
-  context.lazyInitDevice(at::kCUDA);
-  cuda::make_current(device);
+  context.lazyInitDevice(device.type());
+  accelerator::make_current(device);
 }
 
 void seed_device(at::Device device, uint64_t seed) {
@@ -88,19 +91,19 @@ void set_random_state(at::Device device, const at::Tensor& state) {
 }
 
 int64_t peak_memory_bytes(at::Device device) {
-  return device.is_cuda() ? cuda::peak_reserved_bytes(device) : peak_memory_bytes();
+  return device.is_cpu() ? peak_memory_bytes() : accelerator::peak_reserved_bytes(device);
 }
 
 Recorder graph_recorder(at::Device device) {
-  return device.is_cuda() ? cuda::record_graph : Recorder();
+  return device.is_cpu() ? Recorder() : accelerator::record_graph;
 }
 
 std::string compute_versions() {
-  return fmt::format("LibTorch {}, {}", TORCH_VERSION, cuda::versions());
+  return fmt::format("LibTorch {}, {}", TORCH_VERSION, accelerator::versions());
 }
 
 void synchronize(at::Device device) {
-  if (device.is_cuda()) cuda::synchronize();
+  if (!device.is_cpu()) accelerator::synchronize();
 }
 
 Autocast::Autocast(at::Device device, std::optional<at::ScalarType> dtype)

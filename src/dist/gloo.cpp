@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
 #include "dist/backends.h"
@@ -5,19 +7,34 @@
 #include "trainer/core/system.h"
 
 namespace trainer {
+namespace {
+
+// Gloo's own choice is whatever the host name resolves to, which peers often cannot reach.
+std::string reachable_address(c10d::Store& store, const Launch& launch) {
+  if (launch.local_size == launch.size) return "127.0.0.1";
+  const auto key = [](int rank) { return fmt::format("reached/{}", rank); };
+  const Route own = route_to(launch.master_address);
+  store.set(key(launch.rank), own.to);
+  // Debian resolves a machine's own name to loopback. The other machines know a better address.
+  for (int rank = 0; rank < launch.size && is_loopback(own.from); ++rank) {
+    const std::string reached = store.get_to_str(key(rank));
+    if (!is_loopback(reached)) return route_to(reached).from;
+  }
+  return own.from;
+}
+
+}  // namespace
 
 BackendPtr make_gloo(const StorePtr& store, const Launch& launch,
                      std::chrono::milliseconds timeout) {
   using Gloo = c10d::ProcessGroupGloo;
+  const std::string address = reachable_address(*store, launch);
   c10::intrusive_ptr<Gloo::Options> options;
   if (environment_variable("GLOO_SOCKET_IFNAME")) {
     options = Gloo::Options::create_default(timeout);
   } else {
-    // Gloo's own choice is whatever the host name resolves to, which peers often cannot reach.
-    const bool one_machine = launch.local_size == launch.size;
     options = Gloo::Options::create(timeout);
-    options->devices.push_back(Gloo::createDeviceForHostname(
-        one_machine ? "127.0.0.1" : address_towards(launch.master_address)));
+    options->devices.push_back(Gloo::createDeviceForHostname(address));
   }
   return c10::make_intrusive<Gloo>(store, launch.rank, launch.size, options);
 }

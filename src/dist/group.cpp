@@ -1,8 +1,11 @@
 #include "trainer/dist/group.h"
 
+#include <spdlog/spdlog.h>
+
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
+#include "device/accelerator.h"
 #include "dist/backends.h"
 #include "trainer/core/error.h"
 #include "trainer/core/text.h"
@@ -10,12 +13,43 @@
 namespace trainer {
 namespace {
 
-void all_reduce(c10d::ProcessGroup& backend, const at::Tensor& tensor,
-                c10d::ReduceOp::RedOpType op) {
+using ProcessGroupOwner = c10::intrusive_ptr<c10d::ProcessGroup>;
+
+c10::intrusive_ptr<c10d::Work> all_reduce(c10d::ProcessGroup& backend, const at::Tensor& tensor,
+                                          c10d::ReduceOp::RedOpType op) {
   std::vector<at::Tensor> tensors{tensor};
   c10d::AllreduceOptions options;
   options.reduceOp = op;
-  backend.allreduce(tensors, options)->wait();
+  return backend.allreduce(tensors, options);
+}
+
+// NCCL wants to be shut down. That waits for the other ranks, which after an error may never come.
+struct Closer {
+  void operator()(c10d::ProcessGroup* /*unowned*/) const {
+    try {
+      if (std::uncaught_exceptions() > 0) return group->abort();
+      group->shutdown();
+    } catch (const std::exception& error) {
+      spdlog::debug("Closing the process group failed: {}", first_line(error.what()));
+    }
+  }
+
+  ProcessGroupOwner group;
+};
+
+// NCCL's own message names neither the ranks nor the cause.
+void refuse_shared_gpus(const Group& group, at::Device device) {
+  const std::vector<std::string> gpus =
+      group.gather_texts(device.is_cpu() ? "" : accelerator::facts_of(device).identity);
+  std::map<std::string, size_t> holders;
+  for (size_t rank = 0; rank < gpus.size(); ++rank) {
+    const size_t first = holders.emplace(gpus[rank], rank).first->second;
+    if (first == rank || gpus[rank].empty()) continue;
+    throw InputError(
+        "ranks {} and {} have the same GPU, but each needs its own; use device=cuda, and see that "
+        "CUDA_VISIBLE_DEVICES shows a GPU for each rank",
+        first, rank);
+  }
 }
 
 }  // namespace
@@ -30,21 +64,27 @@ Group::Group(const Launch& launch, at::Device device, double timeout_seconds)
     return c10::make_intrusive<c10d::PrefixStore>(name, store);
   };
 
-  auto group = c10::make_intrusive<c10d::ProcessGroup>(store, rank_, size_);
-  group->setDefaultBackend(device.is_cuda() ? Type::NCCL : Type::GLOO);
-  group->setBackend(at::kCPU, Type::GLOO, make_gloo(under("gloo"), launch, timeout));
-  if (device.is_cuda())
-    group->setBackend(at::kCUDA, Type::NCCL, make_nccl(under("nccl"), launch, timeout));
+  const auto group = c10::make_intrusive<c10d::ProcessGroup>(store, rank_, size_);
   // A shared_ptr can be held where ProcessGroup's heavy header is not included.
-  backend_ = {std::make_shared<decltype(group)>(group), group.get()};
+  backend_ = {group.get(), Closer{group}};
+  group->setDefaultBackend(Type::GLOO);
+  group->setBackend(at::kCPU, Type::GLOO, make_gloo(under("gloo"), launch, timeout));
+  // A rank without a GPU takes part too, so that a later check can name that difference.
+  refuse_shared_gpus(*this, device);
+  if (device.is_cpu()) return;
+  group->setBackend(device.type(), Type::NCCL, make_nccl(under("nccl"), launch, timeout));
+  group->setDefaultBackend(Type::NCCL);
 }
 
 void Group::sum(const at::Tensor& tensor) const {
-  if (backend_) all_reduce(*backend_, tensor, c10d::ReduceOp::SUM);
+  if (backend_) all_reduce(*backend_, tensor, c10d::ReduceOp::SUM)->wait();
 }
 
-void Group::max(const at::Tensor& tensor) const {
-  if (backend_) all_reduce(*backend_, tensor, c10d::ReduceOp::MAX);
+void Group::max(const at::Tensor& tensor) const { begin_max(tensor)(); }
+
+std::function<void()> Group::begin_max(const at::Tensor& tensor) const {
+  if (!backend_) return [] {};
+  return [work = all_reduce(*backend_, tensor, c10d::ReduceOp::MAX)] { work->wait(); };
 }
 
 void Group::broadcast(const at::Tensor& tensor) const {
@@ -53,11 +93,24 @@ void Group::broadcast(const at::Tensor& tensor) const {
 }
 
 at::Tensor Group::gather(const at::Tensor& tensor) const {
-  at::Tensor all = tensor.unsqueeze(0).repeat_interleave(size_, 0);
-  std::vector<std::vector<at::Tensor>> outputs{all.unbind()};
-  std::vector<at::Tensor> inputs{tensor.contiguous()};
-  if (backend_ && tensor.numel() > 0) backend_->allgather(outputs, inputs)->wait();
-  return all;
+  if (!backend_) return tensor.unsqueeze(0).clone();
+  at::Tensor own = tensor.contiguous().view(-1);
+  at::Tensor all = at::empty(size_ * own.numel(), own.options());
+  if (own.numel() > 0) backend_->_allgather_base(all, own)->wait();
+  std::vector<int64_t> sizes = tensor.sizes().vec();
+  sizes.insert(sizes.begin(), size_);
+  return all.view(sizes);
+}
+
+std::vector<std::string> Group::gather_texts(const std::string& text) const {
+  const at::Tensor lengths = gather(at::scalar_tensor(std::ssize(text), at::kLong));
+  std::string padded = text;
+  padded.resize(lengths.max().item<int64_t>() + 1);
+  const at::Tensor all = gather(at::from_blob(padded.data(), {std::ssize(padded)}, at::kByte));
+  std::vector<std::string> texts(size_);
+  for (int rank = 0; rank < size_; ++rank)
+    texts[rank].assign(static_cast<char*>(all[rank].data_ptr()), lengths[rank].item<int64_t>());
+  return texts;
 }
 
 std::string Group::broadcast(std::string bytes) const {

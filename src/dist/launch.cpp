@@ -1,5 +1,7 @@
 #include "trainer/dist/launch.h"
 
+#include <unistd.h>
+
 #include <array>
 
 #include "trainer/core/error.h"
@@ -57,27 +59,49 @@ void read_rendezvous(Launch& launch) {
   launch.store_socket = read_count("TRAINER_STORE_SOCKET");
 }
 
+// `srun --pty bash` starts one shell, whatever its variables say of tasks. A program that srun
+// itself starts from there is its task's own process.
+bool in_interactive_step() {
+  return environment_variable("SLURM_PTY_PORT") && read_count("SLURM_TASK_PID") != getpid();
+}
+
 }  // namespace
 
 Launch Launch::from_environment() {
-  Launch launch;
+  const Variables& slurm = kLaunchers.back();
+  const Variables* incomplete = nullptr;
+  const auto refuse = [](const Variables& names) {
+    return InputError("{} is {}, so {} must be set to a number below that", names.size,
+                      read_count(names.size).value_or(0), names.rank);
+  };
   for (const Variables& names : kLaunchers) {
     const std::optional<int> size = read_count(names.size);
-    if (!size) continue;
-    if (*size == 1) break;
-    const std::optional<int> rank = read_count(names.rank);
-    if (!rank || *rank >= *size) {
-      throw InputError("{} is {}, so {} must be set to a number below that", names.size, *size,
-                       names.rank);
-    }
+    const std::optional<int> rank = size ? read_count(names.rank) : std::nullopt;
+    if (size == 1) return {};
+    if (size && !rank && incomplete == nullptr) incomplete = &names;
+    if (!size || !rank) continue;
+    if (*rank >= *size) throw refuse(names);
+
+    // srun --mpi=pmi2, and scripts that export only RANK, leave the local values to SLURM.
+    const bool same_as_slurm = read_count(slurm.rank) == rank && read_count(slurm.size) == size;
+    const auto local = [&](const char* Variables::* name) {
+      const std::optional<int> own = read_count(names.*name);
+      return own || !same_as_slurm ? own : read_count(slurm.*name);
+    };
+    const bool only_from_srun =
+        &names == &slurm || (same_as_slurm && !read_count(names.local_rank));
+    if (only_from_srun && &names != kLaunchers.data() && in_interactive_step()) return {};
+
+    Launch launch;
     launch.rank = *rank;
     launch.size = *size;
-    launch.local_rank = read_count(names.local_rank).value_or(0);
-    launch.local_size = std::max(read_count(names.local_size).value_or(1), launch.local_rank + 1);
+    launch.local_rank = local(&Variables::local_rank).value_or(0);
+    launch.local_size = std::max(local(&Variables::local_size).value_or(1), launch.local_rank + 1);
     read_rendezvous(launch);
-    break;
+    return launch;
   }
-  return launch;
+  if (incomplete != nullptr) throw refuse(*incomplete);
+  return {};
 }
 
 }  // namespace trainer

@@ -1,5 +1,7 @@
+#include <spdlog/spdlog.h>
 #include <unistd.h>
 
+#include <future>
 #include <thread>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
@@ -7,12 +9,13 @@
 #include "dist/backends.h"
 #include "dist/sockets.h"
 #include "trainer/core/error.h"
-
 #include "trainer/core/system.h"
 #include "trainer/core/text.h"
 
 namespace trainer {
 namespace {
+
+using namespace std::chrono_literals;
 
 StorePtr connect(const Launch& launch, std::chrono::milliseconds timeout) {
   c10d::TCPStoreOptions options;
@@ -31,40 +34,73 @@ StorePtr connect(const Launch& launch, std::chrono::milliseconds timeout) {
     }
   }
   return c10::make_intrusive<c10d::PrefixStore>(
-      fmt::format("trainer/{}", launch.restart_count),
-      c10::make_intrusive<c10d::TCPStore>(launch.master_address, options));
+      "trainer", c10::make_intrusive<c10d::TCPStore>(launch.master_address, options));
 }
 
-void wait_for_all(c10d::Store& store, const Launch& launch, std::chrono::duration<double> timeout) {
-  const auto key = [](int rank) { return fmt::format("here/{}", rank); };
-  store.set(key(launch.rank), "1");
-  const Stopwatch waited;
-  for (int rank = 0; rank < launch.size;) {
-    if (store.check({key(rank)})) {
-      ++rank;
-    } else if (waited.seconds() < timeout.count()) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));
-    } else {
-      std::vector<int> missing;
-      for (; rank < launch.size; ++rank) {
-        if (!store.check({key(rank)})) missing.push_back(rank);
+// torchrun's store outlives a failed attempt, keys and all, and each machine counts the attempts
+// for itself. So every process draws a ticket that no earlier one had, and rank 0 answers each
+// ticket with its own, which names this attempt.
+class Meeting {
+ public:
+  Meeting(StorePtr store, const Launch& launch, std::chrono::duration<double> timeout)
+      : store_(std::move(store)),
+        launch_(launch),
+        timeout_(timeout.count()),
+        ticket_(std::to_string(store_->add("tickets", 1))) {}
+
+  StorePtr hold() {
+    store_->set(fmt::format("ticket/{}", launch_.rank), ticket_);
+    if (launch_.rank > 0) await({0}, [&](int) { return store_->check({"answer/" + ticket_}); });
+    StorePtr attempt = c10::make_intrusive<c10d::PrefixStore>(
+        "attempt/" + (launch_.rank == 0 ? ticket_ : store_->get_to_str("answer/" + ticket_)),
+        store_);
+    const auto here = [](int rank) { return fmt::format("here/{}", rank); };
+    attempt->set(here(launch_.rank), "1");
+    std::vector<int> everyone(launch_.size);
+    std::iota(everyone.begin(), everyone.end(), 0);
+    await(everyone, [&](int rank) {
+      if (attempt->check({here(rank)})) return true;
+      const std::string key = fmt::format("ticket/{}", rank);
+      if (launch_.rank == 0 && store_->check({key}))
+        store_->set("answer/" + store_->get_to_str(key), ticket_);
+      return false;
+    });
+    return attempt;
+  }
+
+ private:
+  void await(std::vector<int> missing, const std::function<bool(int)>& has_come) const {
+    for (std::erase_if(missing, has_come); !missing.empty(); std::erase_if(missing, has_come)) {
+      if (waited_.seconds() > timeout_) {
+        throw Error(
+            "rank {} of {} did not join within {:.0f} s (dist_timeout); check that it "
+            "started and can reach {}:{}",
+            fmt::join(missing, ", "), launch_.size, waited_.seconds(), launch_.master_address,
+            launch_.master_port);
       }
-      throw Error(
-          "rank {} of {} did not join within {:.0f} s (dist_timeout); check that it "
-          "started and can reach {}:{}",
-          fmt::join(missing, ", "), launch.size, waited.seconds(), launch.master_address,
-          launch.master_port);
+      std::this_thread::sleep_for(10ms);
     }
   }
-}
+
+  StorePtr store_;
+  const Launch& launch_;
+  double timeout_;
+  std::string ticket_;
+  Stopwatch waited_;
+};
 
 }  // namespace
 
 StorePtr rendezvous(const Launch& launch, std::chrono::milliseconds timeout) {
+  std::future<StorePtr> met = std::async(std::launch::async, [&] {
+    return Meeting(connect(launch, timeout), launch, timeout).hold();
+  });
+  for (auto patience = 5s; met.wait_for(patience) == std::future_status::timeout; patience = 60s) {
+    spdlog::warn("rank {} of {} is waiting for the others at {}:{}, for up to {} s (dist_timeout)",
+                 launch.rank, launch.size, launch.master_address, launch.master_port, timeout / 1s);
+  }
   try {
-    StorePtr store = connect(launch, timeout);
-    wait_for_all(*store, launch, timeout);
-    return store;
+    return met.get();
   } catch (const c10::Error& error) {
     throw Error(
         "cannot meet the other ranks at {}:{} (MASTER_ADDR and MASTER_PORT); rank 0 must "

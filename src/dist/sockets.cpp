@@ -11,6 +11,15 @@
 #include "trainer/core/error.h"
 
 namespace trainer {
+namespace {
+
+std::string as_numbers(const sockaddr* address, socklen_t length) {
+  std::array<char, NI_MAXHOST> text{};
+  getnameinfo(address, length, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  return text.data();
+}
+
+}  // namespace
 
 Descriptor listen_on_loopback(int port) {
   Descriptor listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
@@ -34,7 +43,7 @@ int port_of(const Descriptor& socket) {
   return ntohs(address.sin_port);
 }
 
-std::string address_towards(const std::string& host) {
+Route route_to(const std::string& host) {
   addrinfo hints{};
   hints.ai_socktype = SOCK_DGRAM;
   addrinfo* found = nullptr;
@@ -48,11 +57,9 @@ std::string address_towards(const std::string& host) {
     sockaddr_storage storage{};
     auto* own = reinterpret_cast<sockaddr*>(&storage);
     socklen_t length = sizeof(storage);
-    std::array<char, NI_MAXHOST> text{};
     if (connect(probe.get(), target->ai_addr, target->ai_addrlen) == 0 &&
-        getsockname(probe.get(), own, &length) == 0 &&
-        getnameinfo(own, length, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0) {
-      return text.data();
+        getsockname(probe.get(), own, &length) == 0) {
+      return {as_numbers(own, length), as_numbers(target->ai_addr, target->ai_addrlen)};
     }
   }
   throw InputError("this machine has no route to MASTER_ADDR '{}'", host);

@@ -10,7 +10,16 @@ namespace trainer {
 Descriptor listen_on_loopback(int port);
 int port_of(const Descriptor& socket);
 
-/// This machine's address on its route to `host`, which is one that `host` can answer.
-std::string address_towards(const std::string& host);
+/// Both ends, as numbers.
+struct Route {
+  /// This machine's address, which is one that the other end can answer.
+  std::string from;
+  std::string to;
+};
+Route route_to(const std::string& host);
+
+inline bool is_loopback(const std::string& address) {
+  return address.starts_with("127.") || address == "::1";
+}
 
 }  // namespace trainer

@@ -61,7 +61,7 @@ Timing time_step(Config config, int64_t images) {
       learner.update([&] { return batch; }, {config.solver.lr, config.solver.weight_decay});
     synchronize(runtime.device);
   };
-  run(runtime.device.is_cuda() ? 5 : 2);  // these pick kernels, fault memory in and record
+  run(runtime.device.is_cpu() ? 2 : 5);  // these pick kernels, fault memory in and record
   const int64_t per_update = batch.size() * config.solver.grad_accum_steps;
   const int64_t updates = (images + per_update - 1) / per_update;
   Timing timing = timed(updates * per_update, [&] { run(updates); });

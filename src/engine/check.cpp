@@ -1,5 +1,6 @@
 #include "trainer/engine/check.h"
 
+#include "engine/memory.h"
 #include "trainer/core/system.h"
 #include "trainer/core/text.h"
 #include "trainer/data/grid.h"
@@ -90,10 +91,49 @@ Findings find_faults(const Splits& splits, std::span<const FileFacts> files) {
   return findings;
 }
 
+// The first runs pick kernels and fault memory in.
+double seconds_for(at::Device device, const std::function<void()>& work) {
+  const int runs = device.is_cpu() ? 1 : 5;
+  for (int i = 0; i < runs; ++i) work();
+  synchronize(device);
+  const Stopwatch clock;
+  for (int i = 0; i < 2 * runs; ++i) work();
+  synchronize(device);
+  return clock.seconds() / (2 * runs);
+}
+
+bool updates_fit(const Config& config, const Runtime& runtime, const ClassNames& classes,
+                 Loader& train) {
+  try {
+    Learner learner(config, runtime, classes);
+    Loader::Stream stream =
+        train.stream(endless_plans(train.dataset().size(), config.data_loader.batch_size, 0));
+    for (int i = 0; i < 2; ++i)
+      learner.update([&] { return stream.next().value_or(HostBatch{}); }, {});
+    return true;
+  } catch (const std::exception& error) {
+    if (!is_out_of_memory(error)) throw;
+    return false;
+  }
+}
+
+void require_batch_to_fit(const Config& config, const Runtime& runtime, const ClassNames& classes,
+                          Loader& train) {
+  if (updates_fit(config, runtime, classes, train)) return;
+  for (auto smaller = with_smaller_batch(config); smaller; smaller = with_smaller_batch(*smaller)) {
+    if (updates_fit(*smaller, runtime, classes, train))
+      throw Error("{}. {} fits, and keeps the size of an update", too_large(config),
+                  batch_keys(*smaller));
+  }
+  throw Error("{}, nor does any smaller one. {}", too_large(config), kOtherRemedies);
+}
+
 void try_steps(const Config& config, const Runtime& runtime, const ClassNames& classes,
                Loader& train, Loader& val, const Print& print) {
   const int64_t samples = train.dataset().size();
   const BatchLayout layout = checked_layout(config, runtime.group, samples);
+  // On a CPU, the system ends a process that takes too much, and a trial would only cost time.
+  if (!runtime.device.is_cpu()) require_batch_to_fit(config, runtime, classes, train);
   Learner learner(config, runtime, classes);
   if (const fs::path file = initial_weights_file(config); !file.empty())
     copy_state(initial_weights(config, file, learner.model()), learner.model().state_dict(),
@@ -105,22 +145,15 @@ void try_steps(const Config& config, const Runtime& runtime, const ClassNames& c
   save_image(config.folder / "check-batch.jpg", image_grid(runtime.upload(next_batch()).images));
   print(fmt::format("An augmented batch: {}", config.folder / "check-batch.jpg"));
 
-  // The first runs pick kernels and fault memory in.
-  const auto seconds_for = [&](const std::function<void()>& work) {
-    const int runs = runtime.device.is_cuda() ? 5 : 1;
-    for (int i = 0; i < runs; ++i) work();
-    synchronize(runtime.device);
-    const Stopwatch clock;
-    for (int i = 0; i < 2 * runs; ++i) work();
-    synchronize(runtime.device);
-    return clock.seconds() / (2 * runs);
-  };
-  const double update = seconds_for([&] { learner.update(next_batch, {}); });
+  const double update = seconds_for(runtime.device, [&] {
+    explaining_memory(config, [&] { return learner.update(next_batch, {}); });
+  });
+  learner.finish_epoch();
   const int64_t batch = std::min(evaluation_batch(config, val.dataset()), val.dataset().size());
   Loader::Stream scored = val.stream(endless_plans(val.dataset().size(), batch, 0));
-  const double evaluation = seconds_for([&] {
+  const double evaluation = seconds_for(runtime.device, [&] {
     if (const auto loaded = scored.next(); loaded && loaded->size() > 0)
-      infer(learner.model(), runtime.upload(*loaded), runtime);
+      infer(learner.model(), runtime.upload(*loaded, runtime.input_dtype), runtime);
   });
   const int64_t updates = layout.updates_left(samples, 0);
   const double epoch = update * static_cast<double>(updates) +

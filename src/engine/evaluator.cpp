@@ -111,7 +111,7 @@ std::optional<Evaluation> evaluate(Classifier& model, Loader& loader, const Conf
     if (should_stop()) return std::nullopt;
     if (bar.due()) bar.draw(loaded->plan.position, "samples");
     if (loaded->size() == 0) continue;
-    const Batch batch = runtime.upload(*loaded);
+    const Batch batch = runtime.upload(*loaded, runtime.input_dtype);
     const at::Tensor logits = infer(model, batch, runtime);
     tally.add(logits, batch.targets.labels.narrow(0, 0, loaded->size()));
     if (guesses != nullptr) table.add(loaded->plan.indices, logits);

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "engine/gpu_paths.h"
 #include "trainer/config/keys.h"
 #include "trainer/core/log.h"
 #include "trainer/core/signals.h"
@@ -142,6 +143,7 @@ void Experiment::go_to_start() {
       start.snapshot.weights = initial_weights(config, start.file, learner.model());
     learner.restore(start.snapshot, start.file.string());
     log_to_file(config.folder / (config.logger_name + ".txt"));
+    save_gpu_paths(config, runtime.device);
     if (start.moved) store.set_aside_for(start.file, start.snapshot.state.position);
     store.reconcile(start.snapshot.state, start.file);
   }

@@ -2,6 +2,7 @@
 
 #include <c10/util/Exception.h>
 
+#include "engine/memory.h"
 #include "trainer/core/error.h"
 #include "trainer/core/text.h"
 #include "trainer/dist/group.h"
@@ -11,9 +12,7 @@ namespace trainer {
 std::string explain_failure(const std::exception& error) {
   if (dynamic_cast<const Error*>(&error) != nullptr) return error.what();
   const std::string_view detail = first_line(error.what());
-  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
-      dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
-      detail.find("can't allocate memory") != std::string_view::npos) {
+  if (is_out_of_memory(error)) {
     return fmt::format(
         "out of memory. Lower data_loader.batch_size and raise solver.grad_accum_steps by the same "
         "factor; or lower data_loader.vbatch_size or augmentation.img_size; or set amp. The run "

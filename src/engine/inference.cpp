@@ -116,7 +116,8 @@ int64_t predict(Config config, const WeightsChoice& choice, const std::vector<st
   while (const std::optional<HostBatch> batch = stream.next()) {
     unreadable += std::ssize(batch->unreadable);
     if (batch->size() == 0) continue;
-    const at::Tensor logits = infer(*model, runtime.upload(*batch), runtime).cpu().contiguous();
+    const at::Tensor logits =
+        infer(*model, runtime.upload(*batch, runtime.input_dtype), runtime).cpu().contiguous();
     if (!logits.isfinite().all().item<bool>())
       throw Error("the weights in {} give logits that are not finite", trained.weights.file);
     const at::Tensor probabilities = logits.softmax(1);

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "device/pacer.h"
+#include "dist/gradient_sum.h"
 #include "ops/gradient_slot.h"
 #include "trainer/core/text.h"
 #include "trainer/device/device.h"
@@ -10,6 +12,9 @@
 
 namespace trainer {
 namespace {
+
+// An estimate. Up to here, launching takes longer than sending the gradients after the last pass.
+constexpr int64_t kMostParametersWithoutOverlap = 50'000'000;
 
 std::optional<at::ScalarType> wire_dtype(const Config::Solver& solver) {
   if (solver.fp16_allreduce) return at::kHalf;
@@ -44,7 +49,8 @@ Learner::Learner(const Config& config, const Runtime& runtime, const ClassNames&
       criterion_(criterion_options(config), runtime.device),
       optimizer_(trainable_, optimizer_options(config, *model_)),
       scaler_(runtime.amp_dtype == at::kHalf, runtime.device),
-      parallel_(runtime.group, parameters_, wire_dtype(config.solver)) {
+      pacer_(std::make_shared<Pacer>(runtime.device)),
+      parallel_(std::in_place, runtime.group, parameters_, wire_dtype(config.solver)) {
   // Processors may round random draws differently.
   for (const at::Tensor& drawn : {weights_.parameters(), weights_.frozen()}) {
     if (drawn.numel() > 0) runtime.group.broadcast(drawn);
@@ -58,48 +64,63 @@ Learner::Learner(const Config& config, const Runtime& runtime, const ClassNames&
   }
   if (config.solver.use_swa) swa_ = weights_.clone(at::kCPU);
   if (config.has_teacher()) teacher_.emplace(config, classes, runtime);
-  if (config.cuda_graph && runtime.device.is_cuda())
+  if (config.cuda_graph && !runtime.device.is_cpu())
     record_updates(config, graph_recorder(runtime.device));
 }
 
 void Learner::record_updates(const Config& config, Recorder recorder) {
-  if (const auto obstacle = recording_obstacle(config, runtime_.group.size())) {
+  const int ranks = runtime_.group.size();
+  std::optional<std::string> obstacle = recording_obstacle(config, ranks);
+  if (ranks > 1 && weights_.parameters().numel() > kMostParametersWithoutOverlap)
+    obstacle = "a model so large that its gradients should travel during the backward pass";
+  if (obstacle) {
     spdlog::info("Updates run without a CUDA graph, because of {}", *obstacle);
     return;
   }
+  parallel_.reset();
+  gradient_sum_ = std::make_shared<GradientSum>(runtime_.group, parameters_, accumulation_ > 1,
+                                                wire_dtype(config.solver));
   graph_.emplace(std::move(recorder), [this](const Batch& batch) {
     drop_gradients();  // of a recording that broke off
-    return step([&] { return batch; });
+    return add_gradients(batch, /*last=*/true);
   });
+}
+
+// What the host does here depends on shapes alone, so that a GPU can replay it. Returns the batch's
+// share of the loss.
+at::Tensor Learner::add_gradients(const Batch& batch, bool last) {
+  const at::Tensor loss = loss_of(batch) / accumulation_;
+  if (parallel_) {
+    parallel_->backward(scaler_.scale(loss), /*average=*/last);
+  } else {
+    scaler_.scale(loss).backward();
+  }
+  for (const auto& [name, parameter] : trainable_) {
+    if (last && !parameter.grad().defined())
+      throw InputError("the model does not use {}; add it to finetune.freeze", name);
+  }
+  if (gradient_sum_) gradient_sum_->add();
+  return loss.detach();
 }
 
 at::Tensor Learner::update(const std::function<HostBatch()>& next_batch, Rates rates) {
   if (!model_->is_training()) model_->train();
+  pacer_->begin_update();
   optimizer_.set_rates(rates);
-  const auto next_on_device = [&] {
-    const HostBatch loaded = next_batch();
-    seed_dropout(loaded.plan);
-    return runtime_.upload(loaded);
-  };
-  return graph_ ? graph_->run(next_on_device()) : step(next_on_device);
-}
-
-// What the host does here depends on shapes alone, so that a GPU can replay it.
-at::Tensor Learner::step(const std::function<Batch()>& next_batch) {
   const at::Tensor statistics_before = weights_.statistics().clone();
   const at::Tensor counters_before = weights_.counters().clone();
 
+  if (gradient_sum_) gradient_sum_->begin();
   at::Tensor mean_loss;
   for (int step = 1; step <= accumulation_; ++step) {
-    const at::Tensor loss = loss_of(next_batch()) / accumulation_;
-    parallel_.backward(scaler_.scale(loss), /*average=*/step == accumulation_);
-    mean_loss = step == 1 ? loss.detach() : mean_loss + loss.detach();
+    const Batch batch = upload(next_batch());
+    const at::Tensor loss =
+        graph_ ? graph_->run(batch) : add_gradients(batch, step == accumulation_);
+    mean_loss = step == 1 ? loss : mean_loss + loss;
   }
-
-  for (const auto& [name, parameter] : trainable_) {
-    if (!parameter.grad().defined())
-      throw InputError("the model does not use {}; add it to finetune.freeze", name);
-  }
+  if (gradient_sum_) gradient_sum_->finish();
+  if (replays() && !std::exchange(has_replayed_, true))
+    spdlog::info("Updates now run as a CUDA graph");
 
   // All ranks hold the same averaged gradients, so they agree on skipping without a word.
   const auto [norm, skip] = optimizer_.update(scaler_, clip_, head_parameters_);
@@ -116,7 +137,13 @@ at::Tensor Learner::step(const std::function<Batch()>& next_batch) {
   } else if (ema_) {
     ema_->average_towards(weights_, ema_decay_, skip);
   }
+  pacer_->end_update();
   return at::stack({mean_loss, norm, skip});
+}
+
+void Learner::finish_epoch() {
+  optimizer_.finish_epoch();
+  if (graph_) graph_->release();
 }
 
 void Learner::drop_gradients() {
@@ -129,8 +156,11 @@ at::Tensor Learner::loss_of(const Batch& batch) {
   return criterion_(model_->forward(batch.images), batch.targets, taught);
 }
 
-void Learner::seed_dropout(const BatchPlan& plan) const {
+// Also seeds the dropout of the pass over it.
+Batch Learner::upload(const HostBatch& batch) const {
+  const BatchPlan& plan = batch.plan;
   seed_device(runtime_.device, Rng(seed_, Purpose::kDropout, {plan.epoch, plan.position}).bits());
+  return runtime_.upload(batch, runtime_.input_dtype);
 }
 
 void Learner::add_to_swa() {
@@ -150,10 +180,10 @@ int64_t Learner::take_swa_weights() {
 void Learner::observe(const HostBatch& batch, int64_t seen) {
   model_->train();
   model_->override_batch_norms({.momentum = 1 / static_cast<double>(seen + 1)});
-  seed_dropout(batch.plan);
+  const at::Tensor images = upload(batch).images;
   const at::NoGradGuard no_grad;
   const Autocast autocast(runtime_.device, runtime_.amp_dtype);
-  model_->forward(runtime_.upload(batch).images);
+  model_->forward(images);
 }
 
 StateDict Learner::swa_state() const {

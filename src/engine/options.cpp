@@ -183,7 +183,7 @@ CollateOptions training_collate_options(const Config& config, at::Device device)
                   .mode = in.mixup_mode,
                   .partner = in.mixup_partner,
                   .off_epoch = in.mixup_off_epoch},
-          .mix_on_device = device.is_cuda(),
+          .mix_on_device = !device.is_cpu(),
           .erase = {.probability = in.no_aug ? 0 : in.reprob,
                     .mode = in.remode,
                     .max_count = in.recount,

@@ -77,7 +77,7 @@ std::string data_lines(const Config& config) {
 
 std::string starter_config(const Config& config, bool pretrained) {
   const DataProfile data = profile_data(config);
-  const bool gpu = select_device("auto", 0).is_cuda();
+  const bool gpu = !select_device("auto", 0).is_cpu();
   const bool tiny = data.short_side <= 48;
   // Pretrained filters need some room, so small images are enlarged.
   const int size = pretrained

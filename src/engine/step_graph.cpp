@@ -19,10 +19,9 @@ auto parts_of(AnyBatch& batch) {
 }  // namespace
 
 std::optional<std::string> recording_obstacle(const Config& config, int ranks) {
-  if (ranks > 1) return "having several ranks";
+  if (ranks > 1 && config.bn.sync_bn) return "BN.sync_bn";
   for (const char* key :
-       {"solver.grad_accum_steps", "solver.weight_decay_end", "model.grad_checkpointing",
-        "model.model_ema_force_cpu", "model.torchscript", "distill.teacher_torchscript"}) {
+       {"model.grad_checkpointing", "model.torchscript", "distill.teacher_torchscript"}) {
     if (!config.has_default(key)) return key;
   }
   return std::nullopt;
@@ -33,8 +32,7 @@ at::Tensor StepGraph::run(const Batch& batch) {
   const auto sources = parts_of(batch);
   const auto buffers = parts_of(input_);
   if (!input_.images.defined() || input_.images.sizes() != batch.images.sizes()) {
-    replay_ = nullptr;
-    runs_with_this_shape_ = 0;
+    release();
     input_ = batch;
     for (at::Tensor* buffer : buffers) {
       if (buffer->defined()) *buffer = at::empty_like(*buffer);
@@ -49,14 +47,21 @@ at::Tensor StepGraph::run(const Batch& batch) {
   return outcome_.clone();
 }
 
+void StepGraph::release() {
+  replay_ = nullptr;
+  runs_with_this_shape_ = 0;
+  input_ = {};
+  outcome_.reset();
+}
+
 void StepGraph::record() {
   try {
     replay_ = recorder_([this] { outcome_ = step_(input_); });
-    spdlog::info("Updates now run as a CUDA graph");
   } catch (const std::exception& error) {
     spdlog::warn("updates run without a CUDA graph, since recording one failed: {}",
                  first_line(error.what()));
     recorder_ = nullptr;
+    outcome_.reset();
   }
 }
 

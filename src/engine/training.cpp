@@ -2,8 +2,9 @@
 
 #include <spdlog/spdlog.h>
 
+#include "engine/conference.h"
+#include "engine/memory.h"
 #include "trainer/config/keys.h"
-#include "trainer/core/signals.h"
 #include "trainer/data/grid.h"
 #include "trainer/engine/evaluator.h"
 #include "trainer/engine/experiment.h"
@@ -29,6 +30,7 @@ class TrainingLoop {
         schedule_(schedule(config_, run_.layout.global_batch(), updates_left(0))),
         ranking_{config_.eval.eval_metric, config_.solver.checkpoint_hist},
         meter_(group_, config_.solver.max_skipped_updates),
+        conference_(group_),
         log_({.epochs = static_cast<int>(schedule_.total_epochs()),
               .updates_per_epoch = updates_left(0),
               .show_bar = launch.rank == 0}) {}
@@ -120,7 +122,8 @@ class TrainingLoop {
     for (bool last = updates_left(position.samples) == 0; !last;) {
       const Stopwatch step;
       const Rates rates = rates_at(position.samples / run_.layout.global_batch());
-      meter_.add(run_.learner.update(next_batch, rates));
+      meter_.add(
+          explaining_memory(config_, [&] { return run_.learner.update(next_batch, rates); }));
       position.samples += run_.layout.global_batch();
       ++meters.updates;
       ++state_.updates;
@@ -135,12 +138,14 @@ class TrainingLoop {
         save_image(config_.folder / fmt::format("train-batch-{}.jpg", meters.updates - 1),
                    image_grid(run_.runtime.upload(*shown).images));
       }
-      const bool overdue = confer();
+      const Conference::Flags flags = conference_.after_update(snapshot_is_overdue());
+      signal_ = flags.signal;
+      run_.store.poll();
       meters.seconds += step.seconds();
       progress.update(meters, rates.lr,
                       log_step ? std::optional(meters.mean_loss()) : std::nullopt);
       if (signal_ != 0) return false;
-      if (overdue || every(config_.solver.recovery_steps, state_.updates)) save_recovery();
+      if (flags.overdue || every(config_.solver.recovery_steps, state_.updates)) save_recovery();
     }
     return true;
   }
@@ -201,19 +206,14 @@ class TrainingLoop {
     return true;
   }
 
-  // The ranks agree on what any of them has noticed: a signal, and whether a snapshot is overdue.
-  bool confer() {
-    run_.store.poll();
+  bool snapshot_is_overdue() const {
     const double minutes = config_.solver.recovery_minutes;
-    std::array<int, 2> flags{stop_signal(),
-                             minutes > 0 && since_snapshot_.seconds() >= 60 * minutes ? 1 : 0};
-    group_.max(at::from_blob(flags.data(), {std::ssize(flags)}, at::kInt));
-    signal_ = flags[0];
-    return flags[1] != 0;
+    return minutes > 0 && since_snapshot_.seconds() >= 60 * minutes;
   }
 
   bool should_stop() {
-    confer();
+    run_.store.poll();
+    signal_ = conference_.now();
     return signal_ != 0;
   }
 
@@ -234,7 +234,8 @@ class TrainingLoop {
                  strsignal(signal));
     save_recovery();
     run_.store.wait();
-    confer();  // no rank exits before the snapshot is safe: launchers kill the rest when one does
+    conference_
+        .now();  // no rank exits before the snapshot is safe: launchers kill the rest when one does
     spdlog::info("Saved at epoch {}, update {}. The same command resumes from there",
                  state_.position.epoch, state_.meters.updates);
     return signal;
@@ -251,6 +252,7 @@ class TrainingLoop {
   Schedule schedule_;
   Ranking ranking_;
   StepMeter meter_;
+  Conference conference_;
   TrainingLog log_;
   Stopwatch since_snapshot_;
   int signal_ = 0;

@@ -5,6 +5,7 @@
 #include <torch/csrc/autograd/custom_function.h>
 
 #include "ops/aggregation_kernel.h"
+#include "ops/gpu_tensors.h"
 #include "trainer/ops/fast_kernels.h"
 
 namespace trainer {
@@ -32,12 +33,14 @@ void run_on_cpu(const Shape& shape, const T* first, const T* second, T* result) 
 }
 
 template <Pass kPass, class T>
-void run_typed(const Shape& shape, const T* first, const T* second, const at::Tensor& result) {
-#ifdef TRAINER_CUDA
-  if (result.is_cuda())
-    return aggregation::launch<kPass>(shape, first, second, result.data_ptr<T>());
-#endif
-  run_on_cpu<kPass, std::is_same_v<T, float> ? 8 : 2>(shape, first, second, result.data_ptr<T>());
+void run_typed(const Shape& shape, const at::Tensor& first, const at::Tensor& second,
+               const at::Tensor& result) {
+  if (accelerator::holds(result)) {
+    return gpu::launch(gpu::Aggregate<kPass, T>{
+        shape, gpu::address_of<T>(first), gpu::address_of<T>(second), gpu::address_of<T>(result)});
+  }
+  run_on_cpu<kPass, std::is_same_v<T, float> ? 8 : 2>(
+      shape, first.const_data_ptr<T>(), second.const_data_ptr<T>(), result.data_ptr<T>());
 }
 
 template <Pass kPass>
@@ -45,11 +48,9 @@ at::Tensor run(const Shape& shape, const at::Tensor& first, const at::Tensor& se
                at::IntArrayRef result_sizes) {
   at::Tensor result = at::empty(result_sizes, first.options());
   if (shape.pixels == 0) return result;
-  AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, first.scalar_type(), "aggregation",
-                                  [&] {
-                                    run_typed<kPass>(shape, first.const_data_ptr<scalar_t>(),
-                                                     second.const_data_ptr<scalar_t>(), result);
-                                  });
+  AT_DISPATCH_FLOATING_TYPES_AND2(
+      at::kHalf, at::kBFloat16, first.scalar_type(), "aggregation",
+      [&] { run_typed<kPass, scalar_t>(shape, first, second, result); });
   return result;
 }
 

@@ -99,8 +99,4 @@ C10_HOST_DEVICE void compute(const Shape& shape, const Pixel& pixel, int kernel,
   }
 }
 
-/// Queues a pass on the current CUDA stream. Only a CUDA build defines it.
-template <Pass kPass, class T>
-void launch(const Shape& shape, const T* first, const T* second, T* result);
-
 }  // namespace trainer::aggregation

@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "core/processor.h"
 #include "ops/simd/target.h"
 #include "trainer/core/system.h"
 #include "trainer/core/text.h"
@@ -24,7 +25,10 @@ bool follow_libtorch() {
   const bool allows_amx = limit == "default" || limit.find("amx") != std::string::npos;
   for (const simd::Target& target : simd::runnable_targets()) {
     simd::use_target(target);
-    if (target.lanes <= most_lanes && (allows_amx || !target.has_amx)) break;
+    const bool suits = target.has_amx
+                           ? allows_amx
+                           : !(target.multiplies_bfloat16 && processor().has_slow_bfloat16);
+    if (suits && target.lanes <= most_lanes) break;
   }
   return simd::target().lanes >= 8;
 }

@@ -2,6 +2,7 @@
 
 #include <torch/csrc/autograd/custom_function.h>
 
+#include "ops/add_norm.h"
 #include "ops/cpu/sums.h"
 #include "ops/cpu_tensors.h"
 #include "ops/simd/layer_norm.h"
@@ -74,9 +75,12 @@ at::Tensor fast_layer_norm(const at::Tensor& input, const at::Tensor& weight,
   return normalize_as(input, weight, bias, eps, input.scalar_type()).normalized;
 }
 
-NormedBranch begin_normed_branch(const at::Tensor& input, const at::Tensor& weight,
+NormedBranch begin_normed_branch(const PendingSum& input, const at::Tensor& weight,
                                  const at::Tensor& bias, double eps) {
-  return normalize_as(input, weight, bias, eps, product_type(input));
+  if (uses(FastPath::kLayerNorm) && suits_add_norm_kernels(input, weight))
+    return run_add_norm_kernels(input, weight, bias, eps);
+  const at::Tensor sum = input.total();
+  return normalize_as(sum, weight, bias, eps, product_type(sum));
 }
 
 }  // namespace trainer

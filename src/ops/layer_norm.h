@@ -11,11 +11,25 @@ at::Tensor fast_layer_norm(const at::Tensor& input, const at::Tensor& weight,
 struct NormedBranch {
   /// In the type that the products after it take.
   at::Tensor normalized;
-  /// The input, for the residual connection. Its gradient is added in the norm's own pass.
+  /// The sum, for the next residual connection. Its gradient is added in the norm's own pass.
   at::Tensor shortcut;
 };
 
-NormedBranch begin_normed_branch(const at::Tensor& input, const at::Tensor& weight,
+/// A residual connection whose adding is left to the norm after it.
+struct PendingSum {
+  at::Tensor shortcut;
+  /// Undefined if there is nothing to add.
+  at::Tensor branch{};
+  /// Undefined, or a factor of the branch for each sample, in its type and shaped to broadcast.
+  at::Tensor scales{};
+
+  at::Tensor total() const {
+    if (!branch.defined()) return shortcut;
+    return shortcut + (scales.defined() ? branch * scales : branch);
+  }
+};
+
+NormedBranch begin_normed_branch(const PendingSum& input, const at::Tensor& weight,
                                  const at::Tensor& bias, double eps);
 
 }  // namespace trainer

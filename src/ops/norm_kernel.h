@@ -4,16 +4,11 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "ops/portable.h"
 #include "trainer/ops/activation_kind.h"
 
-#ifdef __CUDACC__
-#define TRAINER_KERNEL __host__ __device__ __forceinline__
-#else
-#define TRAINER_KERNEL [[gnu::always_inline]] inline
-#endif
-
-// The passes of BatchNorm + residual + activation, and a GPU thread's share of each, which a CPU
-// can run too. Their vector form is in simd/batch_norm.cpp. No pass needs atomics.
+// The passes of BatchNorm + residual + activation, which simd/batch_norm.cpp and gpu/batch_norm.h
+// carry out, and the step between them.
 namespace trainer::norm {
 
 enum class Pass : uint8_t {
@@ -26,141 +21,116 @@ enum class Pass : uint8_t {
 /// The rows of a table of numbers for each channel.
 enum Row : uint8_t { kMean, kInverseDeviation, kScale, kBias, kMeanGradient, kProjection, kRows };
 
-/// Maps are [rows][channels]. A pass leaves those null that it does not use.
-template <class T>
+/// For a CPU. Maps are [rows][channels]. A pass leaves those null that it does not use.
 struct Problem {
   int64_t rows;
   int64_t channels;
   Activation activation;
-  const T* input;
+  const void* input;
   const float* table;
   /// Forwards, the residual. Backwards, the output, which tells ReLU's slope after a residual.
-  const T* other = nullptr;
-  const T* upstream = nullptr;
+  const void* other = nullptr;
+  const void* upstream = nullptr;
   /// The output, or the input's gradient.
-  T* result = nullptr;
-  T* residual_gradient = nullptr;
-  /// [chunks][2][channels], zeroed beforehand.
+  void* result = nullptr;
+  void* residual_gradient = nullptr;
+  /// [2][channels], which a pass adds to.
   float* sums = nullptr;
 };
 
-// The comparisons are those of LibTorch, and let NaN through as it does.
-TRAINER_KERNEL float activated(Activation activation, float z) {
-  const auto up_to_six = [](float v) { return v < 0 ? 0 : (v > 6 ? 6 : v); };
-  switch (activation) {
-    case Activation::kRelu: return z < 0 ? 0 : z;
-    case Activation::kRelu6: return up_to_six(z);
-    case Activation::kSilu: return z / (1 + expf(-z));
-    case Activation::kHardSwish: return z * up_to_six(z + 3) * (1.0F / 6);
-    default: return z;
-  }
-}
+/// The rows of a part's sums. Forwards, the first two are relative to the third.
+enum PartRow : uint8_t { kFirst, kSecond, kOrigin, kPartRows };
 
-TRAINER_KERNEL float before_activation(Activation activation, float z, float upstream) {
-  switch (activation) {
-    case Activation::kRelu: return z <= 0 ? 0 : upstream;
-    case Activation::kRelu6: return z <= 0 || z >= 6 ? 0 : upstream;
-    case Activation::kSilu: {
-      const float sigmoid = 1 / (1 + expf(-z));
-      return upstream * sigmoid * (1 + z * (1 - sigmoid));
-    }
-    case Activation::kHardSwish:
-      return z <= -3 ? 0 : (z < 3 ? upstream * (z * (1.0F / 3) + 0.5F) : upstream);
-    default: return upstream;
-  }
-}
+struct Sums {
+  double first = 0;
+  double second = 0;
+};
 
-/// What one of chunks x channels GPU threads does. Neighbours read neighbouring memory.
-template <Pass kPass, class T>
-TRAINER_KERNEL void run_thread(const Problem<T>& p, int64_t chunks, int64_t thread) {
-  const int64_t chunk = thread / p.channels;
-  const int64_t c = thread % p.channels;
-  const auto number = [&](Row row) { return p.table[row * p.channels + c]; };
-  const float mean = kPass == Pass::kStatistics ? static_cast<float>(p.input[c]) : number(kMean);
-  const float scale = number(kScale);
-  const float bias = number(kBias);
-  const float mean_gradient = number(kMeanGradient);
-  const float projection = number(kProjection);
-  float first = 0;
-  float second = 0;
-  for (int64_t row = chunk; row < p.rows; row += chunks) {
-    const int64_t at = row * p.channels + c;
-    const auto read = [&](const T* map) { return static_cast<float>(map[at]); };
-    const float centered = read(p.input) - mean;
-    if constexpr (kPass == Pass::kStatistics) {
-      first += centered;
-      second += centered * centered;
-    } else if constexpr (kPass == Pass::kForward) {
-      float z = centered * scale + bias;
-      if (p.other != nullptr) z += read(p.other);
-      p.result[at] = static_cast<T>(activated(p.activation, z));
-    } else {
-      const float z = p.other != nullptr ? read(p.other) : centered * scale + bias;
-      const float gradient = before_activation(p.activation, z, read(p.upstream));
-      if constexpr (kPass == Pass::kGradientSums) {
-        first += gradient;
-        second += gradient * centered;
-      } else {
-        p.result[at] = static_cast<T>((gradient - mean_gradient - centered * projection) * scale);
-        if (p.residual_gradient != nullptr) p.residual_gradient[at] = static_cast<T>(gradient);
-      }
-    }
-  }
-  if constexpr (kPass == Pass::kStatistics || kPass == Pass::kGradientSums) {
-    float* sums = p.sums + 2 * chunk * p.channels + c;
-    sums[0] += first;
-    sums[p.channels] += second;
-  }
-}
-
-/// The step between two passes, which fills the table from the sums over all chunks.
+/// The step between two passes, which fills the table from the sums.
 struct Settlement {
+  /// Of one rank.
   int64_t rows;
   int64_t channels;
+  bool backwards;
   /// Whether the batch's own statistics are used, rather than the running ones.
   bool learns;
-  const float* sums;  ///< [2][channels]
   float* table;
+  /// [part_count][kPartRows][channels]: some of one rank's rows each, or else each rank's total.
+  const float* parts;
+  int64_t part_count;
+  int64_t ranks;
+  /// If set, the table is left alone, and this gets the part that the other ranks need.
+  float* total;
 
   // Forwards.
-  const float* first_row = nullptr;
   const float* weight = nullptr;
   const float* bias = nullptr;
   float* running_mean = nullptr;
   float* running_variance = nullptr;
+  /// May be null.
+  int64_t* batches = nullptr;
   double momentum = 0;
   double eps = 0;
-  // Backwards.
+  // Backwards. They are this rank's own, and so are null when the parts are the ranks'.
   float* weight_gradient = nullptr;
+  float* bias_gradient = nullptr;
 
-  TRAINER_KERNEL void operator()(int64_t c) const {
-    const auto set = [&](Row row, double value) {
-      table[row * channels + c] = static_cast<float>(value);
-    };
-    const auto count = static_cast<double>(rows);
-    if (weight_gradient != nullptr) {
-      const double inverse = table[kInverseDeviation * channels + c];
-      weight_gradient[c] = static_cast<float>(sums[channels + c] * inverse);
-      set(kMeanGradient, learns ? sums[c] / count : 0);
-      set(kProjection, learns ? sums[channels + c] * inverse * inverse / count : 0);
-      return;
+  /// Every `step`-th part from `begin`, relative to the origin of part 0.
+  TRAINER_PORTABLE Sums add_up(int64_t c, int64_t begin = 0, int64_t step = 1) const {
+    Sums sums;
+    for (int64_t i = begin; i < part_count; i += step) {
+      const float* const part = parts + i * kPartRows * channels + c;
+      const double shift = backwards || ranks == 1 ? 0 : part[kOrigin * channels] - origin(c);
+      const double first = part[0] + static_cast<double>(rows) * shift;
+      sums.first += first;
+      sums.second += part[kSecond * channels] + shift * (part[0] + first);
     }
+    return sums;
+  }
+
+  TRAINER_PORTABLE void settle(int64_t c, Sums sums) const {
+    if (weight_gradient != nullptr) {
+      weight_gradient[c] =
+          static_cast<float>(sums.second * table[kInverseDeviation * channels + c]);
+      bias_gradient[c] = static_cast<float>(sums.first);
+    }
+    if (total != nullptr) {
+      total[c] = static_cast<float>(sums.first);
+      total[kSecond * channels + c] = static_cast<float>(sums.second);
+      total[kOrigin * channels + c] = backwards ? 0 : static_cast<float>(origin(c));
+    } else if (backwards) {
+      const double inverse = table[kInverseDeviation * channels + c];
+      set(kMeanGradient, c, learns ? sums.first / count() : 0);
+      set(kProjection, c, learns ? sums.second * inverse * inverse / count() : 0);
+    } else {
+      settle_statistics(c, sums);
+    }
+  }
+
+  TRAINER_PORTABLE void settle_statistics(int64_t c, Sums sums) const {
     double mean = running_mean[c];
     double variance = running_variance[c];
     if (learns) {
-      const double offset = sums[c] / count;
-      mean = first_row[c] + offset;
-      variance = sums[channels + c] / count - offset * offset;
+      const double offset = sums.first / count();
+      mean = origin(c) + offset;
+      variance = sums.second / count() - offset * offset;
       if (variance < 0) variance = 0;
       running_mean[c] += static_cast<float>(momentum * (mean - running_mean[c]));
       running_variance[c] +=
-          static_cast<float>(momentum * (variance * count / (count - 1) - running_variance[c]));
+          static_cast<float>(momentum * (variance * count() / (count() - 1) - running_variance[c]));
+      if (c == 0 && batches != nullptr) ++*batches;
     }
     const double inverse = 1 / sqrt(variance + eps);
-    set(kMean, mean);
-    set(kInverseDeviation, inverse);
-    set(kScale, weight[c] * inverse);
-    set(kBias, bias[c]);
+    set(kMean, c, mean);
+    set(kInverseDeviation, c, inverse);
+    set(kScale, c, weight[c] * inverse);
+    set(kBias, c, bias[c]);
+  }
+
+  TRAINER_PORTABLE double count() const { return static_cast<double>(rows * ranks); }
+  TRAINER_PORTABLE double origin(int64_t c) const { return parts[kOrigin * channels + c]; }
+  TRAINER_PORTABLE void set(Row row, int64_t c, double value) const {
+    table[row * channels + c] = static_cast<float>(value);
   }
 };
 
@@ -174,10 +144,5 @@ void with_constant(Pass pass, const Use& use) {
     case Pass::kBackward: return use(std::integral_constant<Pass, Pass::kBackward>{});
   }
 }
-
-// These queue work on the current CUDA stream. Only a CUDA build defines them.
-template <class T>
-void launch(Pass pass, const Problem<T>& problem, int64_t chunks);
-void launch(const Settlement& settlement);
 
 }  // namespace trainer::norm

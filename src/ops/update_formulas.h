@@ -3,8 +3,10 @@
 #include <cmath>
 #include <variant>
 
-// What the optimizers do to one element of a parameter. The CPU kernel runs a formula on floats,
-// and other devices run it on lists of tensors. Its argument `e` has:
+#include "ops/portable.h"
+
+// What the optimizers do to one element of a parameter. Our kernels run a formula on floats, and
+// their reference runs it on lists of tensors. Its argument `e` has:
 //
 //   weight, first, second   the element and its two slots of state, which it may assign to
 //   gradient                unscaled and clipped
@@ -20,7 +22,9 @@ inline constexpr int kSums = 4;
 /// The shares of an exponential average. 1 - beta would lose digits in float32.
 struct Beta {
   explicit Beta(double beta) : keep(static_cast<float>(beta)), take(static_cast<float>(1 - beta)) {}
-  auto mix(const auto& average, const auto& value) const { return average * keep + value * take; }
+  TRAINER_PORTABLE auto mix(const auto& average, const auto& value) const {
+    return average * keep + value * take;
+  }
 
   float keep;
   float take;
@@ -28,10 +32,10 @@ struct Beta {
 
 /// Weight decay, through the gradient or beside it.
 struct Decay {
-  auto gradient(const auto& e) const {
+  TRAINER_PORTABLE auto gradient(const auto& e) const {
     return decoupled || rate == 0 ? e.gradient : e.gradient + e.weight * rate;
   }
-  void descend(auto& e, const auto& direction) const {
+  TRAINER_PORTABLE void descend(auto& e, const auto& direction) const {
     const auto step = direction * e.lr;
     e.weight = e.weight - (decoupled ? step + e.weight * rate * e.lr : step);
   }
@@ -42,13 +46,15 @@ struct Decay {
 
 /// Keeps its buffer in `first`. Starting from zeros gives PyTorch's special first step.
 struct Momentum {
-  void gather(auto& e, const auto& gradient) const { e.first = e.first * rate + gradient; }
+  TRAINER_PORTABLE void gather(auto& e, const auto& gradient) const {
+    e.first = e.first * rate + gradient;
+  }
   template <class Value>
-  Value direction(const auto& e, const Value& gradient) const {
+  TRAINER_PORTABLE Value direction(const auto& e, const Value& gradient) const {
     if (nesterov) return gradient + e.first * rate;
     return e.first;
   }
-  void descend(auto& e, const auto& gradient) const {
+  TRAINER_PORTABLE void descend(auto& e, const auto& gradient) const {
     gather(e, gradient);
     e.weight = e.weight - direction(e, gradient) * e.lr;
   }
@@ -59,13 +65,13 @@ struct Momentum {
 
 /// Adam's two averages. `a` undoes the bias of the second.
 struct Moments {
-  void gather(auto& e, const auto& gradient) const {
+  TRAINER_PORTABLE void gather(auto& e, const auto& gradient) const {
     e.first = beta1.mix(e.first, gradient);
     e.second = beta2.mix(e.second, gradient * gradient);
   }
-  auto denominator(const auto& e) const { return sqrt(e.second * e.a) + eps; }
+  TRAINER_PORTABLE auto denominator(const auto& e) const { return sqrt(e.second * e.a) + eps; }
   /// `b` undoes the bias of the first.
-  auto direction(const auto& e) const { return e.first * e.b / denominator(e); }
+  TRAINER_PORTABLE auto direction(const auto& e) const { return e.first * e.b / denominator(e); }
 
   Beta beta1;
   Beta beta2;
@@ -73,11 +79,11 @@ struct Moments {
 };
 
 struct GradientSquares {
-  void operator()(auto& e) const { e.sum_squares(0, e.gradient); }
+  TRAINER_PORTABLE void operator()(auto& e) const { e.sum_squares(0, e.gradient); }
 };
 
 struct Sgd {
-  void operator()(auto& e) const {
+  TRAINER_PORTABLE void operator()(auto& e) const {
     if (momentum.rate == 0) {
       decay.descend(e, decay.gradient(e));
     } else {
@@ -90,7 +96,7 @@ struct Sgd {
 };
 
 struct Adam {
-  void operator()(auto& e) const {
+  TRAINER_PORTABLE void operator()(auto& e) const {
     moments.gather(e, decay.gradient(e));
     decay.descend(e, moments.direction(e));
   }
@@ -101,7 +107,7 @@ struct Adam {
 
 /// `b` and `c` are the shares of the average and of the gradient.
 struct Nadam {
-  void operator()(auto& e) const {
+  TRAINER_PORTABLE void operator()(auto& e) const {
     const auto gradient = decay.gradient(e);
     moments.gather(e, gradient);
     decay.descend(e, (e.first * e.b + gradient * e.c) / moments.denominator(e));
@@ -113,7 +119,7 @@ struct Nadam {
 
 /// `b` and `c` are the shares of the adaptive step and of the plain one.
 struct Radam {
-  void operator()(auto& e) const {
+  TRAINER_PORTABLE void operator()(auto& e) const {
     moments.gather(e, decay.gradient(e));
     decay.descend(e, moments.direction(e) + e.first * e.c);
   }
@@ -123,7 +129,7 @@ struct Radam {
 };
 
 struct Adadelta {
-  void operator()(auto& e) const {
+  TRAINER_PORTABLE void operator()(auto& e) const {
     const auto gradient = decay.gradient(e);
     e.first = rho.mix(e.first, gradient * gradient);
     const auto delta = sqrt((e.second + eps) / (e.first + eps)) * gradient;
@@ -137,7 +143,7 @@ struct Adadelta {
 };
 
 struct Rmsprop {
-  void operator()(auto& e) const {
+  TRAINER_PORTABLE void operator()(auto& e) const {
     const auto gradient = decay.gradient(e);
     e.first = alpha.mix(e.first, gradient * gradient);
     if (as_tensorflow) {
@@ -158,14 +164,16 @@ struct Rmsprop {
 
 /// `factor` normalises the gradient.
 struct Novograd {
-  void operator()(auto& e) const { momentum.descend(e, e.gradient * e.factor + e.weight * decay); }
+  TRAINER_PORTABLE void operator()(auto& e) const {
+    momentum.descend(e, e.gradient * e.factor + e.weight * decay);
+  }
 
   Momentum momentum;
   float decay;
 };
 
 struct LarsSquares {
-  void operator()(auto& e) const {
+  TRAINER_PORTABLE void operator()(auto& e) const {
     e.sum_squares(0, e.weight);
     e.sum_squares(1, e.gradient);
   }
@@ -173,7 +181,9 @@ struct LarsSquares {
 
 /// `factor` is the trust ratio.
 struct Lars {
-  void operator()(auto& e) const { momentum.descend(e, decay.gradient(e) * e.factor); }
+  TRAINER_PORTABLE void operator()(auto& e) const {
+    momentum.descend(e, decay.gradient(e) * e.factor);
+  }
 
   Momentum momentum;
   Decay decay;
@@ -181,15 +191,19 @@ struct Lars {
 
 /// `c` scales the gradient, and `factor` is the trust ratio.
 struct Lamb {
-  auto direction(const auto& e) const { return moments.direction(e) + e.weight * decay; }
-  void operator()(auto& e) const { e.weight = e.weight - direction(e) * e.factor * e.lr; }
+  TRAINER_PORTABLE auto direction(const auto& e) const {
+    return moments.direction(e) + e.weight * decay;
+  }
+  TRAINER_PORTABLE void operator()(auto& e) const {
+    e.weight = e.weight - direction(e) * e.factor * e.lr;
+  }
 
   Moments moments;
   float decay;
 };
 
 struct LambMoments {
-  void operator()(auto& e) const {
+  TRAINER_PORTABLE void operator()(auto& e) const {
     lamb.moments.gather(e, e.gradient * e.c);
     e.sum_squares(0, e.weight);
     e.sum_squares(1, lamb.direction(e));
@@ -200,8 +214,8 @@ struct LambMoments {
 
 /// AdamP's step, before its projection.
 struct NesterovAdam {
-  void gather(auto& e, const auto& gradient) const { moments.gather(e, gradient); }
-  auto direction(const auto& e, const auto& gradient) const {
+  TRAINER_PORTABLE void gather(auto& e, const auto& gradient) const { moments.gather(e, gradient); }
+  TRAINER_PORTABLE auto direction(const auto& e, const auto& gradient) const {
     return moments.beta1.mix(e.first, gradient) * e.b / moments.denominator(e);
   }
 
@@ -211,7 +225,7 @@ struct NesterovAdam {
 /// Moves the state of `Inner`, and takes the sums that decide on a projection.
 template <class Inner>
 struct Angles {
-  void operator()(auto& e) const {
+  TRAINER_PORTABLE void operator()(auto& e) const {
     inner.gather(e, e.gradient);
     e.sum_squares(0, e.weight);
     e.sum_squares(1, e.gradient);
@@ -225,7 +239,7 @@ struct Angles {
 /// `factor` is the weight decay less the radial part of the step: both are multiples of the weight.
 template <class Inner>
 struct Projected {
-  void operator()(auto& e) const {
+  TRAINER_PORTABLE void operator()(auto& e) const {
     e.weight = e.weight - (inner.direction(e, e.gradient) + e.weight * e.factor) * e.lr;
   }
 
@@ -234,14 +248,26 @@ struct Projected {
 
 /// Lookahead's slow weights, in `first`, go the share `a` of the way to the fast ones.
 struct LookBack {
-  void operator()(auto& e) const {
+  TRAINER_PORTABLE void operator()(auto& e) const {
     e.first = e.first + (e.weight - e.first) * e.a;
     e.weight = e.first;
   }
 };
 
-using Any = std::variant<GradientSquares, Sgd, Adam, Nadam, Radam, Adadelta, Rmsprop, Novograd,
-                         LarsSquares, Lars, LambMoments, Lamb, Angles<NesterovAdam>,
-                         Projected<NesterovAdam>, Angles<Momentum>, Projected<Momentum>, LookBack>;
+struct Rescale {
+  TRAINER_PORTABLE void operator()(auto& e) const { e.weight = e.weight * e.factor; }
+};
+
+template <class Formula>
+inline constexpr bool kTakesSums =
+    std::is_same_v<Formula, GradientSquares> || std::is_same_v<Formula, LarsSquares> ||
+    std::is_same_v<Formula, LambMoments>;
+template <class Inner>
+inline constexpr bool kTakesSums<Angles<Inner>> = true;
+
+using Any =
+    std::variant<GradientSquares, Sgd, Adam, Nadam, Radam, Adadelta, Rmsprop, Novograd, LarsSquares,
+                 Lars, LambMoments, Lamb, Angles<NesterovAdam>, Projected<NesterovAdam>,
+                 Angles<Momentum>, Projected<Momentum>, LookBack, Rescale>;
 
 }  // namespace trainer::formula

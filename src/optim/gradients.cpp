@@ -1,26 +1,29 @@
 #include "trainer/optim/gradients.h"
 
-#include <numeric>
-
 #include "optim/sweep.h"
 
 namespace trainer {
 namespace {
 
 // One norm for each output unit; for a vector, one in all.
-at::Tensor unit_norms(const at::Tensor& tensor) {
-  if (tensor.dim() <= 1) return tensor.norm();
-  std::vector<int64_t> inner(tensor.dim() - 1);
-  std::iota(inner.begin(), inner.end(), 1);
-  return at::linalg_vector_norm(tensor, 2, inner, /*keepdim=*/true);
+at::Tensor unit_norms(at::TensorList tensors) {
+  const Sweep sweep{.weights = tensors, .gradients = tensors, .by_unit = true};
+  return run_sweep(formula::GradientSquares{}, sweep)[0].sqrt();
+}
+
+void clip_adaptively(at::TensorList parameters, at::TensorList gradients, double threshold) {
+  if (parameters.empty()) return;
+  const at::Tensor limits = unit_norms(parameters).clamp_min_(1e-3).mul_(threshold);
+  const at::Tensor factors = limits.div_(unit_norms(gradients).clamp_min_(1e-6)).clamp_max_(1);
+  run_sweep(formula::Rescale{}, {.weights = gradients, .by_unit = true, .factors = factors});
 }
 
 }  // namespace
 
 at::Tensor gradient_norm(at::TensorList gradients) {
-  if (!fits_cpu_kernel(gradients)) return at::stack(at::_foreach_norm(gradients)).norm();
+  if (!fits_update_kernel(gradients)) return at::stack(at::_foreach_norm(gradients)).norm();
   const Sweep sweep{.weights = gradients, .gradients = gradients};
-  return sweep_on_cpu(formula::GradientSquares{}, sweep)[0].sum().sqrt_();
+  return run_sweep(formula::GradientSquares{}, sweep)[0].sum().sqrt_();
 }
 
 at::Tensor clipping_factor(const at::Tensor& norm, double threshold) {
@@ -40,12 +43,11 @@ void clip_gradients(at::TensorList parameters, const at::Tensor& norm, const Cli
       at::_foreach_clamp_min_(gradients, -options.threshold);
       at::_foreach_clamp_max_(gradients, options.threshold);
       break;
-    case ClipMode::kAgc:
-      for (size_t i = 0; i + head_parameters < parameters.size(); ++i) {
-        const at::Tensor limit = unit_norms(parameters[i]).clamp_min_(1e-3).mul_(options.threshold);
-        gradients[i].mul_(limit.div_(unit_norms(gradients[i]).clamp_min_(1e-6)).clamp_max_(1));
-      }
-      break;
+    case ClipMode::kAgc: {
+      const size_t clipped = parameters.size() - std::min(head_parameters, parameters.size());
+      clip_adaptively(parameters.slice(0, clipped), at::TensorList(gradients).slice(0, clipped),
+                      options.threshold);
+    }
   }
 }
 

@@ -69,14 +69,14 @@ UpdateRule make_rule(const OptimizerOptions& options) {
   return kind.factory({options.momentum, options.eps, betas[0], betas[1], kind.variant});
 }
 
-// The CPU kernel writes behind LibTorch's back, and a tensor's version is how others notice.
+// Our kernels write behind LibTorch's back, and a tensor's version is how others notice.
 void note_change(at::TensorList tensors) {
   for (const at::Tensor& tensor : tensors) tensor.unsafeGetTensorImpl()->bump_version();
 }
 
 }  // namespace
 
-// What is still to be done to the gradients, which the CPU kernel does as it reads them.
+// What is still to be done to the gradients, which our kernels do as they read them.
 struct Optimizer::Pending {
   at::Tensor scale{};
   float limit = INFINITY;
@@ -115,7 +115,7 @@ Optimizer::Outcome Optimizer::update(const LossScaler& scaler, const ClipOptions
   const TensorVector& parameters = store_->parameters();
   const TensorVector gradients = gradients_of(parameters);
   const bool clips = clip.threshold > 0;
-  const bool in_kernel = fits_cpu_kernel(parameters) && (!clips || clip.mode != ClipMode::kAgc);
+  const bool in_kernel = fits_update_kernel(parameters) && (!clips || clip.mode != ClipMode::kAgc);
 
   Pending pending{.scale = at::ones_like(steps_)};
   scaler.unscale(in_kernel ? at::TensorList(pending.scale) : gradients);
@@ -156,6 +156,7 @@ void Optimizer::apply(const at::Tensor& skip, const Pending& pending) {
                         .averages = group.averages,
                         .average_share = static_cast<float>(1 - average_decay_)},
                        group.scalars,
+                       group.units,
                        group.decays ? weight_decay_ : 0,
                        steps_});
   }

@@ -17,6 +17,22 @@ bool same_layout(const at::Tensor& tensor, const at::Tensor& weight) {
   return true;
 }
 
+Units units_in(const TensorVector& weights) {
+  std::vector<int64_t> offsets{0};
+  std::vector<int64_t> owners;
+  std::vector<double> whole_lengths;
+  std::vector<double> unit_lengths;
+  for (const at::Tensor& weight : weights) {
+    owners.resize(owners.size() + units_of(weight), std::ssize(whole_lengths));
+    offsets.push_back(std::ssize(owners));
+    whole_lengths.push_back(weight.dim() > 1 ? static_cast<double>(weight.numel()) : HUGE_VAL);
+    unit_lengths.push_back(whole_lengths.back() / static_cast<double>(units_of(weight)));
+  }
+  const at::TensorOptions options = weights[0].options();
+  return {at::tensor(offsets).to(options.device()), at::tensor(owners).to(options.device()),
+          at::tensor(whole_lengths).to(options), at::tensor(unit_lengths).to(options)};
+}
+
 }  // namespace
 
 TensorVector ParameterStore::Group::gradients() const {
@@ -56,6 +72,7 @@ ParameterStore::ParameterStore(const StateDict& parameters, const OptimizerOptio
     if (looks_ahead) group->slow_weights.push_back(at::zeros_like(parameter));
   }
   for (Group& group : groups_) {
+    group.units = units_in(group.weights);
     for (size_t slot = 0; slot < slots_.size(); ++slot) {
       const double initial = slots_[slot].initial;
       if (slots_[slot].scalar) {
@@ -72,7 +89,7 @@ bool ParameterStore::add_averages(const StateDict& averages) {
   const std::map<std::string, at::Tensor> by_name(averages.begin(), averages.end());
   std::vector<Group> groups = groups_;
   for (Group& group : groups) {
-    if (!fits_cpu_kernel(group.weights)) return false;
+    if (!fits_update_kernel(group.weights)) return false;
     group.averages.clear();
     for (size_t i = 0; i < group.names.size(); ++i) {
       const auto found = by_name.find(group.names[i]);

@@ -21,6 +21,7 @@ class ParameterStore {
     std::array<TensorVector, 2> slots{};
     /// The scalar slot, with a number for each parameter.
     at::Tensor scalars{};
+    Units units{};
     TensorVector slow_weights{};
     TensorVector averages{};
 
@@ -35,7 +36,7 @@ class ParameterStore {
   const TensorVector& parameters() const { return parameters_; }
   const std::vector<Group>& groups() const { return groups_; }
 
-  /// Takes in each parameter's namesake, unless one is missing or unfit for the CPU kernel.
+  /// Takes in each parameter's namesake, unless one is missing or unfit for our kernels.
   bool add_averages(const StateDict& averages);
   /// The live state, as "<parameter>.<slot>".
   StateDict state() const;

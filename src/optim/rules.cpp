@@ -26,9 +26,13 @@ void set_scalars(const Update& u, const at::Tensor& values) {
   u.scalars.copy_(at::where(u.skip.to(at::kBool), u.scalars, values));
 }
 
-// On a GPU, SGD and Adam take LibTorch's kernels, which make one pass as ours does on a CPU.
+// Where ours is switched off on a GPU, SGD and Adam have LibTorch's own.
+bool takes_fused_kernel(const Update& u) {
+  return !u.weights[0].is_cpu() && !fits_update_kernel(u.weights);
+}
+
 void sgd(Update& u, const RuleOptions& o) {
-  if (!u.weights[0].is_cuda()) {
+  if (!takes_fused_kernel(u)) {
     u.move(formula::Sgd{{single(o.momentum), o.variant}, decay_of(u)});
     return;
   }
@@ -39,7 +43,7 @@ void sgd(Update& u, const RuleOptions& o) {
 }
 
 void adam(Update& u, const RuleOptions& o) {
-  if (!u.weights[0].is_cuda()) {
+  if (!takes_fused_kernel(u)) {
     undo_biases(u, o);
     u.move(formula::Adam{moments_of(o), decay_of(u, o.variant)});
     return;
@@ -121,24 +125,26 @@ template <class Inner>
 void move_projected(Update& u, const Inner& inner, double decay, double decay_ratio, double eps) {
   constexpr double kDelta = 0.1;
   u.by_unit = true;
-  const at::Tensor all_sums = u.measure(formula::Angles<Inner>{inner});
-  u.factors = at::full_like(all_sums[0], decay);
-  int64_t end = 0;
-  for (const at::Tensor& weight : u.weights) {
-    const int64_t units = units_of(weight);
-    end += units;
-    if (weight.dim() <= 1) continue;
-    at::Tensor factors = u.factors.narrow(0, end - units, units);
-    const at::Tensor of_units = all_sums.narrow(1, end - units, units);
-    // The units' projection comes last, since it overrides that of the whole.
-    for (const at::Tensor& sums : {of_units.sum(1, /*keepdim=*/true), of_units}) {
-      const int64_t columns = weight.numel() / sums.size(1);
-      const at::Tensor size = sums[0].sqrt();
-      const at::Tensor cosine = sums[2] / (size.clamp_min(eps) * sums[1].sqrt().clamp_min_(eps));
-      at::where_out(factors, cosine.abs().max() < kDelta / std::sqrt(columns),
-                    decay * decay_ratio - sums[3] / (size + eps).square_(), factors);
-    }
-  }
+  const at::Tensor of_units = u.measure(formula::Angles<Inner>{inner});
+  const Units& units = u.units;
+  const auto by_parameter = [&](const at::Tensor& values, const char* reduction) {
+    return at::segment_reduce(values, reduction, {}, {}, units.offsets, 0, /*unsafe=*/true);
+  };
+  const auto by_unit = [&](const at::Tensor& values) {
+    return values.index_select(0, units.owners);
+  };
+  const auto cosines = [&](const at::Tensor& sums) {
+    return (sums[2] / (sums[0].sqrt().clamp_min_(eps) * sums[1].sqrt().clamp_min_(eps))).abs_();
+  };
+  const auto projecting = [&](const at::Tensor& sums) {
+    return decay * decay_ratio - sums[3] / (sums[0].sqrt() + eps).square_();
+  };
+  const at::Tensor of_whole = by_parameter(of_units.t().contiguous(), "sum").t();
+  const at::Tensor unless_units = at::where(
+      cosines(of_whole) < kDelta * units.whole_lengths.rsqrt(), projecting(of_whole), decay);
+  const at::Tensor units_project =
+      by_parameter(cosines(of_units), "max") < kDelta * units.unit_lengths.rsqrt();
+  u.factors = at::where(by_unit(units_project), projecting(of_units), by_unit(unless_units));
   u.move(formula::Projected<Inner>{inner});
 }
 

@@ -30,8 +30,8 @@ struct Sweep {
   bool by_unit = false;
   at::Tensor factors{};
 
-  // What only the CPU kernel does on its way: it multiplies the gradients by `scale`, clamps them
-  // to `limit`, and moves the averages towards the new weights.
+  // What only our kernels do on their way: they multiply the gradients by `scale`, clamp them
+  // to `limit`, and move the averages towards the new weights.
   at::Tensor scale{};
   float limit = INFINITY;
   at::TensorList averages{};
@@ -41,18 +41,17 @@ struct Sweep {
 /// The output units of a weight. A vector counts as one.
 inline int64_t units_of(const at::Tensor& weight) { return weight.dim() > 1 ? weight.size(0) : 1; }
 
-/// Whether the CPU kernel takes these tensors.
-bool fits_cpu_kernel(at::TensorList tensors);
+/// Whether our kernel for their device takes these tensors.
+bool fits_update_kernel(at::TensorList tensors);
 
-/// Returns the formula's sums, [formula::kSums, parameters or units]. Their bits do not depend on
-/// the number of threads.
+/// Returns the formula's sums, if it takes any: [formula::kSums, parameters or units].
+at::Tensor run_sweep(const formula::Any& formula, const Sweep& sweep);
+
+/// The bits of its sums do not depend on the number of threads.
 at::Tensor sweep_on_cpu(const formula::Any& formula, const Sweep& sweep);
-/// The same from LibTorch's operations, for any device. Undefined if the formula takes no sums.
+/// One launch for up to 256 parameters, and a second if the formula takes sums.
+at::Tensor sweep_on_gpu(const formula::Any& formula, const Sweep& sweep);
+/// From LibTorch's operations, for any device and type.
 at::Tensor sweep_on_tensors(const formula::Any& formula, const Sweep& sweep);
-
-inline at::Tensor run_sweep(const formula::Any& formula, const Sweep& sweep) {
-  return fits_cpu_kernel(sweep.weights) ? sweep_on_cpu(formula, sweep)
-                                        : sweep_on_tensors(formula, sweep);
-}
 
 }  // namespace trainer

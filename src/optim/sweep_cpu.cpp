@@ -32,7 +32,6 @@ Spans cut_into_spans(const Sweep& sweep) {
     };
     const std::array starts{start(sweep.weights), start(sweep.gradients), start(sweep.first),
                             start(sweep.second), start(sweep.averages)};
-    // Contiguous and channels-last weights both keep the elements of a unit together.
     const int64_t units = sweep.by_unit ? units_of(weight) : 1;
     for (int64_t unit = 0; unit < units; ++unit, ++spans.owner_count) {
       const int64_t length = weight.numel() / units;
@@ -51,13 +50,6 @@ Spans cut_into_spans(const Sweep& sweep) {
 }
 
 }  // namespace
-
-bool fits_cpu_kernel(at::TensorList tensors) {
-  return std::ranges::all_of(tensors, [](const at::Tensor& tensor) {
-    return tensor.is_cpu() && tensor.scalar_type() == at::kFloat &&
-           tensor.is_non_overlapping_and_dense();
-  });
-}
 
 at::Tensor sweep_on_cpu(const formula::Any& formula, const Sweep& sweep) {
   const Spans spans = cut_into_spans(sweep);

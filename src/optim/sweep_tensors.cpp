@@ -94,7 +94,8 @@ struct AllElements {
 }  // namespace
 
 at::Tensor sweep_on_tensors(const formula::Any& formula, const Sweep& sweep) {
-  AllElements elements(sweep, sweep.skip.to(at::kBool));
+  AllElements elements(sweep, sweep.skip.defined() ? sweep.skip.to(at::kBool)
+                                                   : sweep.weights[0].new_zeros({}, at::kBool));
   std::visit([&](const auto& chosen) { chosen(elements); }, formula);
   return elements.sums;
 }

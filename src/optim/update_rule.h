@@ -16,6 +16,17 @@ struct Slot {
   bool scalar = false;
 };
 
+/// How the units of some parameters belong to them, in tensors on their device.
+struct Units {
+  /// Where each parameter's units begin, and then where the last one's end.
+  at::Tensor offsets;
+  /// Each unit's parameter.
+  at::Tensor owners;
+  /// Each parameter's elements, and those of one of its units. Both are infinite for a vector.
+  at::Tensor whole_lengths;
+  at::Tensor unit_lengths;
+};
+
 /// One update of parameters that share their rates. `first` and `second` are the slots that are
 /// not scalar.
 struct Update : Sweep {
@@ -30,6 +41,7 @@ struct Update : Sweep {
 
   /// The scalar slot: a number for each parameter.
   at::Tensor scalars{};
+  Units units{};
   double weight_decay = 0;
   /// The updates made so far, this one included.
   at::Tensor steps{};

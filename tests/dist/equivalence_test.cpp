@@ -1,3 +1,4 @@
+#include "device/accelerator.h"
 #include "support/experiment.h"
 #include "support/paths.h"
 
@@ -12,7 +13,8 @@ const Words kAugmented{"augmentation.aa=rand-m5",
                        "model.model_ema=true",
                        "model.model_ema_decay=0.5",
                        "solver.epochs=1",
-                       "tf32=false"};
+                       "tf32=false",
+                       "channels_last=true"};
 
 void expect_close_runs(const TinyExperiment& a, const TinyExperiment& b, double tolerance) {
   EXPECT_TRUE(close(a.snapshot().weights, b.snapshot().weights, tolerance, 1e-6));
@@ -47,7 +49,8 @@ class OpenRelus {
 class Ranks : public OnEachDevice {
  protected:
   void SetUp() override {
-    if (device().is_cuda() && at::getNumGPUs() < 2) GTEST_SKIP() << "NCCL needs two GPUs";
+    if (GetParam() == "cuda" && accelerator::device_count() < 2)
+      GTEST_SKIP() << "NCCL needs two GPUs";
   }
   static Words recipe(int batch_size) {
     return kAugmented +
@@ -182,10 +185,12 @@ TEST(TwoNodes, TrainTogetherAcrossNetworkNamespacesWithoutSharingFiles) {
   const TinyExperiment second;
   const TinyExperiment local;
   ASSERT_TRUE(ended(local.train({"--nproc=2"}), 0));
-  for (const char* epochs : {"solver.epochs=1", "solver.epochs=2"}) {
+  // The second time, the master's name is loopback on its own machine, as Debian has it.
+  for (const auto& [epochs, own_name] :
+       {std::pair{"solver.epochs=1", ""}, {"solver.epochs=2", "127.0.1.1"}}) {
     ASSERT_TRUE(ended(run({"unshare", "--map-root-user", "--net", "bash",
                            fs::path(kSourceRoot) / "tests/dist/two_nodes.sh", python(), kExecutable,
-                           first.folder(), second.folder(), epochs}),
+                           first.folder(), second.folder(), epochs, own_name}),
                       0, {"each of 2 ranks"}));
   }
   EXPECT_TRUE(same_run(first, local));

@@ -10,12 +10,9 @@
 namespace trainer::test {
 namespace {
 
-// As mpirun would start it.
 Words as_rank(int rank, int size, int port, const Words& command) {
-  return Words{fmt::format("OMPI_COMM_WORLD_RANK={}", rank),
-               fmt::format("OMPI_COMM_WORLD_SIZE={}", size),
-               fmt::format("OMPI_COMM_WORLD_LOCAL_RANK={}", rank),
-               fmt::format("OMPI_COMM_WORLD_LOCAL_SIZE={}", size),
+  return Words{fmt::format("RANK={}", rank), fmt::format("WORLD_SIZE={}", size),
+               fmt::format("LOCAL_RANK={}", rank), fmt::format("LOCAL_WORLD_SIZE={}", size),
                fmt::format("MASTER_PORT={}", port)} +
          command;
 }

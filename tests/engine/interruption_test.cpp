@@ -1,7 +1,8 @@
 #include <csignal>
 #include <thread>
 
-#include "support/experiment.h"
+#include "device/accelerator.h"
+#include "support/comparison.h"
 #include "support/paths.h"
 #include "trainer/core/system.h"
 
@@ -12,7 +13,8 @@ namespace {
 
 const std::string kStepLine = "] lr ";
 
-void expect_kills_change_nothing(const Words& setup, int ranks) {
+void expect_kills_change_nothing(const Words& setup, int ranks,
+                                 const std::string& logged = "Training:") {
   // scripts/soak.sh raises this.
   const int kills = std::stoi(environment_variable("TRAINER_KILLS").value_or("5"));
   const Words recipe = everything_on() + setup +
@@ -20,7 +22,7 @@ void expect_kills_change_nothing(const Words& setup, int ranks) {
                              fmt::format("data_loader.batch_size={}", 4 / ranks + 1),
                              fmt::format("solver.epochs={}", 2 * kills + 2)};
   const TinyExperiment unbroken;
-  ASSERT_TRUE(ended(unbroken.train(recipe), 0));
+  ASSERT_TRUE(ended(unbroken.train(recipe), 0, {logged}));
 
   const TinyExperiment killed;
   Rng rng = test_rng(ranks);
@@ -37,7 +39,7 @@ void expect_kills_change_nothing(const Words& setup, int ranks) {
     EXPECT_THAT(outcome.err, Not(HasSubstr("damaged")));
     if (outcome.err.find("recovery-") != std::string::npos) ++resumed_mid_epoch;
   }
-  ASSERT_TRUE(ended(killed.train(recipe), 0, {"Resuming from"}));
+  ASSERT_TRUE(ended(killed.train(recipe), 0, {"Resuming from", logged}));
   EXPECT_GT(resumed_mid_epoch, 0);
   EXPECT_TRUE(same_run(killed, unbroken));
 }
@@ -49,6 +51,23 @@ TEST_P(Kills, OneProcessResumesToTheSameBits) {
 }
 
 INSTANTIATE_ON_EACH_DEVICE(Kills);
+
+using GraphKills = OnEachDevice;
+
+// Each start runs its first batches eagerly, where the unbroken run replays them.
+TEST_P(GraphKills, ResumeToTheSameBitsWithoutAccumulationAndInFloat16) {
+  expect_kills_change_nothing({"device=cuda", "deterministic=true", "solver.grad_accum_steps=1",
+                               "amp=true", "augmentation.img_size=16"},
+                              1, kRunsAsAGraph);
+}
+
+TEST_P(GraphKills, ResumeToTheSameBitsOnTwoRanks) {
+  if (accelerator::device_count() < 2) GTEST_SKIP() << "NCCL needs two GPUs";
+  expect_kills_change_nothing({"device=cuda", "deterministic=true", "augmentation.img_size=16"}, 2,
+                              kRunsAsAGraph);
+}
+
+INSTANTIATE_ON_A_GPU(GraphKills);
 
 TEST(KillsOnRanks, TwoResumeToTheSameBits) { expect_kills_change_nothing({}, 2); }
 

@@ -128,7 +128,7 @@ TEST(StepGraph, AFailedRecordingOrAnObstacleLeavesTheEagerStep) {
     ++attempts;
     throw Error("not capturable");
   };
-  for (const char* setting : {"solver.weight_decay_end=-1", "solver.weight_decay_end=0.5"}) {
+  for (const char* setting : {"model.grad_checkpointing=false", "model.grad_checkpointing=true"}) {
     Rig recorded({setting});
     Rig eager({setting});
     recorded.learner.record_updates(recorded.config, failing);
@@ -139,10 +139,14 @@ TEST(StepGraph, AFailedRecordingOrAnObstacleLeavesTheEagerStep) {
 }
 
 TEST_P(LearnerTest, FastPathsChangeOnlyRounding) {
-  const Words common{"device=" + GetParam(), "tf32=false", "channels_last=true", "model.drop=0.2"};
+  const Words common{"device=" + GetParam(), "tf32=false", "channels_last=true", "model.drop=0.2",
+                     "deterministic=true"};
   Rig fast(common);
   const Snapshot found = after_varied_updates(fast);
-  EXPECT_TRUE(fast.config.cuda_graph && uses(FastPath::kBatchNorm)) << "a check at start-up failed";
+  EXPECT_TRUE(uses(FastPath::kBatchNorm)) << "its check at start-up failed";
+  EXPECT_EQ(fast.learner.replays(), GetParam() == "cuda");
+  fast.learner.finish_epoch();
+  EXPECT_FALSE(fast.learner.replays());
   Rig plain(common + Words{"fast_kernels=false", "cuda_graph=false"});
   const Snapshot expected = after_varied_updates(plain);
   set_fast_kernels(true);

@@ -56,7 +56,6 @@ void expect_batch_norm_to_match_the_reference(at::Device device) {
   }
 }
 
-// On a CPU, float16 runs the threads of the CUDA kernels.
 TEST_P(FusedOps, BatchNormMatchesTheReferenceInBothDirections) {
   expect_batch_norm_to_match_the_reference(device());
 }

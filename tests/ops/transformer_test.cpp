@@ -17,7 +17,7 @@ TEST_P(TransformerOps, LayerNormAddsTheGradientOfItsShortcut) {
     };
     ASSERT_TRUE(matches(
         [&](const Tensors& x) {
-          const auto [normalized, shortcut] = begin_normed_branch(x[0], x[1], x[2], 1e-3);
+          const auto [normalized, shortcut] = begin_normed_branch({x[0]}, x[1], x[2], 1e-3);
           return join(normalized, shortcut);
         },
         [&](const Tensors& x) {

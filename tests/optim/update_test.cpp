@@ -12,8 +12,8 @@ constexpr double kEmaDecay = 0.75;
 
 Words all_rules() { return optimizer_names() + Words{"lookahead_sgd", "lookahead_lamb"}; }
 
-// Parameters of odd sizes, one longer than a task of the CPU kernel. In float64 they take the path
-// that a GPU takes.
+// Parameters of odd sizes, one longer than a task of the CPU kernel. In float64 they take
+// LibTorch's operations.
 struct Trainee {
   explicit Trainee(const std::string& rule, at::ScalarType dtype = at::kFloat)
       : weights([&] {
@@ -85,7 +85,7 @@ struct Trainee {
   StateDict averages;
 };
 
-TEST(Update, MatchesTheSeparateCallsAndThePathOfAGpu) {
+TEST(Update, MatchesTheSeparateCallsAndLibTorchsOperations) {
   for (const std::string& rule : all_rules()) {
     for (const ClipOptions clip :
          {ClipOptions{}, {100, ClipMode::kNorm}, {0.5, ClipMode::kValue}, {0.1, ClipMode::kAgc}}) {

@@ -53,6 +53,14 @@ def script(file, name, classes):
     torch.jit.script(networks.create(name, num_classes=classes)).save(file)
 
 
+def script_with_padded_pool(file, classes):
+    nn = torch.nn
+    torch.manual_seed(0)
+    body = [nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.SiLU(), nn.AvgPool2d(3, 2, padding=1)]
+    head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, classes)]
+    torch.jit.script(nn.Sequential(*body, *head)).save(file)
+
+
 def logits_of_snapshot(file, name, image, size, mode="RGB", **options):
     snapshot = torch.load(file, weights_only=True)
     model = timm.create_model(name, num_classes=6, **options)

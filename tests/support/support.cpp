@@ -125,8 +125,10 @@ Answer ask_oracle(const std::string& function, const Json& arguments) {
   return Answer(read_pth(MappedFile(folder / "answer.pth").bytes()));
 }
 
+at::Device OnEachDevice::device() { return select_device(GetParam(), 0); }
+
 void OnEachDevice::SetUp() {
-  if (!device().is_cuda()) return;
+  if (GetParam() == "cpu") return;
   if (select_device("auto", 0).is_cpu()) GTEST_SKIP() << "no GPU";
   prepare_device(select_device("cuda", 0), {.tf32 = false});
 }

@@ -84,15 +84,19 @@ class Answer {
 /// Calls "module.function" of tests/oracles with these keyword arguments.
 Answer ask_oracle(const std::string& function, const Json& arguments = Json::object());
 
-/// A test that runs on the CPU and on CUDA, which it skips visibly where there is no GPU.
+/// A test that runs on the CPU and on CUDA, which it skips visibly where there is no GPU. The
+/// simulator's test program runs it as on a GPU.
 class OnEachDevice : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;
-  static at::Device device() { return GetParam(); }
+  static at::Device device();
 };
 
 #define INSTANTIATE_ON_EACH_DEVICE(Suite)                           \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("cpu", "cuda"), \
+                           [](const auto& test) { return test.param; })
+#define INSTANTIATE_ON_A_GPU(Suite)                          \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("cuda"), \
                            [](const auto& test) { return test.param; })
 
 }  // namespace trainer::test

@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "support/experiment.h"
+#include "support/comparison.h"
 #include "support/paths.h"
 #include "trainer/core/text.h"
 #include "trainer/data/demo.h"
@@ -100,6 +100,26 @@ TEST_F(TinyVideos, AKilledRunResumesToTheSameBits) {
   EXPECT_TRUE(same_run(whole, killed));
   EXPECT_EQ(read_text(whole / "test.json"), read_text(killed / "test.json"));
 }
+
+using GpuVideos = OnEachDevice;
+
+TEST_P(GpuVideos, TrainAndTestAsOnTheCpu) {
+  const TempDir data;
+  draw_demo_videos(data.path(), 4, 1);
+  JobPair pair;
+  ASSERT_TRUE(pair.train_alike(
+      {"data_loader.data_path=" + data.path().string(), "model.name=videomae_micro_patch8_32",
+       "video.num_frames=4", "video.sampling_rate=1", "video.num_sample=2",
+       "model.head_init_scale=1", "augmentation.img_size=16", "augmentation.mixup=1"},
+      1e-3));
+  EXPECT_THAT(pair.log, HasSubstr(kRunsAsAGraph));
+  const auto loss = [](const TinyExperiment& run) {
+    return Json::parse(read_text(run / "test.json"))["loss"].get<double>();
+  };
+  EXPECT_NEAR(loss(pair.on_gpu), loss(pair.on_cpu), 1e-4);
+}
+
+INSTANTIATE_ON_A_GPU(GpuVideos);
 
 TEST_F(TinyVideos, BadClipsAreReportedAndAWrongRootFailsAtOnce) {
   const TinyExperiment experiment;

@@ -12,7 +12,7 @@
   KEY(bool, tf32, true, kAny, "Lets a GPU round the inputs of float32 products and convolutions to TF32") \
   KEY(Toggle, channels_last, Toggle::kAuto, kAny, "auto uses it on a CPU, and on a GPU with amp or tf32") \
   KEY(bool, fast_kernels, true, kAny, "false runs the model on LibTorch's own kernels") \
-  KEY(bool, cuda_graph, true, kAny, "Replays the whole update as one CUDA graph where that is possible, and logs why not elsewhere") \
+  KEY(bool, cuda_graph, true, kAny, "Replays the forward and backward passes as one CUDA graph where that is possible, and logs why not elsewhere") \
   KEY(bool, deterministic, false, kAny, "Selects deterministic GPU algorithms. A CPU run is always deterministic") \
   KEY(int, threads, 0, within(0, 4096), "Compute threads per rank; 0 takes the rank's share of the cores") \
   KEY(double, dist_timeout, 600, within(1, 1e6), "Seconds to wait for a missing or silent rank") \

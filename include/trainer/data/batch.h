@@ -68,8 +68,11 @@ class Uploader {
            int width);
 
   Batch operator()(const HostBatch& batch) const;
+  /// With the images in this type, which spares the first layer a cast.
+  Batch operator()(const HostBatch& batch, at::ScalarType type) const;
 
  private:
+  at::Tensor prepare(const HostBatch& batch) const;
   void erase(const at::Tensor& images, const Erasure& erasure) const;
 
   at::Device device_;

@@ -3,9 +3,11 @@
 #include <ATen/ATen.h>
 
 #include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "trainer/dist/launch.h"
 
@@ -21,7 +23,7 @@ class Group {
  public:
   /// A group of one, whose collectives do nothing.
   Group() = default;
-  /// Blocks until all ranks have joined.
+  /// Blocks until all ranks have joined. Throws InputError if two of them have the same GPU.
   Group(const Launch& launch, at::Device device, double timeout_seconds);
 
   int rank() const { return rank_; }
@@ -33,8 +35,13 @@ class Group {
   void max(const at::Tensor& tensor) const;
   void broadcast(const at::Tensor& tensor) const;
 
+  /// Starts max() on a host tensor, and returns what waits for its end.
+  std::function<void()> begin_max(const at::Tensor& tensor) const;
+
   /// Every rank's tensor, stacked along a new first dimension.
   at::Tensor gather(const at::Tensor& tensor) const;
+  /// Every rank's text.
+  std::vector<std::string> gather_texts(const std::string& text) const;
   /// Rank 0's bytes.
   std::string broadcast(std::string bytes) const;
 

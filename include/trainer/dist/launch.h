@@ -16,7 +16,7 @@ struct Launch {
   int master_port = 29500;
   /// torchrun serves the rendezvous store itself; otherwise rank 0 does.
   bool launcher_serves_store = false;
-  /// Tells a restarted group's keys from the dead one's.
+  /// How often torchrun has restarted the ranks of this machine.
   int restart_count = 0;
   /// The listening socket that `trainer --nproc` hands to rank 0.
   std::optional<int> store_socket;

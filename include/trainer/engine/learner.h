@@ -17,6 +17,8 @@
 namespace trainer {
 
 class GradientSlots;
+class GradientSum;
+class Pacer;
 
 /// A model and all that trains it. Every rank makes the same calls.
 class Learner {
@@ -32,10 +34,13 @@ class Learner {
   /// The training step: one update from the next grad_accum_steps batches. An update whose
   /// gradients are not finite changes nothing. Returns its Outcome without waiting for the device.
   at::Tensor update(const std::function<HostBatch()>& next_batch, Rates rates);
-  /// From now on, updates are recorded once and then replayed, unless this config rules that out.
+  /// From now on, the forward and backward passes are recorded once and then replayed, unless this
+  /// config rules that out.
   void record_updates(const Config& config, Recorder recorder);
-  /// Call after an epoch's last update.
-  void finish_epoch() { optimizer_.finish_epoch(); }
+  /// Whether the last update was replayed.
+  bool replays() const { return graph_ && graph_->replays(); }
+  /// Call after an epoch's last update. It leaves the memory of the passes to the evaluation.
+  void finish_epoch();
 
   /// Takes the weights into the stochastic weight average.
   void add_to_swa();
@@ -59,10 +64,10 @@ class Learner {
   void restore(const Snapshot& snapshot, std::string_view origin);
 
  private:
-  at::Tensor step(const std::function<Batch()>& next_batch);
+  at::Tensor add_gradients(const Batch& batch, bool last);
   at::Tensor loss_of(const Batch& batch);
   void drop_gradients();
-  void seed_dropout(const BatchPlan& plan) const;
+  Batch upload(const HostBatch& batch) const;
   StateDict swa_state() const;
   std::vector<std::pair<const char*, at::Tensor>> statistics() const;
 
@@ -86,8 +91,12 @@ class Learner {
   std::optional<Teacher> teacher_;
   Optimizer optimizer_;
   LossScaler scaler_;
-  DataParallel parallel_;
+  std::shared_ptr<Pacer> pacer_;
+  // The first averages the gradients over the ranks, unless a graph and the second are in use.
+  std::optional<DataParallel> parallel_;
+  std::shared_ptr<GradientSum> gradient_sum_;
   std::optional<StepGraph> graph_;
+  bool has_replayed_ = false;
 };
 
 }  // namespace trainer

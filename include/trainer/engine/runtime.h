@@ -17,6 +17,8 @@ struct Runtime {
 
   at::Device device;
   std::optional<at::ScalarType> amp_dtype;
+  /// What the model's images are uploaded as.
+  at::ScalarType input_dtype;
   at::MemoryFormat format;
   Group group;
   ThreadPool loader_threads;

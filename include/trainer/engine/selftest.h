@@ -24,4 +24,8 @@ std::vector<PathCheck> check_fast_paths(const std::string& device_name);
 /// The same for the paths that `config` leaves on. Warns of each that fails, and switches it off.
 void drop_faulty_paths(Config& config, at::Device device);
 
+/// Compares the gradients of this config's model on its device with those of LibTorch's own
+/// kernels on the CPU, in float32. The error is that of the tensor that is most off.
+PathCheck check_model_gradients(Config config);
+
 }  // namespace trainer

@@ -6,7 +6,7 @@
 
 namespace trainer {
 
-/// What in this config changes from one update to the next in a way that a replay would miss.
+/// What in this config does work on the host within a step, which a replay would miss.
 std::optional<std::string> recording_obstacle(const Config& config, int ranks);
 
 /// Runs a step a few times, then records it on buffers of its own and replays that for as long as
@@ -21,6 +21,9 @@ class StepGraph {
   StepGraph& operator=(const StepGraph&) = delete;
 
   at::Tensor run(const Batch& batch);
+  bool replays() const { return static_cast<bool>(replay_); }
+  /// Frees the graph's memory, which nothing else can use. Later runs record it again.
+  void release();
 
  private:
   void record();

@@ -22,8 +22,8 @@ struct NormState {
 at::Tensor batch_norm_act(const at::Tensor& input, const NormState& state, Activation activation,
                           const at::Tensor& residual = {});
 
-/// Two passes over the maps in each direction, keeping nothing from between the three steps. A CPU
-/// runs the CUDA kernels' threads in turn where its own kernels do not apply, which tests them.
+/// Two passes over the maps in each direction, keeping nothing from between the three steps. Where
+/// no kernel takes the type or the channels, the reference gives the same result.
 at::Tensor fused_batch_norm_act(const at::Tensor& input, const NormState& state,
                                 Activation activation, const at::Tensor& residual = {});
 

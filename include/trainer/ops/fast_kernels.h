@@ -12,7 +12,11 @@ enum class FastPath : uint8_t {
   kAggregation,
   kMaxPool,
   kLayerNorm,
-  kAttention
+  kAttention,
+  // These three are a GPU's alone.
+  kGelu,
+  kUpload,
+  kUpdate
 };
 
 void set_fast_kernels(bool enabled);

@@ -55,10 +55,10 @@ class Optimizer {
   /// device, is 1. The host never reads it.
   void step(const at::Tensor& skip);
   /// Unscales and clips the gradients as LossScaler and clip_gradients() do, and steps unless they
-  /// are not finite. On a CPU that takes fewer passes than those calls. The gradients are spent.
+  /// are not finite. That takes fewer passes than those calls. The gradients are spent.
   Outcome update(const LossScaler& scaler, const ClipOptions& clip, size_t head_parameters);
   /// Has each step move the parameters' namesakes in `averages` as exponential moving averages, in
-  /// the pass that writes the weights. Returns false where that cannot be done, as on a GPU.
+  /// the pass that writes the weights. Returns false where that cannot be done.
   [[nodiscard]] bool carry_averages(const StateDict& averages, double decay);
   /// Lookahead brings its slow and fast weights together.
   void finish_epoch();

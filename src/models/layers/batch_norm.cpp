@@ -1,8 +1,8 @@
 #include "trainer/models/layers/batch_norm.h"
 
+#include "ops/batch_norm_kernels.h"
 #include "trainer/core/error.h"
 #include "trainer/models/layers/cost.h"
-#include "trainer/ops/batch_norm.h"
 
 namespace trainer {
 
@@ -33,21 +33,24 @@ at::Tensor BatchNorm::forward_adding(const at::Tensor& input, const at::Tensor& 
 at::Tensor BatchNorm::normalize(const at::Tensor& input, Activation after,
                                 const at::Tensor& residual) {
   const bool learns = is_training() && !frozen();
-  if (learns) {
-    batches_.add_(1);
-    if (group_.size() > 1) {
-      const at::Tensor output = sync_batch_norm(input, weight_, bias_, running_, eps_, group_);
-      return activate(residual.defined() ? output + residual : output, after);
-    }
-    if (input.numel() == input.size(1)) {
-      throw InputError(
-          "BatchNorm cannot train on one value per channel; raise "
-          "data_loader.batch_size or augmentation.img_size");
-    }
+  const bool synchronised = learns && group_.size() > 1;
+  if (learns && !synchronised && input.numel() == input.size(1)) {
+    throw InputError(
+        "BatchNorm cannot train on one value per channel; raise "
+        "data_loader.batch_size or augmentation.img_size");
   }
-  return batch_norm_act(
-      input, {weight_, bias_, running_.mean, running_.variance, learns, running_.momentum, eps_},
-      after, residual);
+  const NormState state{weight_,           bias_, running_.mean, running_.variance, learns,
+                        running_.momentum, eps_};
+  if (uses_batch_norm_kernels(input, after, residual)) {
+    NormExtras extras{.batches = batches_};
+    if (synchronised)
+      extras.gather = [group = group_](const at::Tensor& own) { return group.gather(own); };
+    return run_batch_norm_kernels(input, state, after, residual, extras);
+  }
+  if (learns) batches_.add_(1);
+  if (!synchronised) return batch_norm_act_reference(input, state, after, residual);
+  const at::Tensor output = sync_batch_norm(input, weight_, bias_, running_, eps_, group_);
+  return activate(residual.defined() ? output + residual : output, after);
 }
 
 void BatchNorm::reset_parameters() {

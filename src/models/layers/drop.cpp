@@ -5,10 +5,13 @@
 namespace trainer {
 
 at::Tensor drop_path(const at::Tensor& input, double rate, bool training) {
-  if (rate == 0 || !training) return input;
+  return rate == 0 || !training ? input : input * drop_path_scales(input, rate);
+}
+
+at::Tensor drop_path_scales(const at::Tensor& input, double rate) {
   std::vector<int64_t> shape(input.dim(), 1);
   shape[0] = input.size(0);
-  return input * at::empty(shape, input.options()).bernoulli_(1 - rate).div_(1 - rate);
+  return at::empty(shape, input.options()).bernoulli_(1 - rate).div_(1 - rate);
 }
 
 at::Tensor Residual::join(const at::Tensor& input, const at::Tensor& shortcut, Activation after) {

@@ -1,5 +1,7 @@
 #include "models/layers/fusion.h"
 
+#include "ops/layer_norm.h"
+#include "ops/linear_gelu.h"
 #include "trainer/models/layers/batch_norm.h"
 #include "trainer/models/layers/cost.h"
 #include "trainer/models/layers/transformer.h"
@@ -39,6 +41,11 @@ class Fusion {
         x = project(*conv, padded, geometry);
       } else if (auto* linear = exactly<Linear>(layer); linear != nullptr && fuses) {
         x = project(*linear, x, {});
+      } else if (linear != nullptr && !x.is_cpu() && gelu_follows()) {
+        ++next_;
+        x = report(*linear, linear_gelu(x, linear->weight(), linear->bias()));
+      } else if (auto* block = exactly<TransformerBlock>(layer)) {
+        x = run_blocks_from(*block, x);
       } else if (peek() == nullptr && ending_.addend.defined()) {
         return layer->forward_adding(x, ending_.addend, ending_.activation);
       } else {
@@ -63,6 +70,24 @@ class Fusion {
 
   Layer* peek() const { return next_ < row_.size() ? row_[next_] : nullptr; }
 
+  bool gelu_follows() const {
+    const auto* activate = exactly<Activate>(peek());
+    return activate != nullptr && activate->activation_ == Activation::kGelu;
+  }
+
+  at::Tensor run_blocks_from(TransformerBlock& first, const at::Tensor& input) {
+    PendingSum x = first.advance({input});
+    for (; auto* block = exactly<TransformerBlock>(peek()); ++next_)
+      x = block->advance(std::move(x));
+    return x.total();
+  }
+
+  static at::Tensor report(const Projection& layer, const at::Tensor& output) {
+    const at::Tensor& weight = layer.weight();
+    const int64_t outputs = c10::multiply_integers(output.sizes().slice(1));
+    return CostLedger::report(layer, outputs * weight.numel() / weight.size(0), output);
+  }
+
   at::Tensor project(const Projection& layer, const at::Tensor& input,
                      const ConvGeometry& geometry) {
     const at::Tensor& weight = layer.weight();
@@ -84,8 +109,7 @@ class Fusion {
         infers ? weights_in_use->packed_[{&layer, norm}](
                      input, weight, [&] { return folded(layer, norm); }, geometry, ending)
                : fused_conv(input, weight, layer.bias(), geometry, ending, {}, &ending_.addend);
-    return CostLedger::report(
-        layer, output.numel() / output.size(0) * weight.numel() / weight.size(0), output);
+    return report(layer, output);
   }
 
   static std::pair<at::Tensor, at::Tensor> folded(const Projection& layer, const BatchNorm* norm) {

@@ -10,7 +10,7 @@ namespace trainer {
 
 /// after(the layers in a row + residual), where `residual` may be undefined. On a CPU, a
 /// convolution or linear layer takes the activation and the residual that follow it into its own
-/// kernel.
+/// kernel. On a GPU, a transformer block leaves its last addition to the next one's norm.
 at::Tensor forward_fused(std::span<const std::shared_ptr<Layer>> layers, const at::Tensor& input,
                          const at::Tensor& residual = {}, Activation after = Activation::kNone);
 

@@ -70,15 +70,20 @@ TransformerBlock::TransformerBlock(const BlockOptions& options,
   }
 }
 
-at::Tensor TransformerBlock::forward(const at::Tensor& input) {
-  at::Tensor x = input;
+at::Tensor TransformerBlock::forward(const at::Tensor& input) { return advance({input}).total(); }
+
+PendingSum TransformerBlock::advance(PendingSum x) {
+  const bool drops = drop_path_ > 0 && is_training();
   for (size_t i = 0; i < branches_.size(); ++i) {
     const LayerNorm& norm = *norms_[i];
     const auto [normalized, shortcut] = begin_normed_branch(x, norm.weight, norm.bias, norm.eps_);
     CostLedger::report(norm, 0, normalized);
-    x = drop_path_ > 0 && is_training()
-            ? shortcut + drop_path(forward_fused(branches_[i], normalized), drop_path_, true)
-            : forward_fused(branches_[i], normalized, shortcut);
+    if (shortcut.is_cpu() && !drops) {  // there, the branch's last product does the adding
+      x = {forward_fused(branches_[i], normalized, shortcut)};
+    } else {
+      const at::Tensor branch = forward_fused(branches_[i], normalized);
+      x = {shortcut, branch, drops ? drop_path_scales(branch, drop_path_) : at::Tensor()};
+    }
   }
   return x;
 }

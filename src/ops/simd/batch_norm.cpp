@@ -24,8 +24,8 @@ struct Maps {
 
 // A few rows of one vector of channels. `later` runs through the rows that follow, in their order.
 template <Pass kPass, Activation kKind, class T>
-HWY_INLINE void run_column(const norm::Problem<void>& p, const Maps<T>& maps, int64_t begin,
-                           int64_t end, int64_t c, int64_t count, int64_t& later) {
+HWY_INLINE void run_column(const norm::Problem& p, const Maps<T>& maps, int64_t begin, int64_t end,
+                           int64_t c, int64_t count, int64_t& later) {
   const auto number = [&](norm::Row row) { return load(p.table + row * p.channels + c, count); };
   const auto read = [&](const T* map, int64_t at) {
     hwy::Prefetch(map + later);
@@ -71,7 +71,7 @@ HWY_INLINE void run_column(const norm::Problem<void>& p, const Maps<T>& maps, in
 
 // Rows go a few at a time, which keeps a channel's numbers in registers.
 template <Pass kPass, Activation kKind, class T>
-HWY_NOINLINE void run_rows(norm::Problem<void> p, Maps<T> maps, int64_t begin, int64_t end) {
+HWY_NOINLINE void run_rows(norm::Problem p, Maps<T> maps, int64_t begin, int64_t end) {
   constexpr int64_t kBlockValues = 2048;
   const int64_t block = std::clamp<int64_t>(kBlockValues / p.channels, 2, 32) * p.channels;
   for (int64_t at = begin * p.channels; at < end * p.channels; at += block) {
@@ -85,7 +85,7 @@ HWY_NOINLINE void run_rows(norm::Problem<void> p, Maps<T> maps, int64_t begin, i
 }
 
 template <Pass kPass, class T>
-void run_pass(const norm::Problem<void>& p, int64_t begin, int64_t end) {
+void run_pass(const norm::Problem& p, int64_t begin, int64_t end) {
   using enum Activation;
   Maps<T> maps{static_cast<const T*>(p.input), static_cast<const T*>(p.other),
                static_cast<const T*>(p.upstream), static_cast<T*>(p.result),
@@ -99,8 +99,7 @@ void run_pass(const norm::Problem<void>& p, int64_t begin, int64_t end) {
   });
 }
 
-void normalize(Pass pass, Type type, const norm::Problem<void>& problem, int64_t begin,
-               int64_t end) {
+void normalize(Pass pass, Type type, const norm::Problem& problem, int64_t begin, int64_t end) {
   with_type(type, [&]<class T>(T) {
     norm::with_constant(pass, [&](auto constant) { run_pass<constant(), T>(problem, begin, end); });
   });
@@ -114,7 +113,7 @@ HWY_AFTER_NAMESPACE();
 namespace trainer::simd {
 
 HWY_EXPORT(normalize);
-void normalize(norm::Pass pass, Type type, const norm::Problem<void>& problem, int64_t begin,
+void normalize(norm::Pass pass, Type type, const norm::Problem& problem, int64_t begin,
                int64_t end) {
   HWY_DYNAMIC_DISPATCH(normalize)(pass, type, problem, begin, end);
 }

@@ -6,6 +6,8 @@ namespace trainer {
 
 /// Stochastic depth: zeroes whole samples with probability `rate`, and scales up the others.
 at::Tensor drop_path(const at::Tensor& input, double rate, bool training);
+/// The factors that it draws, shaped to broadcast over `input`.
+at::Tensor drop_path_scales(const at::Tensor& input, double rate);
 
 /// Hands out each block's drop-path rate in turn, rising evenly from 0 to `last`.
 class DropPathRates {

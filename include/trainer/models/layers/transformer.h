@@ -7,6 +7,8 @@
 
 namespace trainer {
 
+struct PendingSum;
+
 /// A learnt factor per channel, on the last dimension.
 class LayerScale : public Layer {
  public:
@@ -72,6 +74,11 @@ class TransformerBlock : public Layer {
   at::Tensor forward(const at::Tensor& input) override;
 
  private:
+  friend class Fusion;
+
+  /// forward(), but for an addition at either end that the next norm can make on its way.
+  PendingSum advance(PendingSum x);
+
   double drop_path_;
   std::array<std::shared_ptr<LayerNorm>, 2> norms_;
   /// What follows each norm.

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <ATen/ATen.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+// All that depends on which accelerator it is. cuda.cpp implements it, cuda_absent.cpp stands in
+// for CPU builds, and the tests link a simulator in the place of either.
+namespace trainer::accelerator {
+
+at::DeviceType type();
+inline bool holds(const at::Tensor& tensor) { return tensor.device().type() == type(); }
+
+int device_count();
+/// Why device_count() is 0.
+std::string why_absent();
+std::string versions();
+
+struct Facts {
+  std::string name;
+  /// The same in every process that sees this device, by whatever index.
+  std::string identity;
+  int64_t cache_bytes;
+};
+Facts facts_of(at::Device device);
+
+void make_current(at::Device device);
+void synchronize();
+/// How long the device takes for the work that this queues.
+double seconds_of(const std::function<void()>& work);
+
+int64_t peak_reserved_bytes(at::Device device);
+/// Gives unused memory back to the driver, and starts the peak anew.
+void trim_memory(at::Device device);
+/// Where the kernel that is launched next finds this tensor.
+void* kernel_address(const at::Tensor& tensor);
+
+std::function<void()> record_graph(const std::function<void()>& work);
+std::vector<at::Tensor> run_on_copy_stream(const std::function<std::vector<at::Tensor>()>& work);
+
+}  // namespace trainer::accelerator

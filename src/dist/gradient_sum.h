@@ -1,0 +1,35 @@
+#pragma once
+
+#include <ATen/ATen.h>
+
+#include <optional>
+#include <vector>
+
+#include "trainer/dist/group.h"
+
+namespace trainer {
+
+/// The gradients of an update's batches and ranks, in one flat tensor that never moves. Unlike
+/// DataParallel, it communicates only after the backward pass, which a graph can thus hold.
+class GradientSum {
+ public:
+  /// With a `wire_dtype`, gradients travel in that type.
+  GradientSum(Group group, std::vector<at::Tensor> parameters, bool accumulates,
+              std::optional<at::ScalarType> wire_dtype);
+
+  /// Takes the parameters' gradients in.
+  void add();
+  /// Gives the parameters their sums, averaged over the ranks. They last until the next begin().
+  void finish();
+  void begin();
+
+ private:
+  Group group_;
+  std::vector<at::Tensor> parameters_;
+  bool accumulates_;
+  std::optional<at::ScalarType> wire_dtype_;
+  at::Tensor flat_;
+  std::vector<at::Tensor> views_;
+};
+
+}  // namespace trainer

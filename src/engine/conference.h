@@ -1,0 +1,33 @@
+#pragma once
+
+#include "trainer/dist/group.h"
+
+namespace trainer {
+
+/// The ranks agree on what any of them has noticed. All must make the same calls.
+class Conference {
+ public:
+  struct Flags {
+    /// The signal to stop on, or 0.
+    int signal;
+    /// Whether it is time for a snapshot.
+    bool overdue;
+  };
+
+  explicit Conference(Group group) : group_(std::move(group)) {}
+
+  /// Of several ranks, each learns what was noticed one update earlier, and so waits for no other.
+  Flags after_update(bool overdue);
+  /// Waits for all ranks, and returns the signal.
+  int now();
+
+ private:
+  void send(bool overdue);
+  Flags receive();
+
+  Group group_;
+  at::Tensor flags_ = at::zeros(2, at::kInt);
+  std::function<void()> await_flags_;
+};
+
+}  // namespace trainer

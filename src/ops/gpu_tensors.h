@@ -1,0 +1,41 @@
+#pragma once
+
+#include <ATen/ATen.h>
+
+#include "device/accelerator.h"
+#include "ops/gpu/launch.h"
+
+// Between tensors and the GPU kernels' raw memory.
+namespace trainer::gpu {
+
+/// For the kernel that is launched next. An undefined tensor gives null.
+template <class T = float>
+T* address_of(const at::Tensor& tensor) {
+  if (!tensor.defined()) return nullptr;
+  TORCH_INTERNAL_ASSERT(tensor.scalar_type() == c10::CppTypeToScalarType<T>());
+  return static_cast<T*>(accelerator::kernel_address(tensor));
+}
+
+/// Whether it is on a GPU, of a type that with_type() takes, and not empty.
+inline bool suits_kernels(const at::Tensor& tensor) {
+  const at::ScalarType type = tensor.scalar_type();
+  return accelerator::holds(tensor) && tensor.numel() > 0 &&
+         (type == at::kFloat || type == at::kHalf || type == at::kBFloat16);
+}
+
+/// A tensor that a Tiling can walk: itself if it is laid out so and aligned, and else a copy.
+inline at::Tensor tileable(const at::Tensor& tensor,
+                           at::MemoryFormat format = at::MemoryFormat::Contiguous) {
+  if (!tensor.defined()) return tensor;
+  const bool aligned = tensor.storage_offset() * tensor.element_size() % alignof(Floats) == 0;
+  return aligned ? tensor.contiguous(format) : tensor.clone(format);
+}
+
+template <class Use>
+void with_type(at::ScalarType type, const Use& use) {
+  if (type == at::kHalf) return use(at::Half());
+  if (type == at::kBFloat16) return use(at::BFloat16());
+  use(float{});
+}
+
+}  // namespace trainer::gpu

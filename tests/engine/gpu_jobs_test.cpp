@@ -1,0 +1,180 @@
+#include "device/accelerator.h"
+#include "support/comparison.h"
+#include "trainer/core/text.h"
+#include "trainer/optim/optimizer.h"
+
+// Whole jobs on a GPU, each beside the same job on the CPU. A new feature gets a job here.
+
+namespace trainer::test {
+namespace {
+
+using GpuJobs = OnEachDevice;
+
+const Words kWithEma{"model.model_ema=true", "model.model_ema_decay=0.5"};
+
+TEST_P(GpuJobs, EveryFamilyOfModelsTrainsAsOnTheCpu) {
+  for (const std::string name :
+       {"seresnet18", "efficientnet_b0", "mobilenetv3_small_050", "convnext_atto",
+        "deit3_small_patch16_224", "swin_tiny_patch4_window7_224", "cotnet50", "efficientnet_b0_dq",
+        "zennet_cifar10_model_size05M_res32"}) {
+    JobPair pair;
+    const Words model{"model.name=" + name, "augmentation.img_size=64", "solver.lr=1e-7"};
+    EXPECT_TRUE(pair.train_alike(model, 0.02)) << name;
+    EXPECT_THAT(pair.log, HasSubstr(kRunsAsAGraph));
+  }
+}
+
+TEST_P(GpuJobs, EveryOptimizerTrainsAsOnTheCpu) {
+  const Words clips{"norm", "value", "agc"};
+  size_t turn = 0;
+  for (const std::string& name : optimizer_names() + Words{"lookahead_lamb"}) {
+    if (name.starts_with("fused")) continue;  // other names of the same rules
+    JobPair pair;
+    EXPECT_TRUE(pair.train_alike(
+        kWithEma + Words{"solver.opt=" + name, "solver.opt_eps=1e-3", "solver.clip_grad=0.05",
+                         "solver.clip_mode=" + clips[turn++ % clips.size()],
+                         "augmentation.img_size=16"},
+        0.01))
+        << name;
+  }
+}
+
+TEST_P(GpuJobs, MixedPrecisionTrainsNearlyAsOnTheCpu) {
+  for (const std::string name : {"resnet8", "vit_tiny_patch16_224"}) {
+    for (const std::string dtype : {"bfloat16", "float16"}) {
+      JobPair pair;
+      EXPECT_TRUE(pair.train_alike(
+          {"model.name=" + name, "augmentation.img_size=32", "amp=true", "amp_dtype=" + dtype},
+          0.2))
+          << name << ' ' << dtype;
+    }
+  }
+}
+
+TEST_P(GpuJobs, AugmentationsAndLossesTrainAsOnTheCpu) {
+  for (const Words& recipe :
+       {Words{"augmentation.mixup=0.8", "augmentation.cutmix=1", "augmentation.mixup_mode=elem",
+              "augmentation.reprob=0.7", "augmentation.remode=const", "loss.bce_loss=true",
+              "model.in_chans=1", "channels_last=false"},
+        Words{"augmentation.aug_splits=2", "loss.jsd=true", "BN.split_bn=true",
+              "augmentation.save_images=true"},
+        Words{"solver.use_swa=true", "solver.swa_start=0", "model.grad_checkpointing=true",
+              "finetune.freeze=[conv1,bn1]"},
+        Words{"fast_kernels=false", "solver.opt=adamw", "solver.opt_eps=1e-3",
+              "model.model_ema=true", "model.model_ema_force_cpu=true"}}) {
+    EXPECT_TRUE(JobPair().train_alike(recipe, 0.01)) << recipe[0];
+  }
+}
+
+TEST_P(GpuJobs, EvalPredictExportAndCheckAgreeWithTheCpu) {
+  JobPair pair;
+  ASSERT_TRUE(pair.train_alike({"model.name=resnet18"}, 0.02));
+  const TinyExperiment& run = pair.on_gpu;
+  const auto answer = [&](const Words& command, const std::string& device, const Words& more = {}) {
+    const Outcome outcome =
+        run.call(command, Words{"model.name=resnet18", "tf32=false", "device=" + device} + more);
+    EXPECT_TRUE(ended(outcome, 0));
+    EXPECT_THAT(outcome.err, Not(HasSubstr(kRunsAsAGraph)));
+    return outcome.out;
+  };
+  const auto loss = [&](const char* device) {
+    return Json::parse(answer({"eval"}, device))["loss"].get<double>();
+  };
+  EXPECT_NEAR(loss("cuda"), loss("cpu"), 1e-4);
+  const auto logits = [&](const char* device) {
+    const Json line =
+        Json::parse(answer({"predict", "--logits"}, device, {run / "data/train/ring/0.png"}));
+    return at::tensor(line["logits"].get<std::vector<float>>());
+  };
+  EXPECT_TRUE(close(logits("cuda"), logits("cpu"), 1e-4));
+  const auto exported = [&](const char* device) {
+    answer({"export", "--out", run / device}, device);
+    return load_snapshot(run / device / "model.safetensors").weights;
+  };
+  EXPECT_TRUE(identical(exported("cuda"), exported("cpu")));
+  EXPECT_THAT(run.call({"check"}, {"device=cuda"}).out, HasSubstr("Ready to train"));
+}
+
+TEST_P(GpuJobs, DistillingTrainsAsOnTheCpu) {
+  const TinyExperiment teacher;
+  ASSERT_TRUE(ended(teacher.train({"solver.epochs=1", "augmentation.mean=[0.3]"}), 0));
+  JobPair pair;
+  EXPECT_TRUE(pair.train_alike(
+      {"distill.teacher_checkpoint=" + (teacher / "snapshot/last.pth.tar").string()}, 0.01));
+  EXPECT_THAT(pair.log, HasSubstr(kRunsAsAGraph));
+}
+
+TEST_P(GpuJobs, AScriptWithAPaddedAveragePoolTrainsAsOnTheCpu) {
+  const TempDir folder;
+  ask_oracle("weights.script_with_padded_pool", {{"file", folder / "net.pt"}, {"classes", 6}});
+  JobPair pair;
+  EXPECT_TRUE(pair.train_alike(
+      {"model.torchscript=" + (folder / "net.pt").string(), "channels_last=true"}, 0.01));
+  EXPECT_THAT(pair.log, HasSubstr("not channels-last"));
+}
+
+TEST_P(GpuJobs, AGraphChangesNoBitWithAccumulationAndAScheduledWeightDecay) {
+  const Words recipe = everything_on() + Words{"device=cuda",
+                                               "deterministic=true",
+                                               "data_loader.batch_size=4",
+                                               "solver.weight_decay=0.1",
+                                               "solver.weight_decay_end=0.9",
+                                               "augmentation.img_size=16"};
+  const TinyExperiment replayed;
+  const TinyExperiment eager;
+  ASSERT_TRUE(ended(replayed.train(recipe), 0, {kRunsAsAGraph}));
+  ASSERT_TRUE(ended(eager.train(recipe + Words{"cuda_graph=false"}), 0));
+  EXPECT_TRUE(same_run(replayed, eager));
+}
+
+TEST_P(GpuJobs, SelftestComparesAModelsGradientsWithTheCpus) {
+  const TinyExperiment experiment;
+  for (const std::string name : {"cotnet50", "convnext_atto"}) {
+    const Outcome outcome = experiment.call(
+        {"selftest"}, {"device=cuda", "model.name=" + name, "augmentation.img_size=64"});
+    EXPECT_TRUE(ended(outcome, 0)) << outcome.out;
+    EXPECT_THAT(outcome.out, HasSubstr("ok      gradients of " + name));
+  }
+}
+
+INSTANTIATE_ON_A_GPU(GpuJobs);
+
+class TwoGpuJobs : public OnEachDevice {
+ protected:
+  void SetUp() override {
+    if (accelerator::device_count() < 2) GTEST_SKIP() << "NCCL needs two GPUs";
+  }
+};
+
+TEST_P(TwoGpuJobs, FineTuneANewHeadAsOnTheCpu) {
+  const TinyExperiment source;
+  ASSERT_TRUE(ended(source.train({"model.num_classes=9", "solver.epochs=1"}), 0));
+  JobPair pair;
+  EXPECT_TRUE(
+      pair.train_alike({"model.initial_checkpoint=" + (source / "snapshot/last.pth.tar").string(),
+                        "--nproc=2", "data_loader.batch_size=2"},
+                       0.01));
+  EXPECT_THAT(pair.log, AllOf(HasSubstr("new, for 6 classes"), HasSubstr(kRunsAsAGraph),
+                              Not(HasSubstr("never shut down"))));
+}
+
+TEST_P(TwoGpuJobs, SyncBatchNormTrainsAsOnTheCpuWithoutOurKernels) {
+  JobPair pair;
+  EXPECT_TRUE(pair.train_alike(
+      {"--nproc=2", "data_loader.batch_size=2", "BN.sync_bn=true", "fast_kernels=false"}, 0.01));
+  EXPECT_THAT(pair.log, HasSubstr("without a CUDA graph, because of BN.sync_bn"));
+}
+
+TEST_P(TwoGpuJobs, RanksThatWouldShareAGpuAreRefused) {
+  const TinyExperiment experiment;
+  EXPECT_TRUE(ended(experiment.train({"--nproc=2", "device=cuda:1"}), 2,
+                    {"ranks 0 and 1 have the same GPU"}));
+  EXPECT_TRUE(
+      ended(run(Words{"CUDA_VISIBLE_DEVICES=1"} + experiment.command({"--nproc=2", "device=cuda"})),
+            2, {"ranks 0 and 1 have the same GPU"}));
+}
+
+INSTANTIATE_ON_A_GPU(TwoGpuJobs);
+
+}  // namespace
+}  // namespace trainer::test

@@ -1,0 +1,13 @@
+// trainer on a simulated accelerator, for the tests alone.
+
+#include <cstdio>
+
+#include "simulator/timeline.h"
+#include "trainer/cli/cli.h"
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
+  const int code = trainer::run_cli(argc, argv);
+  if (trainer::simulator::counts().operators > 0)
+    std::fprintf(stderr, "%s\n", trainer::simulator::describe_counts().c_str());
+  return code;
+}

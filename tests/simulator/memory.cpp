@@ -1,0 +1,88 @@
+#include "simulator/memory.h"
+
+#include <atomic>
+
+#include "simulator/settings.h"
+#include "simulator/timeline.h"
+
+namespace trainer::simulator {
+namespace {
+
+constexpr uintptr_t kUnmappable = uintptr_t{1} << 60;
+constexpr std::align_val_t kAlignment{256};
+
+std::atomic<int64_t> used_bytes{0};
+
+std::byte* take_bytes(size_t size) {
+  const auto wanted = used_bytes + static_cast<int64_t>(size);
+  TORCH_CHECK_WITH(OutOfMemoryError, wanted <= settings().memory_bytes,
+                   "The simulated device is out of memory. Tried to allocate ", size, " bytes");
+  used_bytes += static_cast<int64_t>(size);
+  peak_bytes() = std::max(peak_bytes(), wanted);
+  return static_cast<std::byte*>(operator new(size, kAlignment));
+}
+
+class DeviceAllocator final : public c10::Allocator {
+ public:
+  c10::DataPtr allocate(size_t bytes) override {
+    auto* const block = new std::shared_ptr(std::make_shared<Block>(bytes));
+    note_allocation(*block);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    auto* const address =
+        reinterpret_cast<void*>(reinterpret_cast<uintptr_t>((*block)->data) | kUnmappable);
+    return {address,
+            block,
+            [](void* owner) { delete static_cast<std::shared_ptr<Block>*>(owner); },
+            {kDevice, current_index()}};
+  }
+
+  void copy_data(void* /*target*/, const void* /*source*/, size_t /*bytes*/) const override {
+    TORCH_CHECK(false, "the simulator has no copy on write");
+  }
+};
+
+}  // namespace
+
+Block::Block(size_t size) : data(take_bytes(size)), bytes(size) { spoil(); }
+
+Block::~Block() {
+  operator delete(data, kAlignment);
+  used_bytes -= static_cast<int64_t>(bytes);
+}
+
+void Block::spoil() const { std::fill_n(data, bytes, std::byte{0xFF}); }
+
+c10::Allocator& device_allocator() {
+  static auto* const allocator = new DeviceAllocator;
+  return *allocator;
+}
+
+std::shared_ptr<Block> block_of(const at::Tensor& tensor) {
+  TORCH_CHECK(tensor.device().type() == kDevice, "a kernel was given a tensor on ",
+              tensor.device());
+  return *static_cast<std::shared_ptr<Block>*>(tensor.storage().data_ptr().get_context());
+}
+
+at::Tensor host_view(const at::Tensor& tensor) {
+  const std::shared_ptr<Block> block = block_of(tensor);
+  auto view = at::detail::make_tensor<c10::TensorImpl>(
+      c10::Storage(c10::Storage::use_byte_size_t(), block->bytes, {block->data, at::kCPU}),
+      c10::DispatchKeySet(c10::DispatchKey::CPU), tensor.dtype());
+  view.unsafeGetTensorImpl()->set_sizes_and_strides(tensor.sizes(), tensor.strides(),
+                                                    tensor.storage_offset());
+  return view;
+}
+
+int64_t bytes_in_use() { return used_bytes; }
+
+int64_t& peak_bytes() {
+  static int64_t peak = 0;
+  return peak;
+}
+
+at::DeviceIndex& current_index() {
+  thread_local at::DeviceIndex index = 0;
+  return index;
+}
+
+}  // namespace trainer::simulator
