@@ -14,6 +14,9 @@ void write_pth(const c10::IValue& value, const ByteSink& sink) {
   pickler.protocol();
   pickler.pushIValue(value);
   pickler.stop();
+  for (const at::Tensor& tensor : pickler.tensorData())
+    TORCH_CHECK(tensor.is_cpu(), "a tensor to be written is on ", tensor.device(),
+                ", not on the host");
 
   caffe2::serialize::PyTorchStreamWriter archive([&](const void* data, size_t size) {
     sink({static_cast<const char*>(data), size});

@@ -16,7 +16,7 @@ Action selftest_command(CLI::App& command) {
     std::vector<PathCheck> checks = check_fast_paths(config ? config->device : *device);
     if (config) checks.push_back(check_model_gradients(*config));
     for (const PathCheck& check : checks) {
-      print_line(fmt::format("{:<8}{:<40}{}", check.passed() ? "ok" : "FAILED", check.name,
+      print_line(fmt::format("{:<8}{:<39} {}", check.passed() ? "ok" : "FAILED", check.name,
                              check.failure.empty() ? fmt::format("off by {:.1e}, of {:.0e} allowed",
                                                                  check.error, check.tolerance)
                                                    : check.failure));

@@ -46,7 +46,7 @@ class Adapter {
       : model_(model),
         options_(options),
         heads_(model.heads()),
-        state_(model.state_dict()),
+        state_(copy_to_host(model.state_dict())),
         own_(state_.begin(), state_.end()) {}
 
   Adapted run(const StateDict& source) {

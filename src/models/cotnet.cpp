@@ -99,7 +99,10 @@ class GatedConv : public Sequential {
   std::shared_ptr<Conv2d> expand_;
 };
 
-at::Tensor average_down(const at::Tensor& x) { return at::avg_pool2d(x, 3, 2, 1); }
+// The pool's own padding would do, but CUDA's gradient ignores it on channels-last maps.
+at::Tensor average_down(const at::Tensor& x) {
+  return at::avg_pool2d(at::constant_pad_nd(x, {1, 1, 1, 1}), 3, 2);
+}
 
 // A [1, 2, 1] filter with stride 2 along both sides, reflected at the border.
 at::Tensor blur_down(const at::Tensor& input) {

@@ -1,6 +1,9 @@
 #include "trainer/models/scripted.h"
 
+#include <spdlog/spdlog.h>
 #include <torch/csrc/jit/passes/autocast.h>
+#include <torch/csrc/jit/passes/constant_propagation.h>
+#include <torch/csrc/jit/passes/inliner.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/serialization/import.h>
 
@@ -43,6 +46,26 @@ Conventions conventions_of(const torch::jit::Module& script) {
           .undecayed = {"*pos_embed", "*_token", "*relative_position_bias_table"}};
 }
 
+// CUDA's gradient of such a pool ignores the padding on channels-last maps.
+bool may_pad_an_average_pool(torch::jit::Block& block) {
+  return std::any_of(block.nodes().begin(), block.nodes().end(), [](torch::jit::Node* node) {
+    if (node->kind() != c10::aten::avg_pool2d) {
+      return std::ranges::any_of(
+          node->blocks(), [](torch::jit::Block* inner) { return may_pad_an_average_pool(*inner); });
+    }
+    const auto padding = torch::jit::toIValue(node->namedInput("padding"));
+    return !padding ||
+           std::ranges::any_of(padding->toIntVector(), [](int64_t side) { return side > 0; });
+  });
+}
+
+bool suits_channels_last_on_a_gpu(const torch::jit::Module& script) {
+  std::shared_ptr<torch::jit::Graph> graph = script.get_method("forward").graph()->copy();
+  torch::jit::Inline(*graph);
+  torch::jit::ConstantPropagation(graph);
+  return !may_pad_an_average_pool(*graph->block());
+}
+
 class Scripted : public Classifier {
  public:
   explicit Scripted(const torch::jit::Module& script)
@@ -55,7 +78,7 @@ class Scripted : public Classifier {
   at::Tensor forward(const at::Tensor& input) override {
     // The optimiser rewrites the graph after a few runs, and a resumed run would round differently.
     const torch::jit::GraphOptimizerEnabledGuard unoptimized(false);
-    const c10::IValue output = script_.forward({input});
+    const c10::IValue output = script_.forward({keeps_plain_layout_ ? input.contiguous() : input});
     if (!output.isTensor())
       throw InputError("its forward returns {}, not logits", output.tagKind());
     return output.toTensor();
@@ -64,8 +87,14 @@ class Scripted : public Classifier {
   void initialize(int64_t /*seed*/) override {}
 
   void place(at::Device device, at::MemoryFormat format) override {
+    keeps_plain_layout_ = !device.is_cpu() && format == at::MemoryFormat::ChannelsLast &&
+                          !suits_channels_last_on_a_gpu(script_);
+    if (keeps_plain_layout_)
+      spdlog::info(
+          "The script's maps are not channels-last, as CUDA gets the gradient of its padded "
+          "average pool wrong there");
     script_.to(device);
-    Classifier::place(device, format);
+    Classifier::place(device, keeps_plain_layout_ ? at::MemoryFormat::Contiguous : format);
   }
 
   void train(bool on) override {
@@ -80,6 +109,7 @@ class Scripted : public Classifier {
 
  private:
   torch::jit::Module script_;
+  bool keeps_plain_layout_ = false;
 };
 
 }  // namespace

@@ -87,8 +87,8 @@ TEST_P(Ranks, SyncBatchNormWorksUnderMixedPrecision) {
 
 // BatchNorm sees the same batches of 4 in all three, so only its running statistics may differ.
 TEST_P(Ranks, AccumulationAndRanksAreInterchangeable) {
-  const auto parameters = [](const Words& layout) {
-    const TinyExperiment experiment;
+  const auto parameters = [](const Words& layout, int train_per_class = 8) {
+    const TinyExperiment experiment(train_per_class);
     EXPECT_TRUE(ended(
         experiment.train(recipe(4) + Words{"augmentation.mixup=1", "model.drop=0.2"} + layout), 0));
     StateDict state = experiment.snapshot().weights;
@@ -100,11 +100,13 @@ TEST_P(Ranks, AccumulationAndRanksAreInterchangeable) {
   const StateDict accumulated = parameters({"solver.grad_accum_steps=4"});
   EXPECT_TRUE(
       close(parameters({"solver.grad_accum_steps=2", "--nproc=2"}), accumulated, 1e-4, 1e-6));
+  // Of a single update, since in later ones a ReLU may flip by that rounding.
+  const StateDict exact = parameters({"solver.grad_accum_steps=4"}, 3);
   for (const char* compression : {"solver.fp16_allreduce=true", "solver.bf16_allreduce=true"}) {
     const StateDict compressed =
-        parameters({"solver.grad_accum_steps=2", "--nproc=2", compression});
-    EXPECT_TRUE(close(compressed, accumulated, 0.03, 1e-4)) << compression;
-    EXPECT_FALSE(close(compressed, accumulated, 1e-5, 1e-7)) << compression;
+        parameters({"solver.grad_accum_steps=2", "--nproc=2", compression}, 3);
+    EXPECT_TRUE(close(compressed, exact, 0.01, 1e-6)) << compression;
+    EXPECT_FALSE(close(compressed, exact, 1e-5, 1e-7)) << compression;
   }
 }
 

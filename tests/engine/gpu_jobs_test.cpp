@@ -16,9 +16,15 @@ TEST_P(GpuJobs, EveryFamilyOfModelsTrainsAsOnTheCpu) {
   for (const std::string name :
        {"seresnet18", "efficientnet_b0", "mobilenetv3_small_050", "convnext_atto",
         "deit3_small_patch16_224", "swin_tiny_patch4_window7_224", "cotnet50", "efficientnet_b0_dq",
-        "zennet_cifar10_model_size05M_res32"}) {
+        "zennet"}) {
     JobPair pair;
-    const Words model{"model.name=" + name, "augmentation.img_size=64", "solver.lr=1e-7"};
+    Words model{"model.name=" + name, "augmentation.img_size=64", "solver.lr=1e-7"};
+    // Untrained, the published ZenNets are so deep that rounding decides their gradients.
+    if (name == "zennet") {
+      model = model + Words{"model.use_se=true",
+                            "model.plainnet_struct=SuperConvK3BNRELU(3,16,2,1)SuperResK1K3K1(16,32,"
+                            "2,16,1)SuperResIDWE2K5(32,48,2,24,1)"};
+    }
     EXPECT_TRUE(pair.train_alike(model, 0.02)) << name;
     EXPECT_THAT(pair.log, HasSubstr(kRunsAsAGraph));
   }
@@ -156,6 +162,24 @@ TEST_P(TwoGpuJobs, FineTuneANewHeadAsOnTheCpu) {
                        0.01));
   EXPECT_THAT(pair.log, AllOf(HasSubstr("new, for 6 classes"), HasSubstr(kRunsAsAGraph),
                               Not(HasSubstr("never shut down"))));
+}
+
+TEST_P(TwoGpuJobs, AGraphGivesTheBitsOfOverlappedAveraging) {
+  for (const char* wire : {"solver.bf16_allreduce=false", "solver.bf16_allreduce=true"}) {
+    const Words recipe{"device=cuda",
+                       "deterministic=true",
+                       "--nproc=2",
+                       "data_loader.batch_size=4",
+                       "solver.grad_accum_steps=2",
+                       "solver.epochs=1",
+                       "model.drop=0.2",
+                       wire};
+    const TinyExperiment replayed;
+    const TinyExperiment overlapped;
+    ASSERT_TRUE(ended(replayed.train(recipe), 0, {kRunsAsAGraph}));
+    ASSERT_TRUE(ended(overlapped.train(recipe + Words{"cuda_graph=false"}), 0));
+    EXPECT_TRUE(same_run(replayed, overlapped)) << wire;
+  }
 }
 
 TEST_P(TwoGpuJobs, SyncBatchNormTrainsAsOnTheCpuWithoutOurKernels) {
