@@ -48,7 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--precision",
         choices=["float32", "bfloat16"],
-        help="by default each that the processor has; finetune takes the fastest, launch float32",
+        help="by default each that the processor has; epoch and finetune take the fastest",
     )
     add("--isa", choices=LIMITS, help="hold both sides to this instruction set")
     add("--best-only", action="store_true", help="leave out plain timm where its best runs")
@@ -63,7 +63,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--no-compile", action="store_true", help="do not try torch.compile in the search")
     add("--rounds", type=int, default=3)
-    add("--epochs", type=int, default=2, help="of run and finetune")
+    add("--epochs", type=int, default=2, help="of run, epoch and finetune")
     arguments = parser.parse_args()
 
     on_gpu = arguments.device == "cuda"
@@ -122,10 +122,12 @@ def best_tuning(contest: Contest, config: Config, arguments: argparse.Namespace)
     named: list[str] = [name for pattern, name in arguments.tuning if pattern.search(contest.label)]
     if named:
         return named[-1]
+    skipped = set() if contest.on_gpu else {"reduce-overhead"}
     # A trial does not see the time that a whole run would spend compiling.
-    skipped = "compile" if arguments.no_compile or contest.work == "run" else ""
+    if arguments.no_compile or contest.figure == "seconds":
+        skipped = {"compile", "reduce-overhead"}
     trial, rates = contest.trial(), {}
-    for name in (name for name in TUNINGS if name != skipped):
+    for name in (name for name in TUNINGS if name not in skipped):
         try:
             rates[name] = tuned_timm(name).measure(trial, config)[trial.figure]
             print(f"{contest.label}: timm, {name}: {rates[name]:.1f}", file=sys.stderr)

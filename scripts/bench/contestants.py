@@ -26,7 +26,8 @@ KEEP_MEMORY = {
 TUNINGS = {
     "plain-layout": [],
     "channels-last": ["--channels-last"],
-    "compile": ["--channels-last", "--compile"],
+    "compile": ["--channels-last", "--compile=default"],
+    "reduce-overhead": ["--channels-last", "--compile=reduce-overhead"],  # CUDA graphs
 }
 
 
@@ -69,7 +70,9 @@ class Contestant:
         self.call("--folder", folder)
         seconds = time.perf_counter() - start
         with Path(folder, "summary.csv").open() as summary:
-            return {"seconds": seconds, "top1": float([*csv.DictReader(summary)][-1]["eval_top1"])}
+            last = [*csv.DictReader(summary)][-1]
+        rate = float(last.get("images_per_s") or last["train_images_per_s"])
+        return {"seconds": seconds, "top1": float(last["eval_top1"]), "images_per_s": rate}
 
     def time_first_step(self, folder: str) -> Result:
         command = [*self.program, "--folder", folder]

@@ -1,5 +1,6 @@
 """The work that is compared. Each contest is one config.yaml, which every contestant reads."""
 
+import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ STAGES = {
     "video": "loader",
     "launch": "launch",
     "run": "run",
+    "epoch": "run",
     "finetune": "run",
 }
 
@@ -34,6 +36,11 @@ SPARE_BATCHES = 16
 def warm_up_batches(device: str) -> int:
     """As many as `trainer bench step` takes."""
     return 5 if device == "cuda" else 2
+
+
+def gpu_workers() -> int:
+    """What trainer would take by itself. Both sides get it."""
+    return max(min(len(os.sched_getaffinity(0)) - 1, 32), 1)
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,8 @@ class Contest:
 
     @property
     def figure(self) -> str:
+        if self.stage == "epoch":  # of the last one, which the time to compile does not touch
+            return "images_per_s"
         return {"loader": "images_per_cpu_s", "run": "seconds", "launch": "seconds"}.get(
             self.work, "images_per_s"
         )
@@ -68,7 +77,7 @@ class Contest:
 
     @property
     def tunes_timm(self) -> bool:
-        return self.stage in ("step", "predict", "families", "finetune")
+        return self.stage in ("step", "predict", "families", "epoch", "finetune")
 
     @property
     def needs_weights(self) -> bool:
@@ -93,7 +102,9 @@ class Contest:
         bicubic = {"train_interpolation": "bicubic", "interpolation": "bicubic"}
         video = {"video": {"num_frames": 16, "sampling_rate": 4}}
         batches = {"batch_size": self.batch_size, "vbatch_size": self.batch_size}
-        threads = {"workers": 1} if self.stage == "loader" else {}  # as the peer has
+        threads = {"workers": gpu_workers()} if self.on_gpu else {}
+        if self.stage == "loader":
+            threads = {"workers": 1}  # as the peer has
         start = {"pretrained_path": str(weights / f"{self.model}.pth")}
         amp = self.precision in ("float16", "bfloat16")
         return {
@@ -134,6 +145,7 @@ BATCHES = [
     ("families", "resnet18", PHOTO, 32, 2, 3),
     ("families", "resnet34", PHOTO | {"img_size": 160}, 4, 10, 12),
     ("families", "vit_small_patch16_224", PHOTO, 8, 2, 3),
+    ("families", "vit_base_patch16_224", PHOTO, 8, 1, 2),
 ]
 
 
@@ -142,7 +154,7 @@ def batch_contests(device: str, precision: str) -> list[Contest]:
     for stage, model, augmentation, batch, in_float32, in_bfloat16 in BATCHES:
         steps = in_float32 if precision == "float32" else in_bfloat16
         if device == "cuda":
-            batch, steps = 8 * batch, 60
+            batch, steps = max(8 * batch, 128), 60
         title = f"{model}, {augmentation['img_size']} px, batch {batch}"
         found.append(Contest(stage, title, augmentation, batch, batch * steps, model))
     return found
@@ -162,7 +174,9 @@ def contests(device: str, precisions: list[str]) -> list[Contest]:
     run = Contest("run", "Whole run: resnet18, 32 px", SMALL, 128)
     tagged = "resnet18.a1_in1k"
     finetune = Contest("finetune", f"{tagged}, 224 px, batch 32", FINETUNE, 32, model=tagged)
-    pairs = [(launch, precisions[0]), (finetune, precisions[-1])]
+    batch = 256 if device == "cuda" else 16
+    epoch = Contest("epoch", f"resnet50, 224 px, batch {batch}", PHOTO, batch, model="resnet50")
+    pairs = [(launch, precisions[0]), (finetune, precisions[-1]), (epoch, precisions[-1])]
     for precision in precisions:
         pairs += [(contest, precision) for contest in (*batch_contests(device, precision), run)]
     with_model = [replace(contest, precision=name, device=device) for contest, name in pairs]

@@ -1,6 +1,7 @@
 """Lays out what the contestants read: links to the user's images, and weights."""
 
 import itertools
+import math
 import os
 from pathlib import Path
 
@@ -44,8 +45,12 @@ def link_files(images: Path, scratch: Path, count: int) -> Path:
 def link_data(contest: Contest, images: Path, scratch: Path) -> Path:
     if contest.work == "predict":
         return link_files(images, scratch, contest.files)
-    # A GPU's batch may be larger than a small folder.
-    return link_splits(images, scratch, 8 if contest.on_gpu and contest.work == "step" else 1)
+    if not contest.on_gpu or contest.stage not in ("step", "families", "epoch"):
+        return link_splits(images, scratch, 1)
+    # A GPU's batch may be larger than a small folder, and its epoch should take some seconds.
+    once = link_splits(images, scratch, 1) / "train"
+    files = sum(len(names) for _, _, names in os.walk(once, followlinks=True))
+    return link_splits(images, scratch, math.ceil(100 * contest.batch_size / max(files, 1)))
 
 
 def save_weights(contests: list[Contest], scratch: Path) -> None:

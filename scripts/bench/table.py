@@ -53,7 +53,9 @@ class Table:
     def add(self, contest: Contest, results: Results, tuning: str) -> None:
         title = contest.label + (f" (best: {tuning})" if tuning else "")
         print_row(title, results, contest.figure)
-        if contest.work == "run":
+        if contest.stage == "epoch":
+            print_row("", results, "seconds", "seconds in all")
+        elif contest.work == "run":
             print_row("", results, "top1")
         if contest.work == "step":
             # Two operations for each MAC, once forwards and twice backwards.

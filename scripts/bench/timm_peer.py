@@ -64,7 +64,8 @@ class Network:
             }
         self.model = timm.create_model(config["model"]["name"], **options)
         self.model.to(self.device, memory_format=self.format)
-        self.forward = torch.compile(self.model) if tuning.compile else self.model
+        mode = tuning.compile
+        self.forward = torch.compile(self.model, mode=mode) if mode else self.model
 
     def autocast(self) -> Any:
         return torch.autocast(self.device, self.amp_dtype, enabled=self.amp)
@@ -153,8 +154,9 @@ def bench_predict(config: Config, images: int, tuning: argparse.Namespace) -> No
 
 def train(config: Config, folder: Path, tuning: argparse.Namespace) -> None:
     dataset = dataset_of(config, "train")
-    train_loader = loader_of(config, dataset, training=True, workers=WORKERS)
-    val_loader = loader_of(config, dataset_of(config, "val"), training=False, workers=WORKERS)
+    workers = config["data_loader"].get("workers", WORKERS)
+    train_loader = loader_of(config, dataset, training=True, workers=workers)
+    val_loader = loader_of(config, dataset_of(config, "val"), training=False, workers=workers)
     learner = Learner(config, len(dataset.reader.class_to_idx), tuning)
     solver = config["solver"]
     scheduler, epochs = create_scheduler_v2(
@@ -170,12 +172,16 @@ def train(config: Config, folder: Path, tuning: argparse.Namespace) -> None:
     saver = CheckpointSaver(learner.model, learner.optimizer, checkpoint_dir=str(folder))
     for epoch in range(epochs):
         learner.model.train()
+        start = time.perf_counter()
         for update, (images, labels) in enumerate(train_loader):
             learner.step(images, labels)
             scheduler.step_update(epoch * len(train_loader) + update + 1)
             if update == 0:
                 synchronize()
                 print(f"Epoch {epoch} [1/{len(train_loader)}]", file=sys.stderr, flush=True)
+        synchronize()
+        images_seen = len(train_loader) * config["data_loader"]["batch_size"]
+        speed = {"images_per_s": images_seen / (time.perf_counter() - start)}
         learner.model.eval()
         with torch.inference_mode(), learner.autocast():
             hits = sum(
@@ -183,7 +189,9 @@ def train(config: Config, folder: Path, tuning: argparse.Namespace) -> None:
                 for x, y in val_loader
             )
         top1 = hits / len(val_loader.dataset)
-        update_summary(epoch, {}, {"top1": top1}, folder / "summary.csv", write_header=epoch == 0)
+        update_summary(
+            epoch, speed, {"top1": top1}, folder / "summary.csv", write_header=epoch == 0
+        )
         saver.save_checkpoint(epoch, metric=top1)
         scheduler.step(epoch + 1, top1)
 
@@ -193,8 +201,9 @@ def main() -> None:
     parser.add_argument("command", nargs="*", help="bench loader|step|predict, or none to train")
     parser.add_argument("--folder", type=Path)
     parser.add_argument("--images", type=int)
-    for flag in ("--fused", "--channels-last", "--compile"):
+    for flag in ("--fused", "--channels-last"):
         parser.add_argument(flag, action="store_true")
+    parser.add_argument("--compile", metavar="MODE")
     arguments = parser.parse_args()
     config = json.loads((arguments.folder / "config.yaml").read_text())
     timm.utils.random_seed(config["seed"])

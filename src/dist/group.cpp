@@ -37,12 +37,14 @@ struct Closer {
   ProcessGroupOwner group;
 };
 
-// NCCL's own message names neither the ranks nor the cause.
-void refuse_shared_gpus(const Group& group, at::Device device) {
+// NCCL's own messages name neither the ranks nor the cause.
+void check_gpus(const Group& group, at::Device device) {
   const std::vector<std::string> gpus =
       group.gather_texts(device.is_cpu() ? "" : accelerator::facts_of(device).identity);
   std::map<std::string, size_t> holders;
   for (size_t rank = 0; rank < gpus.size(); ++rank) {
+    if (gpus[rank].empty() != gpus[0].empty())
+      throw InputError("rank {} differs from rank 0 in device: only one of them has a GPU", rank);
     const size_t first = holders.emplace(gpus[rank], rank).first->second;
     if (first == rank || gpus[rank].empty()) continue;
     throw InputError(
@@ -69,8 +71,7 @@ Group::Group(const Launch& launch, at::Device device, double timeout_seconds)
   backend_ = {group.get(), Closer{group}};
   group->setDefaultBackend(Type::GLOO);
   group->setBackend(at::kCPU, Type::GLOO, make_gloo(under("gloo"), launch, timeout));
-  // A rank without a GPU takes part too, so that a later check can name that difference.
-  refuse_shared_gpus(*this, device);
+  check_gpus(*this, device);
   if (device.is_cpu()) return;
   group->setBackend(device.type(), Type::NCCL, make_nccl(under("nccl"), launch, timeout));
   group->setDefaultBackend(Type::NCCL);

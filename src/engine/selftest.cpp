@@ -72,6 +72,7 @@ PathCheck check_model_gradients(Config config) {
     config.channels_last = Toggle::kOn;
   config.amp = config.tf32 = false;
   const Runtime runtime(config, Launch{});
+  set_fast_kernels(config.fast_kernels);  // a run in another precision may keep any of them
   const std::shared_ptr<Classifier> model = build_model(config, runtime);
   open_up(*model);
 

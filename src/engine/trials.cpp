@@ -167,7 +167,7 @@ class TrialList {
 
   void add_upload() {
     add("upload", FastPath::kUpload, [device = device_, dtype = dtype_](Side side, auto values) {
-      const Extent e(values, 3, 3);
+      const Extent e(values ? std::optional(*values / 4) : values, 3, 3);  // the host draws these
       const int width = static_cast<int>(e.width);
       seed_device(at::kCPU, 1);
       HostBatch batch;

@@ -198,6 +198,16 @@ TEST_P(TwoGpuJobs, RanksThatWouldShareAGpuAreRefused) {
             2, {"ranks 0 and 1 have the same GPU"}));
 }
 
+TEST_P(TwoGpuJobs, ARankWithoutAGpuIsNamed) {
+  const TinyExperiment experiment;
+  const Words ranks{"WORLD_SIZE=2", "LOCAL_WORLD_SIZE=2",
+                    fmt::format("MASTER_PORT={}", free_port())};
+  Process second(ranks + Words{"RANK=1"} + experiment.command({"device=cpu"}));
+  EXPECT_TRUE(ended(run(ranks + Words{"RANK=0"} + experiment.command({"device=cuda"})), 2,
+                    {"rank 1 differs from rank 0 in device"}));
+  EXPECT_TRUE(ended(second.wait(), 2));
+}
+
 INSTANTIATE_ON_A_GPU(TwoGpuJobs);
 
 }  // namespace

@@ -37,7 +37,7 @@ using ColumnSums = std::array<float, size_t{kThreads} * kWidth>;
 
 /// A block's threads are `across` x `down`. The blocks are `strips` of channels x `chunks` of rows.
 struct Tiling {
-  /// Fills an H100 four times. It is fixed, since it orders the sums.
+  /// Four for each of an H100's multiprocessors. It is fixed, since it orders the sums.
   static constexpr int64_t kBlocks = 528;
 
   /// With `whole_rows`, each row has whole warps of one block; there may be 2048 channels then.

@@ -1,0 +1,39 @@
+"""Draws class folders of JPEG files that are about as large as ImageNet's, for want of photos."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+SIZE = (500, 375)
+CLASSES = 8
+COUNTS = {"train": 128, "val": 16}
+
+
+def draw(random: np.random.Generator) -> Image.Image:
+    """Noise at several scales, which compresses roughly as a photo does."""
+    total = np.zeros((SIZE[1], SIZE[0], 3))
+    for cell, strength in ((64, 1.0), (8, 0.4), (2, 0.2)):
+        noise = random.integers(256, size=(SIZE[1] // cell, SIZE[0] // cell, 3), dtype=np.uint8)
+        total += strength * (np.asarray(Image.fromarray(noise).resize(SIZE)) - 127.5)
+    return Image.fromarray((total + 127.5).clip(0, 255).astype(np.uint8))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    target = parser.parse_args().folder
+    unfinished = target.with_suffix(".part")
+    random = np.random.default_rng(0)
+    for split, count in COUNTS.items():
+        for label in range(CLASSES):
+            folder = unfinished / split / str(label)
+            folder.mkdir(parents=True, exist_ok=True)
+            for index in range(count):
+                draw(random).save(folder / f"{index}.jpg", quality=93)
+    unfinished.rename(target)
+
+
+if __name__ == "__main__":
+    main()
