@@ -16,6 +16,10 @@ mkdir -p "$kit"/lib/cmake/{hwy,opencv4} "$(dirname "$archive")"
   include/{archive,archive_entry,jconfig,jerror,jmorecfg,jpeglib,zconf,zlib}.h \
   lib/cmake/{GTest,fmt,spdlog,yaml-cpp} share/cmake/{CLI11,nlohmann_json})
 
+# Of OpenCV's many modules, two are used.
+find "$kit/include/opencv4/opencv2" -mindepth 1 -maxdepth 1 -type d ! -name core ! -name imgcodecs \
+  -exec rm -r {} +
+
 # Each library that is linked, under all its names, and then whatever those and the programs load.
 for name in archive crypto curl fmt gmock gmock_main gtest gtest_main hwy jpeg opencv_core \
   opencv_imgcodecs spdlog ssl stdc++ yaml-cpp z; do
@@ -49,5 +53,5 @@ set_target_properties(hwy::hwy PROPERTIES
 CMAKE
 cp "$prefix/lib/cmake/hwy/hwy-config-version.cmake" "$kit/lib/cmake/hwy"
 
-tar --create --sort=name --directory "$kit" . | xz --threads=0 --x86 --lzma2=preset=8 >"$archive"
+tar --create --sort=name --directory "$kit" . | xz --threads=0 --x86 --lzma2=preset=9 >"$archive"
 say "Wrote $archive, of $(($(stat --format=%s "$archive") / 1000000)) MB"

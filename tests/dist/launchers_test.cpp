@@ -78,7 +78,7 @@ TEST(Rendezvous, RanksShareOutTheCoresThatEachMayUse) {
                     fmt::format("MASTER_PORT={}", free_port())};
     const Words command = Words{"taskset", "-c", both} + experiment.command({"solver.epochs=1"});
     const Words renamed{
-        "unshare",     "--map-root-user", "--uts", "sh", "-c", "hostname \"$0\" && exec \"$@\"",
+        "unshare",     "--map-root-user", "--uts", "sh", "-c", R"(hostname "$0" && exec "$@")",
         host_of_second};
     Process second(all + Words{"RANK=1"} + (host_of_second.empty() ? Words{} : renamed) + command);
     return run(all + Words{"RANK=0"} + command).err;

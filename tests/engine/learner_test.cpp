@@ -138,6 +138,30 @@ TEST(StepGraph, AFailedRecordingOrAnObstacleLeavesTheEagerStep) {
   }
 }
 
+using GpuGraph = OnEachDevice;
+
+TEST_P(GpuGraph, ACaptureThatBreaksOffLeavesTheDeviceFitForAnother) {
+  const auto last_of_four = [](bool recorded, bool reads_back) {
+    StepGraph graph(recorded ? graph_recorder(device()) : Recorder(), [&](const Batch& batch) {
+      const at::Tensor kept = at::dropout(batch.images, 0.5, /*train=*/true);
+      if (reads_back) kept.sum().item<float>();
+      return kept.mm(kept);
+    });
+    at::Tensor result;
+    for (int step = 1; step <= 4; ++step) {
+      seed_device(device(), step);
+      result = graph.run({at::full({16, 16}, 1.0 * step, device()), {}});
+    }
+    EXPECT_EQ(graph.replays(), recorded && !reads_back);
+    return result;
+  };
+  const at::Tensor expected = last_of_four(false, false);
+  EXPECT_TRUE(close(last_of_four(true, true), expected, 0));
+  EXPECT_TRUE(close(last_of_four(true, false), expected, 0));
+}
+
+INSTANTIATE_ON_A_GPU(GpuGraph);
+
 TEST_P(LearnerTest, FastPathsChangeOnlyRounding) {
   const Words common{"device=" + GetParam(), "tf32=false", "channels_last=true", "model.drop=0.2",
                      "deterministic=true"};

@@ -146,7 +146,7 @@ TEST_P(GpuKernels, UploadingClipsViewsGreyAndEachLayout) {
   at::manual_seed(0);
   for (int i = 0; i < 24; ++i) {
     HostBatch batch;
-    batch.views = static_cast<int>(rng.between(1, 3));
+    batch.views = rng.between(1, 3);
     batch.frames = static_cast<int>(rng.below(3));
     const int64_t lines = int64_t{batch.views} * std::max(batch.frames, 1) * 19;
     batch.pixels = at::randint(256, {3, lines, 17, 3}, at::kByte);

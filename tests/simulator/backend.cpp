@@ -75,8 +75,7 @@ C10_REGISTER_GUARD_IMPL(PrivateUse1, Guard);
 }  // namespace trainer::simulator
 
 // LibTorch frees little at exit, and noting each allocation's stack would slow every job down.
-// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming,
-// misc-use-internal-linkage)
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" const char* __asan_default_options() {
   return "detect_leaks=0:malloc_context_size=0:quarantine_size_mb=16:detect_odr_violation=0:"
          "alloc_dealloc_mismatch=0:abort_on_error=1";

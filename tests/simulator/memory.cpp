@@ -27,9 +27,8 @@ class DeviceAllocator final : public c10::Allocator {
   c10::DataPtr allocate(size_t bytes) override {
     auto* const block = new std::shared_ptr(std::make_shared<Block>(bytes));
     note_allocation(*block);
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    auto* const address =
-        reinterpret_cast<void*>(reinterpret_cast<uintptr_t>((*block)->data) | kUnmappable);
+    const uintptr_t bits = reinterpret_cast<uintptr_t>((*block)->data) | kUnmappable;
+    auto* const address = reinterpret_cast<void*>(bits);  // NOLINT(performance-no-int-to-ptr)
     return {address,
             block,
             [](void* owner) { delete static_cast<std::shared_ptr<Block>*>(owner); },

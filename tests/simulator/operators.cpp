@@ -28,6 +28,7 @@ at::Tensor new_strided(at::IntArrayRef sizes, at::IntArrayRef strides,
                                            c10::dtype_or_default(dtype));
 }
 
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter): the dispatcher wants it so
 const at::Tensor& resize(const at::Tensor& tensor, at::IntArrayRef sizes,
                          std::optional<at::MemoryFormat> format) {
   if (tensor.sizes() == sizes && !format) return tensor;
@@ -41,6 +42,7 @@ const at::Tensor& resize(const at::Tensor& tensor, at::IntArrayRef sizes,
   own.empty_tensor_restride(format.value_or(at::MemoryFormat::Contiguous));
   return tensor;
 }
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 at::Tensor copy_from(const at::Tensor& source, const at::Tensor& target, bool /*non_blocking*/) {
   if (target.is_cpu()) note_read_back("a copy to the host");

@@ -28,7 +28,7 @@ class DeviceGenerator final : public c10::GeneratorImpl {
 
   at::Generator host;
 
- private:
+ protected:
   GeneratorImpl* clone_impl() const override { return new DeviceGenerator(host.clone()); }
 };
 

@@ -66,7 +66,7 @@ struct BatchNormPass {
       tiling.sum_down(first, shared, part);
       tiling.sum_down(second, shared, part + tiling.channels);
       if (kBackwards || !tiling.has_work() || tiling.row_in_block() > 0) return;
-      store(origin(), part + norm::kOrigin * tiling.channels + tiling.channel());
+      store(origin(), part + int64_t{norm::kOrigin} * tiling.channels + tiling.channel());
     }
   }
 
@@ -98,7 +98,7 @@ struct BatchNormPass {
   TRAINER_DEVICE void walk(Floats& first, Floats& second) const {
     using enum norm::Pass;
     const auto numbers = [&](norm::Row row, bool needed) {
-      return needed ? load(table + row * tiling.channels + tiling.channel()) : Floats{};
+      return needed ? load(table + int64_t{row} * tiling.channels + tiling.channel()) : Floats{};
     };
     const Floats mean = kPass == kStatistics ? origin() : numbers(norm::kMean, true);
     const Floats scale = numbers(norm::kScale, kPass != kStatistics);
