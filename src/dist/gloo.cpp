@@ -11,10 +11,12 @@ namespace {
 
 // Gloo's own choice is whatever the host name resolves to, which peers often cannot reach.
 std::string reachable_address(c10d::Store& store, const Launch& launch) {
-  if (launch.local_size == launch.size) return "127.0.0.1";
   const auto key = [](int rank) { return fmt::format("reached/{}", rank); };
-  const Route own = route_to(launch.master_address);
+  // Ranks may differ in whether they know that they share a machine, so all of them tell.
+  const Route own =
+      route_to(launch.local_size == launch.size ? "127.0.0.1" : launch.master_address);
   store.set(key(launch.rank), own.to);
+  if (launch.local_size == launch.size) return own.from;
   // Debian resolves a machine's own name to loopback. The other machines know a better address.
   for (int rank = 0; rank < launch.size && is_loopback(own.from); ++rank) {
     const std::string reached = store.get_to_str(key(rank));

@@ -27,6 +27,8 @@ constexpr std::array kLaunchers{
     Variables{"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
     Variables{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"},
 };
+constexpr const Variables& kPmi = kLaunchers[2];
+constexpr const Variables& kSlurm = kLaunchers[3];
 
 std::optional<int> read_count(const char* name) {
   const auto text = environment_variable(name);
@@ -59,49 +61,57 @@ void read_rendezvous(Launch& launch) {
   launch.store_socket = read_count("TRAINER_STORE_SOCKET");
 }
 
+// The first row that gives both a rank and a size, or null for a run of one.
+const Variables* find_launcher() {
+  const auto refuse = [](const Variables& names) {
+    return InputError("{} is {}, so {} must be set to a number below that", names.size,
+                      read_count(names.size).value_or(0), names.rank);
+  };
+  const Variables* incomplete = nullptr;
+  for (const Variables& names : kLaunchers) {
+    const std::optional<int> size = read_count(names.size);
+    if (!size) continue;
+    if (size == 1) return nullptr;
+    const std::optional<int> rank = read_count(names.rank);
+    if (rank >= size) throw refuse(names);
+    if (rank) return &names;
+    if (incomplete == nullptr) incomplete = &names;
+  }
+  if (incomplete != nullptr) throw refuse(*incomplete);
+  return nullptr;
+}
+
+// srun --mpi=pmi2, and scripts that export only RANK, leave the local values to SLURM.
+const Variables& local_names(const Variables& names) {
+  const bool same_tasks = read_count(kSlurm.rank) == read_count(names.rank) &&
+                          read_count(kSlurm.size) == read_count(names.size);
+  return same_tasks ? kSlurm : names;
+}
+
 // `srun --pty bash` starts one shell, whatever its variables say of tasks. A program that srun
-// itself starts from there is its task's own process.
-bool in_interactive_step() {
-  return environment_variable("SLURM_PTY_PORT") && read_count("SLURM_TASK_PID") != getpid();
+// starts from there is its task's own process, and other launchers bring variables of their own.
+bool is_only_a_shell_from_srun(const Variables& names) {
+  const bool from_srun = &names == &kSlurm || (&names == &kPmi && !read_count(kPmi.local_rank));
+  return from_srun && environment_variable("SLURM_PTY_PORT") &&
+         read_count("SLURM_TASK_PID") != getpid();
 }
 
 }  // namespace
 
 Launch Launch::from_environment() {
-  const Variables& slurm = kLaunchers.back();
-  const Variables* incomplete = nullptr;
-  const auto refuse = [](const Variables& names) {
-    return InputError("{} is {}, so {} must be set to a number below that", names.size,
-                      read_count(names.size).value_or(0), names.rank);
+  const Variables* const names = find_launcher();
+  if (names == nullptr || is_only_a_shell_from_srun(*names)) return {};
+  const auto local = [&](const char* Variables::* name) {
+    const std::optional<int> own = read_count(names->*name);
+    return own ? own : read_count(local_names(*names).*name);
   };
-  for (const Variables& names : kLaunchers) {
-    const std::optional<int> size = read_count(names.size);
-    const std::optional<int> rank = size ? read_count(names.rank) : std::nullopt;
-    if (size == 1) return {};
-    if (size && !rank && incomplete == nullptr) incomplete = &names;
-    if (!size || !rank) continue;
-    if (*rank >= *size) throw refuse(names);
-
-    // srun --mpi=pmi2, and scripts that export only RANK, leave the local values to SLURM.
-    const bool same_as_slurm = read_count(slurm.rank) == rank && read_count(slurm.size) == size;
-    const auto local = [&](const char* Variables::* name) {
-      const std::optional<int> own = read_count(names.*name);
-      return own || !same_as_slurm ? own : read_count(slurm.*name);
-    };
-    const bool only_from_srun =
-        &names == &slurm || (same_as_slurm && !read_count(names.local_rank));
-    if (only_from_srun && &names != kLaunchers.data() && in_interactive_step()) return {};
-
-    Launch launch;
-    launch.rank = *rank;
-    launch.size = *size;
-    launch.local_rank = local(&Variables::local_rank).value_or(0);
-    launch.local_size = std::max(local(&Variables::local_size).value_or(1), launch.local_rank + 1);
-    read_rendezvous(launch);
-    return launch;
-  }
-  if (incomplete != nullptr) throw refuse(*incomplete);
-  return {};
+  Launch launch;
+  launch.rank = read_count(names->rank).value_or(0);
+  launch.size = read_count(names->size).value_or(1);
+  launch.local_rank = local(&Variables::local_rank).value_or(0);
+  launch.local_size = std::max(local(&Variables::local_size).value_or(1), launch.local_rank + 1);
+  read_rendezvous(launch);
+  return launch;
 }
 
 }  // namespace trainer

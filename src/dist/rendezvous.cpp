@@ -78,7 +78,7 @@ class Meeting {
             fmt::join(missing, ", "), launch_.size, waited_.seconds(), launch_.master_address,
             launch_.master_port);
       }
-      std::this_thread::sleep_for(10ms);
+      std::this_thread::sleep_for(10ms * missing.size());  // spares the store with many ranks
     }
   }
 

@@ -68,6 +68,16 @@ TEST(Rendezvous, RanksMeetInAUsedStoreWhateverRestartsTheirMachinesCounted) {
   }
 }
 
+TEST(Rendezvous, RanksMeetWithoutKnowingHowManyAreLocal) {
+  const TinyExperiment experiment;
+  const Words all{"WORLD_SIZE=2", "MASTER_ADDR=127.0.0.1",
+                  fmt::format("MASTER_PORT={}", free_port())};
+  const Words command = experiment.command({"dist_timeout=30", "solver.epochs=1"});
+  Process second(all + Words{"RANK=1", "LOCAL_RANK=1"} + command);
+  EXPECT_TRUE(ended(run(all + Words{"RANK=0", "LOCAL_RANK=0"} + command), 0));
+  EXPECT_TRUE(ended(second.wait(), 0));
+}
+
 TEST(Rendezvous, RanksShareOutTheCoresThatEachMayUse) {
   const std::vector<int> cores = CoreClaim::of_this_process().cores;
   if (usable_cores() < 2) GTEST_SKIP() << "needs two cores";
