@@ -29,9 +29,12 @@ find examples include src tests \( -name '*.h' -o -name '*.cpp' -o -name '*.cu' 
 "$tools/mypy" --no-error-summary
 "$tools/shellcheck" --external-sources .ci/run scripts/*.sh tests/*/*.sh
 
+say "Layering"
+"$tools/python" scripts/layering.py
+
 build cpu trainer trainer_tests
 # The units that the build compiles, most of which are a whole part; the largest go first.
 mapfile -t sources < <(sed -n 's/^ *"file": "\(.*\)",$/\1/p' build/cpu/compile_commands.json |
   grep -Ev 'cmake_pch|(_paths|/resources)\.cpp$' | xargs -d '\n' ls -S)
-sources+=(src/media/video_absent.cpp tests/fuzz/main.cpp examples/own_model/main.cpp)
+sources+=(src/media/video_absent.cpp tests/fuzz/main.cpp tests/released/pins.cpp examples/own_model/main.cpp)
 tidy "${sources[@]}"

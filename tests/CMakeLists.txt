@@ -51,7 +51,7 @@ if(NOT TARGET torch_cuda AND NOT TRAINER_SANITIZE AND CMAKE_CXX_COMPILER_ID STRE
 endif()
 
 string(REPLACE ";" ":" prefix_path "${CMAKE_PREFIX_PATH}")
-add_test(NAME Install.RunsElsewhereAndTheExampleAddsAModel
+add_test(NAME Install.RunsElsewhereKeepsTheReleasesValuesAndTakesAnOwnModel
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cli/install.sh ${CMAKE_COMMAND} ${PROJECT_SOURCE_DIR}
     ${PROJECT_BINARY_DIR} "${prefix_path}:" -G ${CMAKE_GENERATOR}
     -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_EXE_LINKER_FLAGS=${CMAKE_EXE_LINKER_FLAGS}"

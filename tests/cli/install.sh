@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the build, runs it from elsewhere, and builds and runs the example against it.
+# Installs the build, runs it from elsewhere, and builds and runs the example and a released program
+# against it.
 # Usage: install.sh CMAKE SOURCE BUILD PREFIX_PATH [CMAKE OPTIONS]
 set -euo pipefail
 cmake=$1 source=$2 build=$3 prefix_path=${4//:/;}
@@ -15,8 +16,12 @@ installed/bin/trainer init demo --demo
 installed/bin/trainer init recipe --data demo/data --recipe resnet50-a3
 grep 'name: resnet50' recipe/config.yaml
 
-"$cmake" -S "$source/examples/own_model" -B example --log-level=ERROR -Wno-dev "$@" \
-  -DCMAKE_PREFIX_PATH="$scratch/installed;$prefix_path"
+options=(--log-level=ERROR -Wno-dev "$@" -DCMAKE_PREFIX_PATH="$scratch/installed;$prefix_path")
+"$cmake" -S "$source/tests/released" -B released "${options[@]}"
+"$cmake" --build released
+released/pins "$source/tests/released/run" runs "$source/tests/released/pins.json"
+
+"$cmake" -S "$source/examples/own_model" -B example "${options[@]}"
 "$cmake" --build example
 example/own_trainer --folder demo model.name=two_convs solver.epochs=1
 example/own_trainer eval --folder demo | grep '"samples":600'
