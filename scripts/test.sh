@@ -11,4 +11,6 @@ mpich=$(environment mpich)
 export TRAINER_OPEN_MPI=$open_mpi/bin/mpirun TRAINER_MPICH=$mpich/bin/mpirun
 build "$FLAVOR" trainer trainer_tests
 TRAINER_PYTHON=$dev/bin/python ctest --test-dir "$ROOT/build/$FLAVOR" \
-  --parallel "${TRAINER_JOBS:-$(nproc)}" --output-on-failure --no-tests=error
+  --parallel "${TRAINER_JOBS:-$(nproc)}" --output-on-failure --no-tests=error \
+  --output-junit tests.xml
+"$dev/bin/python" "$ROOT/scripts/skips.py" "$ROOT/build/$FLAVOR/tests.xml"
