@@ -82,7 +82,7 @@ const Variables* find_launcher() {
 }
 
 // srun --mpi=pmi2, and scripts that export only RANK, leave the local values to SLURM.
-const Variables& local_names(const Variables& names) {
+Variables local_names(const Variables& names) {
   const bool same_tasks = read_count(kSlurm.rank) == read_count(names.rank) &&
                           read_count(kSlurm.size) == read_count(names.size);
   return same_tasks ? kSlurm : names;
