@@ -14,6 +14,16 @@ TEST_P(Selftest, PassesAndListsEachPath) {
 
 INSTANTIATE_ON_EACH_DEVICE(Selftest);
 
+TEST(Benchmark, GivesTimmItsBestOnAGpu) {
+  const Answer plan = ask_oracle("benchmark.gpu_plan");
+  EXPECT_EQ(plan["our_workers"].number(), 15);
+  EXPECT_EQ(plan["timms_workers"].number(), 15);
+  EXPECT_THAT(plan["against_best"].text(), AllOf(HasSubstr("vit_base_patch16_224"),
+                                                 HasSubstr("epoch float16: resnet50, 224 px")));
+  EXPECT_THAT(plan["flags"].text(),
+              AllOf(HasSubstr("--compile=default"), HasSubstr("--compile=reduce-overhead")));
+}
+
 TEST(VectorKernels, AreHeldBackAlongWithLibTorchs) {
   if (!processor_has("avx2")) GTEST_SKIP() << "no AVX2";
   const auto log_with = [](const std::string& variable) {
