@@ -83,7 +83,8 @@ build() {
   prefix=$(environment "$flavor")
   local dir=$ROOT/build/$flavor
   export PATH=$prefix/bin:$PATH
-  export CCACHE_DIR=${CCACHE_DIR:-$CACHE/ccache} CCACHE_BASEDIR=$ROOT
+  # No base directory: a precompiled header names its checkout's files, so no other may get it.
+  export CCACHE_DIR=${CCACHE_DIR:-$CACHE/ccache}
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
   if [[ $flavor == cuda ]]; then
     options+=(-DCMAKE_CUDA_COMPILER="$prefix/bin/nvcc" -DCMAKE_CUDA_HOST_COMPILER="$prefix/bin/g++"

@@ -29,7 +29,7 @@ endif()
 include(GoogleTest)
 # All the tests, with `program` as the trainer that they run. Further arguments choose among them.
 function(add_test_program name program)
-  # Only this file holds absolute paths, so the others hit ccache from any checkout.
+  # Only this file differs between the programs, which share all other objects.
   file(GENERATE OUTPUT ${name}_paths.cpp CONTENT "#include \"support/paths.h\"
 const char* const trainer::test::kExecutable = \"$<TARGET_FILE:${program}>\";
 const char* const trainer::test::kFaultsLibrary = \"$<TARGET_FILE:trainer_faults>\";
