@@ -75,7 +75,7 @@ target_compile_features(trainer_base PUBLIC cxx_std_20)
 target_compile_options(trainer_base PUBLIC $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fclang-abi-compat=17>)
 target_link_libraries(trainer_base
   PUBLIC nlohmann_json::nlohmann_json spdlog::spdlog Threads::Threads
-  PRIVATE CURL::libcurl JPEG::JPEG OpenSSL::Crypto opencv_core opencv_imgcodecs yaml-cpp::yaml-cpp
+  PRIVATE Crc32c::crc32c CURL::libcurl ICU::uc JPEG::JPEG OpenSSL::Crypto opencv_core opencv_imgcodecs yaml-cpp::yaml-cpp
           ZLIB::ZLIB)
 
 # The CPU kernels, on raw memory. Highway compiles ops/simd for AVX2, AVX-512,
@@ -87,7 +87,7 @@ target_compile_definitions(trainer_simd PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
 target_link_libraries(trainer_simd PRIVATE trainer_base c10 hwy::hwy OpenMP::OpenMP_CXX)
 
-set(torch_parts device ops dist data loss optim models checkpoint engine)
+set(torch_parts device ops dist data loss optim models checkpoint task setup infer train tools compat)
 if(TARGET torch_cuda)
   add_parts(trainer_lib "/ops/(cpu|simd)/|_absent\\.cpp$" ${torch_parts})
   add_library(trainer_kernels STATIC src/ops/gpu/launch.cu)
@@ -114,6 +114,8 @@ if(NOT EXISTS "${TORCH_INSTALL_PREFIX}/include/gloo/context.h")
   set_source_files_properties(src/dist/gloo.cpp PROPERTIES
     INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/src/dist/gloo_declarations")
 endif()
+
+include(cmake/released_headers.cmake)
 
 add_parts(trainer_cli "^$" cli)
 target_compile_options(trainer_cli PRIVATE -O0) # nothing here is hot, and CLI11 is slow to optimise

@@ -13,6 +13,8 @@ find_package(Torch 2.10 REQUIRED)
 # LibTorch makes clang nvcc's host compiler, even if it is too new for that.
 set(CMAKE_CUDA_HOST_COMPILER "${chosen_cuda_host}")
 find_package(CURL 7.85 REQUIRED)
+find_package(Crc32c CONFIG REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(JPEG REQUIRED)
 find_package(LibArchive 3 REQUIRED)
 find_package(OpenCV 4 REQUIRED COMPONENTS core imgcodecs)

@@ -27,6 +27,8 @@ requirements:
     - libtorch 2.10.0.* cpu_mkl*
     - libopencv 4.13.* headless*
     - ffmpeg 8.* lgpl*
+    - icu
+    - libcrc32c
     - libarchive 3.* lgpl*
     - libcurl 8.*
     - libhwy 1.4.*

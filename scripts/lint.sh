@@ -33,6 +33,9 @@ say "Layering"
 "$tools/python" scripts/layering.py
 
 build cpu trainer trainer_tests
+say "Each file alone"
+"$tools/python" scripts/alone.py build/cpu
+
 # The units that the build compiles, most of which are a whole part; the largest go first.
 mapfile -t sources < <(sed -n 's/^ *"file": "\(.*\)",$/\1/p' build/cpu/compile_commands.json |
   grep -Ev 'cmake_pch|(_paths|/resources)\.cpp$' | xargs -d '\n' ls -S)

@@ -1,6 +1,8 @@
 #include "trainer/checkpoint/snapshot.h"
 
+#include "config/model_keys.h"
 #include "trainer/checkpoint/safetensors.h"
+#include "trainer/config/keys.h"
 #include "trainer/core/text.h"
 
 #include <algorithm>
@@ -121,8 +123,21 @@ Snapshot read_foreign(const IValue& root) {
   return snapshot;
 }
 
+// Format 1 knew one task and no folds, and had the model's spec only within its config.
+Json as_format_2(Json state) {
+  if (!state.value("model", Json()).is_null()) return state;
+  Json& config = state.at("config");
+  for (const Key& key : all_keys()) {
+    if (key.rule.has(Trait::kFixed) && !config.contains(key.name))
+      config[key.name] = key.get(Config{});
+  }
+  const Json model = model_keys(config);
+  state.update({{"model", model}, {"task", {{"name", model.at("task")}}}});
+  return state;
+}
+
 Snapshot read_own(const IValue& root, const IValue& own) {
-  return {.state = json_of(own).get<RunState>(),
+  return {.state = as_format_2(json_of(own)).get<RunState>(),
           .weights = tensors_of(field(root, "state_dict")),
           .ema = tensors_of(field(root, "state_dict_ema")),
           .optimizer = tensors_of(field(root, "optimizer")),
@@ -139,7 +154,7 @@ bool Snapshot::prefers_ema() const {
 
 void write_snapshot(const Snapshot& snapshot, const ByteSink& sink) {
   const RunState& state = snapshot.state;
-  const GenericDict own = to_ivalue(Json(state)).toGenericDict();
+  const GenericDict own = to_ivalue(as_format_2(state)).toGenericDict();
   own.insert("format", kSnapshotFormat);
   own.insert("scaler", to_ivalue(snapshot.scaler));
   own.insert("rank_statistics", to_ivalue(snapshot.rank_statistics));

@@ -23,7 +23,7 @@ bool is_ours(std::string_view name) {
                        [](auto part) { return parse_number<int64_t>(part).has_value(); });
   };
   return name == "last" || name == "previous" || name == "model_best" ||
-         numbered("checkpoint", 1) || numbered("recovery", 2);
+         numbered("checkpoint", 1) || numbered("epoch", 1) || numbered("recovery", 2);
 }
 
 // `name`, or `name`-2 and so on.
@@ -147,6 +147,8 @@ std::vector<fs::path> SnapshotStore::files_starting(std::string_view prefix) con
   if (!fs::exists(folder_)) return files;
   for (const fs::path& file : fs::directory_iterator(folder_)) {
     const std::string name = file.filename();
+    // In a run that keeps none, a file named epoch-N is the user's.
+    if (kept_interval_ == 0 && name.starts_with("epoch-")) continue;
     if (name.starts_with(prefix) && is_ours(name)) files.push_back(file);
   }
   return files;
@@ -194,6 +196,8 @@ void SnapshotStore::publish(const RunState& state, const fs::path& source) const
   name_it(last_file());
   if (std::ranges::count(state.kept_epochs, epoch) > 0) name_it(checkpoint_file(epoch));
   if (state.best.epoch == epoch) name_it(best_file());
+  if (kept_interval_ > 0 && (epoch + 1) % kept_interval_ == 0)
+    name_it(folder_ / fmt::format("epoch-{}{}", epoch + 1, kSuffix));
   for (const fs::path& file : files_starting("checkpoint-")) {
     const auto is_it = [&](int kept) { return checkpoint_file(kept) == file; };
     if (std::ranges::none_of(state.kept_epochs, is_it)) fs::remove(file);

@@ -1,4 +1,4 @@
-#include "trainer/engine/bench.h"
+#include "trainer/tools/bench.h"
 
 #include "cli/commands.h"
 #include "trainer/core/system.h"

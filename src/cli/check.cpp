@@ -1,4 +1,4 @@
-#include "trainer/engine/check.h"
+#include "trainer/tools/check.h"
 
 #include "cli/commands.h"
 

@@ -5,7 +5,7 @@
 #include "trainer/core/log.h"
 #include "trainer/device/device.h"
 #include "trainer/dist/group.h"
-#include "trainer/engine/failure.h"
+#include "trainer/setup/failure.h"
 
 namespace trainer::cli {
 namespace {
@@ -29,8 +29,9 @@ int run(int argc, char** argv) {
   };
   add("init", "Write a new experiment folder", init_command, "exp --data photos");
   add("check", "Check the config and the data without training", check_command, "--folder exp");
-  add("eval", "Score weights on the val split", eval_command, "--folder exp --predictions val.csv");
-  add("predict", "Classify files", predict_command,
+  add("eval", "Score weights on a split, or on other labelled data", eval_command,
+      "--folder exp --predictions val.csv");
+  add("predict", "Give each file its class, tags or numbers", predict_command,
       "--checkpoint model_best.pth.tar --csv --topk 1 photos");
   add("report", "Rewrite report.html", report_command, "--folder exp");
   add("export", "Write a folder that timm opens", export_command, "--folder exp --out model");

@@ -7,7 +7,7 @@
 
 #include "trainer/config/config.h"
 #include "trainer/core/json.h"
-#include "trainer/engine/inference.h"
+#include "trainer/setup/weights.h"
 
 namespace trainer::cli {
 

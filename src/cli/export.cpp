@@ -1,4 +1,4 @@
-#include "trainer/engine/export.h"
+#include "trainer/tools/export.h"
 
 #include <spdlog/spdlog.h>
 

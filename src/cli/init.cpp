@@ -1,4 +1,4 @@
-#include "trainer/engine/init.h"
+#include "trainer/tools/init.h"
 
 #include <fmt/ranges.h>
 #include <fmt/std.h>

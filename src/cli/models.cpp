@@ -2,7 +2,7 @@
 
 #include "cli/commands.h"
 #include "trainer/core/text.h"
-#include "trainer/engine/catalog.h"
+#include "trainer/tools/catalog.h"
 
 namespace trainer::cli {
 

@@ -1,40 +1,12 @@
 #include <algorithm>
-#include <numeric>
 
 #include "cli/commands.h"
+#include "infer/inference.h"
 #include "trainer/core/table.h"
 #include "trainer/core/text.h"
 
 namespace trainer::cli {
 namespace {
-
-Json to_json(const Prediction& prediction, size_t top_count, bool with_logits) {
-  std::vector<size_t> order(prediction.logits.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{},
-                           [&](size_t index) { return prediction.logits[index]; });
-  order.resize(std::min(top_count, order.size()));
-
-  Json line{{"path", to_valid_utf8(prediction.path)}};
-  for (const size_t index : order) {
-    line["top"].push_back({{"index", index},
-                           {"label", prediction.labels[index]},
-                           {"prob", prediction.probabilities[index]}});
-  }
-  if (with_logits) line["logits"] = prediction.logits;
-  return line;
-}
-
-std::string to_csv(const Json& line) {
-  std::vector<std::string> rows;
-  for (const Json& guess : line["top"]) {
-    rows.push_back(fmt::format("{},{},{},{},{:.6g}", csv_text(line["path"].get<std::string>()),
-                               rows.size() + 1, guess["index"].get<int>(),
-                               csv_text(guess["label"].get<std::string>()),
-                               guess["prob"].get<double>()));
-  }
-  return fmt::format("{}", fmt::join(rows, "\n"));
-}
 
 // "solver.lr=1" is an override, but "photos/size=2.jpg" and any existing file are not.
 bool is_override(const std::string& argument) {
@@ -67,13 +39,21 @@ Action predict_command(CLI::App& command) {
     arguments->overrides.erase(rest.begin(), rest.end());
     if (paths.empty()) throw InputError("name at least one image file or folder");
     bool first = true;
-    const int64_t unreadable =
-        predict(arguments->load(), arguments->weights, paths, [&](const Prediction& prediction) {
-          const Json line = to_json(prediction, arguments->top_count, arguments->logits);
-          if (arguments->csv && std::exchange(first, false))
-            print_line("path,rank,index,label,prob");
-          print_line(arguments->csv ? to_csv(line) : line.dump());
-        });
+    const auto print = [&](const std::string& file, std::span<const double> outputs,
+                           const Task& task) {
+      const std::string path = to_valid_utf8(file);
+      const Answer answer = task.answer(outputs, arguments->top_count);
+      if (arguments->csv) {
+        if (std::exchange(first, false)) print_line("path," + task.answer_header());
+        for (const std::string& row : answer.rows) print_line(csv_text(path) + ',' + row);
+        return;
+      }
+      Json line{{"path", path}};
+      line.update(answer.fields);
+      if (arguments->logits) line["logits"] = std::vector(outputs.begin(), outputs.end());
+      print_line(line.dump());
+    };
+    const int64_t unreadable = predict_files(arguments->load(), arguments->weights, paths, print);
     if (unreadable > 0)
       throw InputError("{} of the files could not be read; they are listed above", unreadable);
     return 0;

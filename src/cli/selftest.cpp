@@ -1,4 +1,4 @@
-#include "trainer/engine/selftest.h"
+#include "trainer/tools/selftest.h"
 
 #include "cli/commands.h"
 

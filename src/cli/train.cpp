@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "trainer/core/log.h"
 #include "trainer/dist/local_ranks.h"
-#include "trainer/engine/training.h"
+#include "trainer/train/training.h"
 
 namespace trainer::cli {
 
@@ -23,9 +23,9 @@ Action train_command(CLI::App& command) {
     Launch launch = Launch::from_environment();
     if (arguments->local_rank >= 0) launch.local_rank = arguments->local_rank;
     init_logging(launch.rank);
-    Config config = arguments->load(launch.rank == 0 && arguments->processes == 1);
+    const Config config = arguments->load(launch.rank == 0 && arguments->processes == 1);
     if (arguments->processes == 1) {
-      const int signal = train(std::move(config), launch);
+      const int signal = train(config, launch);
       return signal == 0 ? 0 : 128 + signal;
     }
     if (launch.size > 1)

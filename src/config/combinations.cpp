@@ -1,7 +1,5 @@
 #include "config/combinations.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -10,18 +8,9 @@
 namespace trainer {
 namespace {
 
-using Names = std::initializer_list<const char*>;
-
 void refuse_together(const Config& config, const char* first, const char* second) {
   if (!config.has_default(first) && !config.has_default(second))
     config.refuse(second, "{} is set too; keep one", first);
-}
-
-void warn_unless(const Config& config, bool used, std::string_view needed, Names keys) {
-  for (const char* key : keys) {
-    if (!used && !config.has_default(key))
-      spdlog::warn("{} has no effect without {}", config.locate(key), needed);
-  }
 }
 
 void check_input(const Config& config) {
@@ -76,42 +65,19 @@ void check_solver(const Config& config) {
   }
 }
 
-void check_video(const Config& config) {
-  for (const char* key : {"augmentation.aug_splits", "augmentation.tta", "augmentation.no_aug",
-                          "augmentation.progressive_size", "data_loader.cache",
-                          "data_loader.shrink_to", "data_loader.label_file"}) {
-    if (config.is_video() && !config.has_default(key))
-      config.refuse(key, "is for images; docs/video.md has what video does instead");
+void check_data(const Config& config) {
+  const Config::DataLoader& data = config.data_loader;
+  if (data.folds == 1) config.refuse("data_loader.folds", "found 1, expected 0 or at least 2");
+  if (data.folds > 0 && data.fold >= data.folds) {
+    config.refuse("data_loader.fold", "found {}, but {} folds are counted from 0 to {}", data.fold,
+                  data.folds, data.folds - 1);
   }
-}
-
-void warn_of_idle_keys(const Config& config) {
+  if (data.split_column.empty())
+    refuse_together(config, "data_loader.label_file", "data_loader.train_split");
   for (const Key& key : all_keys()) {
-    if (!key.rule.has_effect && !config.has_default(key.name))
-      spdlog::warn("{} has no effect. {}", config.locate(key.name), key.help);
+    if (config.is_video() && key.rule.has(Trait::kForImages) && !config.has_default(key.name))
+      config.refuse(key.name, "is for images; docs/video.md has what video does instead");
   }
-  const Config::Model& model = config.model;
-  const Config::Solver& solver = config.solver;
-  const CacheKind cache = config.data_loader.cache;
-  warn_unless(config, cache != CacheKind::kUnset, "data_loader.cache", {"data_loader.cache_gb"});
-  warn_unless(config, cache == CacheKind::kDisk, "the disk cache", {"data_loader.cache_dir"});
-  warn_unless(config, config.augmentation.progressive_size > 0, "augmentation.progressive_size",
-              {"augmentation.progressive_epochs"});
-  warn_unless(config, config.augmentation.crop_padding < 0,
-              "the random resized crop, which crop_padding replaces",
-              {"augmentation.scale", "augmentation.ratio"});
-  warn_unless(config, !config.video.sparse_sample, "dense sampling", {"video.sampling_rate"});
-  warn_unless(config, config.loss.bce_loss, "loss.bce_loss",
-              {"loss.bce_sum", "loss.bce_target_thresh", "loss.bce_pos_weight"});
-  warn_unless(config, solver.use_swa, "solver.use_swa", {"solver.swa_start", "solver.swa_freq"});
-  warn_unless(config, solver.lr_base > 0, "solver.lr_base",
-              {"solver.lr_base_size", "solver.lr_base_scale", "solver.lr_base_floors"});
-  warn_unless(config, solver.sched == ScheduleKind::kMultiStep, "the multistep schedule",
-              {"solver.decay_milestones"});
-  warn_unless(config, model.enable_se, "model.enable_se", {"model.group_se"});
-  warn_unless(config, model.sampling, "model.sampling", {"model.up_sampling_ratio"});
-  warn_unless(config, config.has_teacher(), "a teacher",
-              {"distill.kd_alpha", "distill.kd_temperature", "distill.teacher_step"});
 }
 
 }  // namespace
@@ -122,13 +88,13 @@ void check_combinations(const Config& config) {
   }
   if (config.bn.bn_eps == 0) config.refuse("BN.bn_eps", "found 0, expected a number above 0");
   refuse_together(config, "loss.class_weights", "loss.balanced_weights");
+  refuse_together(config, "loss.pos_weights", "loss.balanced_weights");
   refuse_together(config, "finetune.label_map", "finetune.reset_head");
   refuse_together(config, "model.plainnet_struct", "model.plainnet_struct_txt");
   check_input(config);
   check_augmentation(config);
   check_solver(config);
-  check_video(config);
-  warn_of_idle_keys(config);
+  check_data(config);
 }
 
 }  // namespace trainer

@@ -4,7 +4,7 @@
 
 namespace trainer {
 
-/// Refuses what a single key's rule cannot express, and warns of keys that will have no effect.
+/// Refuses what a single key's rule cannot express.
 void check_combinations(const Config& config);
 
 }  // namespace trainer

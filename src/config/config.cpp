@@ -4,6 +4,8 @@
 #include <set>
 
 #include "config/combinations.h"
+#include "config/idle_keys.h"
+#include "config/origins.h"
 #include "config/yaml.h"
 #include "trainer/config/keys.h"
 #include "trainer/core/text.h"
@@ -92,11 +94,7 @@ bool Config::has_default(std::string_view key) const {
   return declared.get(*this) == declared.get(Config{});
 }
 
-std::string Config::locate(std::string_view key) const {
-  const auto origin = origins.find(key);
-  return fmt::format(
-      "{}: {}", origin == origins.end() ? (folder / "config.yaml").string() : origin->second, key);
-}
+std::string Config::locate(std::string_view key) const { return Origins(*this).locate(key); }
 
 Config parse_config(const std::string& yaml, const fs::path& folder,
                     const std::vector<std::string>& overrides) {
@@ -110,6 +108,7 @@ Config parse_config(const std::string& yaml, const fs::path& folder,
     config.video.num_frames = 16;
 
   check_combinations(config);
+  name_idle_keys(config);
   return config;
 }
 

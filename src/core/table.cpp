@@ -22,7 +22,8 @@ TableReader::TableReader(std::string_view text) : rest_(text) {
     int score = 0;
     for (int i = 0; i < 100; ++i) {
       const std::optional<TableRow> row = trial.next();
-      if (row) score += row->cells.size() > 1 ? 1 : -1;
+      // A row such as "a.jpg," has no labels, and speaks neither for the comma nor against it.
+      if (row) score += row->cells.size() > 1 ? 1 : (trial.cells_written_ > 1 ? 0 : -1);
     }
     if (score >= 0 && score + 1 > most) {
       most = score + 1;
@@ -39,6 +40,7 @@ std::optional<TableRow> TableReader::next() {
       after = rest_.empty() ? '\n' : rest_[0];
       rest_.remove_prefix(rest_.empty() ? 0 : 1);
     }
+    cells_written_ = row.cells.size();
     while (!row.cells.empty() && row.cells.back().find_first_not_of(",;") == std::string::npos)
       row.cells.pop_back();
     if (!row.cells.empty()) return row;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <fnmatch.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
 #include <cmath>
@@ -51,22 +52,6 @@ size_t edit_distance(std::string_view a, std::string_view b) {
     }
   }
   return row.back();
-}
-
-// The length of the well-formed sequence at the start of `text`, or 0.
-size_t utf8_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return 1;
-  const size_t length = lead >= 0xf0 ? 4 : (lead >= 0xe0 ? 3 : 2);
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  uint32_t code = lead & (0x7fU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((next & 0xc0) != 0x80) return 0;
-    code = code << 6 | (next & 0x3f);
-  }
-  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  const bool surrogate = code >= 0xd800 && code < 0xe000;
-  return overlong || surrogate || code > 0x10ffff ? 0 : length;
 }
 
 }  // namespace
@@ -126,11 +111,12 @@ std::string nearest(std::string_view name, const std::vector<std::string>& candi
 
 std::string to_valid_utf8(std::string_view bytes) {
   std::string text;
-  while (!bytes.empty()) {
-    const size_t length = utf8_length(bytes);
-    if (length == 0) text += fmt::format("\\x{:02x}", static_cast<unsigned char>(bytes[0]));
-    text += bytes.substr(0, length);
-    bytes.remove_prefix(std::max<size_t>(length, 1));
+  const auto* data = reinterpret_cast<const uint8_t*>(std::to_address(bytes.begin()));
+  for (size_t end = 0, start = 0; start < bytes.size(); start = end) {
+    UChar32 letter = 0;
+    U8_NEXT(data, end, bytes.size(), letter);
+    for (size_t i = start; i < end; ++i)
+      text += letter < 0 ? fmt::format("\\x{:02x}", data[i]) : std::string(1, bytes[i]);
   }
   return text;
 }

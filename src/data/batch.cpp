@@ -45,7 +45,8 @@ Batch Uploader::operator()(const HostBatch& batch, at::ScalarType type) const {
   const auto upload = [&](const at::Tensor& tensor) {
     if (!tensor.defined()) return tensor;
     const at::Tensor sent = tensor.to(device_, /*non_blocking=*/true);
-    return batch.views == 1 ? sent : sent.repeat({batch.views});
+    if (batch.views == 1) return sent;
+    return sent.dim() == 1 ? sent.repeat({batch.views}) : sent.repeat({batch.views, 1});
   };
   const std::vector<at::Tensor> ready = run_transfer(device_, [&] {
     return std::vector{suits_upload_kernel(batch, device_)

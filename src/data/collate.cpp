@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "data/targets.h"
 #include "trainer/core/error.h"
 #include "trainer/device/transfer.h"
 
@@ -53,7 +54,7 @@ HostBatch Collator::finish() {
   const int64_t loaded = rows();
   if (options_.mix.on()) mix(labels);
   batch_.pixels = batch_.pixels.narrow(0, 0, batch_.pending_mixes.defined() ? loaded : rows());
-  batch_.labels = staged(labels);
+  batch_.labels = targets_of(*dataset_, labels, options_.device);
   plan_erasures();
   return std::move(batch_);
 }
@@ -108,7 +109,7 @@ void Collator::mix(std::vector<int64_t>& labels) {
     partner_labels[row] = labels[mixes[row].partner];
   }
   batch_.own_shares = staged(shares);
-  batch_.partner_labels = staged(partner_labels);
+  batch_.partner_labels = targets_of(*dataset_, partner_labels, options_.device);
   labels.resize(kept);
   batch_.plan.indices.resize(kept);
 }

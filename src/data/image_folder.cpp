@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "data/label_table.h"
 #include "trainer/core/error.h"
 #include "trainer/core/text.h"
 
@@ -99,6 +100,13 @@ LabelledSamples label_by_folder(const fs::path& folder, std::vector<std::string>
     const bool images = media == Media::kImages;
     throw InputError("{} holds no {}; expected files such as {}", folder,
                      images ? "images" : "videos", folder / (images ? "cat/1.jpg" : "run/1.mp4"));
+  }
+  // Such as test/1.jpg, or test/unknown/1.jpg, which is made to suit loaders that want a folder.
+  const std::string first = class_of(paths[0]);
+  if (!classes.empty() && std::ranges::count(classes, first) == 0 &&
+      std::ranges::all_of(paths, [&](const auto& path) { return class_of(path) == first; })) {
+    throw NoLabelsError("{} is in no class folder, as '{}' is not among the {} classes of training",
+                        folder / paths[0], to_valid_utf8(first), classes.size());
   }
   SampleList list{folder, std::move(paths), {}};
   list.labels.reserve(list.paths.size());

@@ -1,154 +1,160 @@
 #include "trainer/data/label_file.h"
 
-#include <fmt/ranges.h>
-#include <fmt/std.h>
-
 #include <algorithm>
-#include <set>
 
+#include "data/label_collector.h"
 #include "trainer/core/encoding.h"
-#include "trainer/core/error.h"
-#include "trainer/core/table.h"
 #include "trainer/core/text.h"
-#include "trainer/data/image_folder.h"
 
 namespace trainer {
 namespace {
 
-using Cells = std::vector<std::string>;
-using Headings = std::initializer_list<std::string_view>;
-
 constexpr size_t kMaxLabelFileBytes = size_t{1} << 30;
 
-// In order of preference.
-const Headings kPathHeadings{"path",  "filepath",  "imagepath", "filename", "file",
-                             "image", "imagename", "img",       "imageid",  "id"};
-const Headings kLabelHeadings{"label",     "labels",   "class",  "classes", "classname",
-                              "labelname", "category", "target", "classid", "y"};
+// Tells which split a row is of.
+class SplitColumn {
+ public:
+  SplitColumn(const FileTable& table, const TableFormat& format)
+      : table_(table),
+        names_(format.split_names),
+        column_(table.column_named(format.split_column, "data_loader.split_column")) {}
 
-std::optional<size_t> column_headed(const Cells& header, Headings headings) {
-  for (const std::string_view heading : headings) {
-    for (size_t i = 0; i < header.size(); ++i) {
-      std::string name = to_lower(header[i]);
-      std::erase_if(name, [](char c) { return c == '_' || c == ' ' || c == '-'; });
-      if (name == heading) return i;
+  Split of(const TableRow& row) const {
+    for (size_t i = 0; i < names_.size(); ++i) {
+      if (column_headed(names_[i], {row.cells[column_]})) return static_cast<Split>(i);
     }
+    throw InputError(
+        "{}:{}: found the split '{}', expected {}, {} or {}; data_loader.train_split, val_split "
+        "and test_split give other names",
+        table_.origin(), row.line, to_valid_utf8(row.cells[column_].substr(0, 200)), names_[0][0],
+        names_[1][0], names_[2][0]);
   }
-  return std::nullopt;
-}
 
-std::optional<size_t> column_of_images(const Cells& cells) {
-  const auto found = std::ranges::find_if(
-      cells, [](const std::string& cell) { return has_extension_of(Media::kImages, cell); });
-  return found == cells.end() ? std::nullopt : std::optional<size_t>(found - cells.begin());
-}
-
-// In a list without separators, a space ends the path.
-std::optional<TableRow> next_record(TableReader& reader) {
-  std::optional<TableRow> row = reader.next();
-  if (!row || row->cells.size() > 1) return row;
-  const std::string line = row->cells[0];
-  for (size_t space = 0; (space = line.find(' ', space + 1)) != std::string::npos;) {
-    const size_t before = line.rfind(' ', space - 1) + 1;
-    if (!has_extension_of(Media::kImages, std::string_view(line).substr(before, space - before)))
-      continue;
-    row->cells = {line.substr(0, space), std::string(trim(line.substr(space)))};
-    break;
-  }
-  return row;
-}
-
-struct Columns {
-  size_t path;
-  size_t label;
-  size_t count;
+ private:
+  const FileTable& table_;
+  const SplitNames& names_;
+  size_t column_;
 };
 
-// Passes over a title and a header, and leaves `reader` at the first sample.
-Columns find_columns(TableReader& reader, const fs::path& origin) {
-  Cells header;
-  for (int above = 0; above < 10; ++above) {
-    const TableReader before = reader;
-    const std::optional<TableRow> row = next_record(reader);
-    if (!row) break;
-    std::optional<size_t> path = column_of_images(row->cells);
-    if (!path && header.size() > 1) path = column_headed(header, kPathHeadings);
-    if (!path) {
-      header = row->cells;
-      continue;
-    }
-    reader = before;
-    const size_t count = std::max({row->cells.size(), header.size(), size_t{2}});
-    if (const auto label = column_headed(header, kLabelHeadings)) return {*path, *label, count};
-    const size_t first = header.size() == 3 && header[0].empty() ? 1 : 0;  // pandas' index
-    if (count == first + 2 && *path >= first)
-      return {*path, *path == first ? first + 1 : first, count};
-    throw InputError("{}:{}: there are {} columns; give that of the labels the heading 'label'",
-                     origin, row->line, count);
-  }
+[[noreturn]] void refuse_row(const FileTable& table, TableRow row) {
+  while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
   throw InputError(
-      "{} lists no images; expected rows such as 'cats/1.jpg,cat', or the headings 'path' and "
-      "'label'",
-      origin);
+      "{}:{}: found '{}', expected {} cells with a file's path and its label; quote a cell that "
+      "holds the separator",
+      table.origin(), row.line,
+      to_valid_utf8(fmt::format("{}", fmt::join(row.cells, "', '")).substr(0, 200)), table.width());
+}
+
+// Sets the root and completes the paths. False if none of the first files is below `folder`.
+bool find_files_in(const fs::path& folder, Media media, SampleList& samples) {
+  const auto first = std::span(samples.paths).first(std::min<size_t>(samples.paths.size(), 50));
+  for (const char* extension : media == Media::kImages
+                                   ? std::vector{"", ".jpg", ".jpeg", ".JPEG", ".png", ".tif"}
+                                   : std::vector{"", ".mp4", ".avi", ".webm", ".mkv", ".mov"}) {
+    std::error_code absent;
+    if (std::ranges::none_of(first, [&](const std::string& path) {
+          return fs::is_regular_file(folder / (path + extension), absent);
+        }))
+      continue;
+    for (std::string& path : samples.paths) path += extension;
+    samples.root = folder;
+    return true;
+  }
+  return false;
 }
 
 }  // namespace
 
+std::string read_table_text(const fs::path& file) {
+  return decode_text(read_file(file, kMaxLabelFileBytes), file);
+}
+
+bool table_has_column(const fs::path& file, const TableFormat& format, const std::string& heading) {
+  return column_headed(FileTable(read_table_text(file), file, format).header(), {heading})
+      .has_value();
+}
+
+std::array<bool, 3> splits_in_table(std::string_view text, const fs::path& origin,
+                                    const TableFormat& format) {
+  FileTable table(text, origin, format);
+  const SplitColumn splits(table, format);
+  std::array<bool, 3> found{};
+  while (const std::optional<TableRow> row = table.next())
+    found.at(static_cast<size_t>(splits.of(*row))) = true;
+  return found;
+}
+
+LabelledSamples parse_table(std::string_view text, const fs::path& origin,
+                            const TableFormat& format, ClassNames classes) {
+  FileTable table(text, origin, format);
+  LabelCollector labels(table, format, std::move(classes));
+  const auto splits =
+      format.split ? std::optional<SplitColumn>(std::in_place, table, format) : std::nullopt;
+  const auto next_of_split = [&](FileTable& rows) {
+    std::optional<TableRow> row = rows.next();
+    while (row && splits && splits->of(*row) != format.split) row = rows.next();
+    return row;
+  };
+  FileTable ahead = table;
+  std::optional<TableRow> row = next_of_split(ahead);
+  while (row && !labels.has_label(*row)) row = next_of_split(ahead);
+  if (!row) throw NoLabelsError("{} has paths, but no labels beside them", origin);
+
+  std::optional<size_t> group;
+  if (!format.group_column.empty())
+    group = table.column_named(format.group_column, "data_loader.group_column");
+  SampleList list;
+  std::optional<bool> has_extensions;
+  while ((row = next_of_split(table))) {
+    std::string& path = row->cells[table.path_column()];
+    if (!has_extensions) has_extensions = has_extension_of(format.media, path);
+    // A total, or the header once more, would otherwise become a sample.
+    if (!labels.fits(*row) || path.empty() ||
+        (has_extensions == true && path.find('.') == std::string::npos))
+      refuse_row(table, *row);
+    if (group && row->cells[*group].empty())
+      throw InputError("{}:{}: the column '{}' is blank", origin, row->line, format.group_column);
+    if (group) list.groups.push_back(row->cells[*group]);
+    list.labels.push_back(labels.add(*row));
+    std::ranges::replace(path, '\\', '/');
+    list.paths.push_back(std::move(path));
+  }
+  return labels.finish(std::move(list));
+}
+
+LabelledSamples read_table(const fs::path& file, const std::vector<fs::path>& roots,
+                           const TableFormat& format, ClassNames classes) {
+  LabelledSamples data = parse_table(read_table_text(file), file, format, std::move(classes));
+  const std::string files = format.media == Media::kImages ? "images" : "videos";
+  std::vector<std::string> folders{file.stem(), files, "train"};
+  if (format.split) {
+    const std::vector<std::string>& names =
+        format.split_names.at(static_cast<size_t>(*format.split));
+    folders.insert(folders.begin(), names.begin(), names.end());
+  }
+  for (const fs::path& root : roots) {
+    if (find_files_in(root, format.media, data.samples)) return data;
+    for (const std::string& folder : folders) {
+      if (find_files_in(root / folder, format.media, data.samples)) return data;
+    }
+  }
+  throw InputError(
+      "none of the first {} {} in {} exists, such as {}; the paths start at data_loader.data_path",
+      std::min<size_t>(data.samples.paths.size(), 50), files, file,
+      roots.at(0) / data.samples.paths[0]);
+}
+
 bool is_label_heading(std::string_view cell) {
-  return column_headed({std::string(cell)}, kLabelHeadings).has_value();
+  return label_column_in({std::string(cell)}).has_value();
 }
 
 LabelledSamples parse_label_file(std::string_view bytes, const fs::path& origin,
                                  ClassNames classes) {
-  const std::string text = decode_text(bytes, origin);
-  TableReader reader(text);
-  const Columns columns = find_columns(reader, origin);
-  SampleList list;
-  LabelNumbers numbers;
-  std::optional<bool> has_extensions;
-  while (std::optional<TableRow> row = next_record(reader)) {
-    Cells& cells = row->cells;
-    const bool fits = cells.size() <= columns.count &&
-                      cells.size() > std::max(columns.path, columns.label) &&
-                      !cells[columns.path].empty() && !cells[columns.label].empty();
-    if (fits && !has_extensions)
-      has_extensions = has_extension_of(Media::kImages, cells[columns.path]);
-    // A total, or the header once more, would otherwise become a class.
-    if (!fits || (has_extensions == true && cells[columns.path].find('.') == std::string::npos)) {
-      throw InputError(
-          "{}:{}: found '{}', expected {} cells with an image's path and its label; quote a cell "
-          "that holds the separator",
-          origin, row->line,
-          to_valid_utf8(fmt::format("{}", fmt::join(cells, "', '")).substr(0, 200)), columns.count);
-    }
-    std::ranges::replace(cells[columns.path], '\\', '/');
-    list.paths.push_back(std::move(cells[columns.path]));
-    list.labels.push_back(numbers(cells[columns.label]));
-  }
-  return numbers.settle(std::move(list), std::move(classes), /*numbers_may_index=*/true);
+  return parse_table(decode_text(bytes, origin), origin, {}, std::move(classes));
 }
 
 LabelledSamples read_label_file(const fs::path& file, const fs::path& root, ClassNames classes) {
-  LabelledSamples data =
-      parse_label_file(read_file(file, kMaxLabelFileBytes), file, std::move(classes));
-  std::vector<std::string>& paths = data.samples.paths;
-  const auto first = std::span(paths).first(std::min<size_t>(paths.size(), 50));
-  for (const fs::path& folder : {root, root / file.stem(), root / "images", root / "train"}) {
-    for (const char* extension : {"", ".jpg", ".jpeg", ".JPEG", ".png", ".tif"}) {
-      std::error_code absent;
-      if (std::ranges::none_of(first, [&](const std::string& path) {
-            return fs::is_regular_file(folder / (path + extension), absent);
-          }))
-        continue;
-      for (std::string& path : paths) path += extension;
-      data.samples.root = folder;
-      return data;
-    }
-  }
-  throw InputError(
-      "none of the first {} images in {} exists, such as {}; the paths start at "
-      "data_loader.data_path",
-      first.size(), file, root / first[0]);
+  return read_table(file, {root}, {}, std::move(classes));
 }
 
 }  // namespace trainer

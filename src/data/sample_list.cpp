@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "data/label_rows.h"
 #include "trainer/core/error.h"
 #include "trainer/core/random.h"
 #include "trainer/media/decode.h"
@@ -26,8 +27,15 @@ uint64_t SampleList::stamp(int64_t index) const {
 }
 
 std::string fingerprint(const SampleList& samples) {
-  uint32_t sum = checksum({reinterpret_cast<const char*>(samples.labels.data()),
-                           samples.labels.size() * sizeof(int32_t)});
+  uint32_t sum = 0;
+  const auto add = [&]<class T>(std::span<const T> values) {
+    sum = checksum({reinterpret_cast<const char*>(values.data()), values.size_bytes()}, sum);
+  };
+  add(std::span(samples.labels));
+  for (size_t i = 0; samples.rows && i < samples.labels.size(); ++i) {
+    add(samples.rows->tags_of(samples.labels[i]));
+    add(samples.rows->values_of(samples.labels[i]));
+  }
   for (const std::string& path : samples.paths)
     sum = checksum({path.c_str(), path.size() + 1}, sum);
   return fmt::format("{} files, checksum {:08x}", samples.paths.size(), sum);

@@ -57,7 +57,8 @@ double plateau(const Schedule& s, int epoch, std::span<const std::optional<doubl
   for (int past = s.warmup_epochs; past < std::min<int64_t>(epoch, std::ssize(scores)); ++past) {
     const std::optional<double>& score = scores[past];
     if (!score) continue;
-    if (s.lower_is_better ? *score < best * (1 - kThreshold) : *score > best * (1 + kThreshold)) {
+    const double margin = std::copysign(kThreshold, best);  // R² can be negative
+    if (s.lower_is_better ? *score < best * (1 - margin) : *score > best * (1 + margin)) {
       best = *score;
       bad_epochs = 0;
     } else if (++bad_epochs > s.patience_epochs) {

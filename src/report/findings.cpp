@@ -33,6 +33,8 @@ void report_findings(const Findings& findings, const fs::path& table,
   report("duplicate", "Sets of duplicates", findings.duplicates);
   report("conflict", "Duplicates with conflicting labels", findings.conflicts);
   report("leak", "Images in both train and val", findings.leaks);
+  if (findings.test_leaks)
+    report("test_leak", "Test images that are also in train or val", *findings.test_leaks);
   write_atomically(table, rows);
 }
 

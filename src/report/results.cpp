@@ -1,39 +1,64 @@
 #include "trainer/report/results.h"
 
-#include "trainer/core/table.h"
+#include "core/score_kinds.h"
 #include "trainer/report/tensorboard.h"
 
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 namespace trainer {
 namespace {
 
-Json summary_row(const EpochRecord& record, bool with_ema) {
-  const auto if_scored = [&](double score) {
-    return record.eval.samples > 0 ? Json(score) : Json();
-  };
-  Json row{{"epoch", record.epoch},
-           {"train_loss", record.train.mean_loss()},
-           {"eval_loss", if_scored(record.eval.loss)},
-           {"eval_top1", if_scored(record.eval.top1)},
-           {"eval_top5", if_scored(record.eval.top5)},
-           {"lr", record.lr}};
-  if (with_ema) {
-    const auto if_kept = [&](double score) {
-      return record.ema.samples > 0 ? Json(score) : Json();
-    };
-    row["ema_loss"] = if_kept(record.ema.loss);
-    row["ema_top1"] = if_kept(record.ema.top1);
-    row["ema_top5"] = if_kept(record.ema.top5);
+// The columns of summary.csv. New ones go last, as programs may count them.
+class Columns {
+ public:
+  Columns(std::span<const EpochRecord> history, const std::vector<std::string>& scores) {
+    for (const std::string& name : scores)
+      (kind_of_score(name).headline ? first_ : later_).push_back(name);
+    for (const EpochRecord& record : history) {
+      with_ema_ = with_ema_ || record.ema.samples > 0;
+      for (const auto& [name, sum] : record.train.score_sums) of_training_.insert(name);
+    }
   }
-  row["train_seconds"] = record.train.seconds;
-  row["eval_seconds"] = record.eval_seconds;
-  row["data_wait_seconds"] = record.train.data_wait_seconds;
-  row["images_per_s"] = record.train.images_per_second();
-  return row;
-}
+
+  Json row(const EpochRecord& record) const {
+    const Meters& train = record.train;
+    Json row{{"epoch", record.epoch}, {"train_loss", train.mean_loss()}};
+    add(row, "eval_", record.eval, first_);
+    row["lr"] = record.lr;
+    if (with_ema_) add(row, "ema_", record.ema, first_);
+    row["train_seconds"] = train.seconds;
+    row["eval_seconds"] = record.eval_seconds;
+    row["data_wait_seconds"] = train.data_wait_seconds;
+    row["images_per_s"] = train.images_per_second();
+    add(row, "eval_", record.eval, later_);
+    if (with_ema_) add(row, "ema_", record.ema, later_);
+    for (const std::string& name : of_training_) {
+      const auto sum = train.score_sums.find(name);
+      row["train_" + name] = sum == train.score_sums.end()
+                                 ? Json()
+                                 : Json(sum->second / static_cast<double>(train.scored));
+    }
+    return row;
+  }
+
+ private:
+  // An undefined score is a blank, but a loss that is not a number is news.
+  static void add(Json& row, const std::string& prefix, const Scores& scores,
+                  const std::vector<std::string>& names) {
+    for (const std::string& name : names) {
+      const bool known = scores.samples > 0 && (name == "loss" || !std::isnan(scores[name]));
+      row[prefix + name] = known ? Json(scores[name]) : Json();
+    }
+  }
+
+  std::vector<std::string> first_{"loss"};
+  std::vector<std::string> later_;
+  std::set<std::string> of_training_;
+  bool with_ema_ = false;
+};
 
 // Both are all numbers and our own names, so nothing needs quoting.
 std::string csv_header(const Json& row) {
@@ -49,11 +74,6 @@ std::string csv_line(const Json& row) {
   return fmt::format("{}\n", fmt::join(cells, ","));
 }
 
-bool has_ema(std::span<const EpochRecord> history) {
-  return std::ranges::any_of(history,
-                             [](const EpochRecord& record) { return record.ema.samples > 0; });
-}
-
 // In percent; null if there is nothing to take a share of.
 Json share(int64_t part, int64_t whole) {
   return whole == 0 ? Json() : Json(100.0 * static_cast<double>(part) / static_cast<double>(whole));
@@ -61,11 +81,12 @@ Json share(int64_t part, int64_t whole) {
 
 }  // namespace
 
-std::vector<Json> metric_rows(std::span<const EpochRecord> history) {
-  const bool with_ema = has_ema(history);
+std::vector<Json> metric_rows(std::span<const EpochRecord> history,
+                              const std::vector<std::string>& scores) {
+  const Columns columns(history, scores);
   std::vector<Json> rows;
   for (const EpochRecord& record : history) {
-    rows.emplace_back(summary_row(record, with_ema))
+    rows.emplace_back(columns.row(record))
         .update({{"grad_norm", record.train.mean_grad_norm()},
                  {"updates", record.train.updates},
                  {"skipped_updates", record.train.skipped},
@@ -76,11 +97,12 @@ std::vector<Json> metric_rows(std::span<const EpochRecord> history) {
   return rows;
 }
 
-void write_history(const fs::path& folder, std::span<const EpochRecord> history) {
-  const bool with_ema = has_ema(history);
-  std::string summary = csv_header(summary_row({}, with_ema));
-  for (const EpochRecord& record : history) summary += csv_line(summary_row(record, with_ema));
-  const std::vector<Json> rows = metric_rows(history);
+void write_history(const fs::path& folder, std::span<const EpochRecord> history,
+                   const std::vector<std::string>& scores) {
+  const Columns columns(history, scores);
+  std::string summary = csv_header(columns.row({}));
+  for (const EpochRecord& record : history) summary += csv_line(columns.row(record));
+  const std::vector<Json> rows = metric_rows(history, scores);
   std::string metrics;
   for (const Json& row : rows) metrics += row.dump() + '\n';
   write_atomically(folder / "summary.csv", summary);
@@ -95,13 +117,16 @@ Json best_scores(const BestModel& best, std::span<const std::string> classes) {
   result["epoch"] = best.epoch;
   result["weights"] = best.ema ? "ema" : "model";
   for (size_t i = 0; i < classes.size(); ++i) {
-    result["per_class"].push_back(
-        {{"index", i},
-         {"label", classes[i]},
-         {"samples", counts.actual.at(i)},
-         {"precision", share(counts.correct.at(i), counts.predicted.at(i))},
-         {"recall", share(counts.correct[i], counts.actual[i])},
-         {"f1", share(2 * counts.correct[i], counts.actual[i] + counts.predicted[i])}});
+    Json entry{{"index", i}, {"label", classes[i]}};
+    if (i < counts.actual.size()) {
+      entry.update({{"samples", counts.actual[i]},
+                    {"precision", share(counts.correct.at(i), counts.predicted.at(i))},
+                    {"recall", share(counts.correct[i], counts.actual[i])},
+                    {"f1", share(2 * counts.correct[i], counts.actual[i] + counts.predicted[i])}});
+    }
+    for (const auto& [name, values] : counts.by_class) entry[name] = values.at(i);
+    if (i < counts.thresholds.size()) entry["threshold"] = counts.thresholds[i];
+    result["per_class"].push_back(std::move(entry));
   }
   return result;
 }
@@ -115,23 +140,6 @@ void write_best(const fs::path& folder, const BestModel& best,
   }
 }
 
-void write_predictions(const fs::path& file, std::span<const std::string> paths,
-                       std::span<const int32_t> labels, std::span<const Guess> guesses,
-                       std::span<const std::string> classes) {
-  const auto name = [&](int64_t label) {
-    return csv_text(label < std::ssize(classes) ? classes[label] : std::to_string(label));
-  };
-  std::string text = "path,label,prediction,probability,label_name,prediction_name\n";
-  for (size_t i = 0; i < paths.size(); ++i) {
-    const auto [guess, probability] = guesses[i];
-    text += fmt::format("{},{},", csv_text(paths[i]), labels[i]);
-    text += guess < 0 ? fmt::format(",,{},\n", name(labels[i]))
-                      : fmt::format("{},{:.6g},{},{}\n", guess, probability, name(labels[i]),
-                                    name(guess));
-  }
-  write_atomically(file, text);
-}
-
 bool has_scores_after(const fs::path& file, int64_t updates) {
   if (!fs::exists(file)) return false;
   const Json scores = Json::parse(read_file(file, 1 << 20), nullptr, /*allow_exceptions=*/false);
@@ -143,12 +151,6 @@ void write_scores(const fs::path& file, const Scores& scores, int64_t updates, c
   result.update(more);
   result["updates"] = updates;
   write_atomically(file, result.dump(2) + '\n');
-}
-
-std::string format_scores(const Scores& scores) {
-  return fmt::format(
-      "top-1 {:.2f}%, top-5 {:.2f}%, loss {:.4f}{}", scores.top1, scores.top5, scores.loss,
-      scores.unreadable > 0 ? fmt::format(", {} unreadable", scores.unreadable) : "");
 }
 
 }  // namespace trainer

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "report/score_lines.h"
 #include "trainer/core/text.h"
 #include "trainer/report/results.h"
 
@@ -42,14 +43,16 @@ void TrainingLog::summarize(const EpochRecord& record, bool best) {
   spdlog::info(
       "{} done in {}: train loss {:.4f}; {}{}{}", title(record.epoch),
       format_duration(record.train.seconds + record.eval_seconds), record.train.mean_loss(),
-      record.eval.samples > 0 ? format_scores(record.eval) : "not evaluated",
-      record.ema.samples > 0 ? "; EMA " + format_scores(record.ema) : "", best ? " (best)" : "");
+      record.eval.samples > 0 ? format_scores(record.eval, options_.metric) : "not evaluated",
+      record.ema.samples > 0 ? "; EMA " + format_scores(record.ema, options_.metric) : "",
+      best ? " (best)" : "");
 }
 
 void TrainingLog::finish(const BestModel& best, const fs::path& folder) {
   if (best.epoch < 0) return;
   spdlog::info("Best: {}, by the {} of epoch {}", format_scores(best.evaluation.scores),
                best.ema ? "EMA" : "model", best.epoch);
+  log_each_score(best.evaluation.scores);
   spdlog::info("  weights  {}", folder / "snapshot" / "model_best.pth.tar");
   spdlog::info("  scores   {}", folder / "eval.json");
   spdlog::info("  history  {}", folder / "summary.csv");

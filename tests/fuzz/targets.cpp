@@ -3,6 +3,9 @@
 #include <caffe2/serialize/inline_container.h>
 #include <spdlog/spdlog.h>
 
+#include "data/label_rows.h"
+#include "data/splitting.h"
+#include "data/table_survey.h"
 #include "trainer/augment/transform.h"
 #include "trainer/checkpoint/snapshot.h"
 #include "trainer/config/keys.h"
@@ -50,6 +53,14 @@ void decode(std::string_view bytes) {
       rng);
 }
 
+void read_surveyed(std::string_view text) {
+  TableFormat format = survey_table(text, "table", Media::kImages).format;
+  if (!format.split_column.empty()) format.split = Split::kTrain;
+  auto [classes, samples] = parse_table(text, "table", format);
+  for (int64_t i = 0; i < std::ssize(samples.paths); ++i) label_text(samples, classes, i);
+  hold_out_fold(samples, 2, 0);
+}
+
 }  // namespace
 
 bool feed_parser(std::string_view input) {
@@ -70,6 +81,9 @@ bool feed_parser(std::string_view input) {
       case 'n': parse_zen_structure(data); break;
       case 'v': parse_video_list(data, "list"); break;
       case 't': parse_label_file(data, "list"); break;
+      case 'T':  // tags
+      case 'F':  // flags
+      case 'N': read_surveyed(data); break;
       case 'm': parse_class_map(data, "map"); break;
       case 'y': to_yaml(convert_timm_args(data, "args").config); break;
       case 'f': return !FrameNames(data, 1)(7).empty();

@@ -1,8 +1,21 @@
 #include "support/experiment.h"
+#include "support/labelled.h"
 #include "trainer/core/text.h"
 
 namespace trainer::test {
 namespace {
+
+// What the page's script adds to it in a browser.
+std::string drawn(const std::string& report) {
+  const TempDir alone;
+  write_text(alone / "report.html", report);
+  const Outcome browser = run(
+      {"chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
+       "--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=" + (alone / "profile").string(),
+       "--dump-dom", "file://" + (alone / "report.html").string()});
+  EXPECT_TRUE(ended(browser, 0));
+  return browser.out.substr(browser.out.rfind("</script>"));
+}
 
 TEST(Report, DrawsItselfInABrowserAndKeepsNamesAsText) {
   if (run({"chromium", "--version"}).code != 0) GTEST_SKIP() << "no chromium";
@@ -17,20 +30,27 @@ TEST(Report, DrawsItselfInABrowserAndKeepsNamesAsText) {
   ASSERT_TRUE(ended(experiment.call({"report"}), 0));
   EXPECT_EQ(read_text(experiment / "report.html"), written);
 
-  const TempDir alone;
-  write_text(alone / "report.html", written);
-  const Outcome browser = run(
-      {"chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
-       "--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=" + (alone / "profile").string(),
-       "--dump-dom", "file://" + (alone / "report.html").string()});
-  ASSERT_TRUE(ended(browser, 0));
-  // What the script has added.
-  const std::string page = browser.out.substr(browser.out.rfind("</script>"));
+  const std::string page = drawn(written);
   for (const char* part :
        {">&lt;b&gt;&amp;\"x</td>", ">&lt;!--&lt;script&gt;</td>", "<polyline",
         "class=\"matrix few\"", "src=\"data:image/jpeg;base64,/9j/", "Data wait"})
     EXPECT_THAT(page, HasSubstr(part));
   EXPECT_THAT(page, Not(HasSubstr("</b>")));
+}
+
+TEST(Report, ShowsEachTasksOwnScoresAndMistakes) {
+  if (run({"chromium", "--version"}).code != 0) GTEST_SKIP() << "no chromium";
+  for (const auto& [task, parts] :
+       {std::pair{"multilabel", Words{"Test mAP", ">Threshold<", ">small</td>"}},
+        {"regression", {"Test MAE", "Targets, weakest first", ">year</td>"}}}) {
+    const TinyExperiment experiment;
+    ASSERT_TRUE(
+        ended(experiment.train(label_for(task, experiment / "data") + Words{"solver.lr=0.01"}), 0));
+    const std::string page = drawn(read_text(experiment / "report.html"));
+    for (const std::string& part : parts + Words{"Largest mistakes", "95% interval", "Data wait"})
+      EXPECT_THAT(page, HasSubstr(part));
+    for (const char* part : {"op-1", "undefined", "NaN"}) EXPECT_THAT(page, Not(HasSubstr(part)));
+  }
 }
 
 TEST(Report, ItsConfusionsAddUpToTheBestModelsScores) {
@@ -71,6 +91,26 @@ TEST(TensorBoard, ItsOwnReaderReturnsEachEpochsValuesOnce) {
                       static_cast<float>(summary[epoch].at(column)));
     }
   }
+}
+
+TEST(TensorBoard, HasEachLogStepOnceThoughTheRunWentBack) {
+  if (run({python(), "-c", "import tensorboard"}).code != 0) GTEST_SKIP() << "no tensorboard";
+  const TinyExperiment experiment;
+  ASSERT_TRUE(ended(experiment.train({"solver.save_ckpt_freq=1"}), 0));
+  ASSERT_TRUE(ended(
+      experiment.train(
+          {"solver.lr=0.2", "model.resume=" + (experiment / "snapshot/epoch-1.pth.tar").string()}),
+      0));
+  const Json events = Json::parse(
+      ask_oracle("files.read_events", {{"folder", experiment / "tensorboard/steps"}}).text());
+  for (const char* tag : {"step/loss", "step/lr", "step/grad_norm"})
+    ASSERT_EQ(events.at(tag).size(), 12) << tag;
+  double loss = 0;
+  for (int update = 6; update < 12; ++update)
+    loss += events["step/loss"][update][1].get<double>() / 6;
+  EXPECT_NEAR(loss, experiment.summary().at(1).at("train_loss"), 1e-5);
+  EXPECT_FLOAT_EQ(events["step/lr"][11][1].get<float>(),
+                  static_cast<float>(experiment.summary().at(1).at("lr")));
 }
 
 }  // namespace

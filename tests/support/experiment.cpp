@@ -94,7 +94,8 @@ testing::AssertionResult same_run(const TinyExperiment& a, const TinyExperiment&
         return result << " of " << name;
     }
   }
-  return testing::AssertionResult(a.summary() == b.summary())
+  // As text, in which a blank equals a blank.
+  return testing::AssertionResult(Json(a.summary()).dump() == Json(b.summary()).dump())
          << read_text(a / "summary.csv") << read_text(b / "summary.csv");
 }
 

@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include "support/comparison.h"
+#include "support/labelled.h"
 #include "support/paths.h"
 #include "trainer/core/text.h"
 #include "trainer/data/demo.h"
@@ -99,6 +100,25 @@ TEST_F(TinyVideos, AKilledRunResumesToTheSameBits) {
   ASSERT_TRUE(ended(killed.train(all + Words{"data_loader.workers=3"}), 0, {"Resuming"}));
   EXPECT_TRUE(same_run(whole, killed));
   EXPECT_EQ(read_text(whole / "test.json"), read_text(killed / "test.json"));
+}
+
+TEST_F(TinyVideos, TakeTagsAndNumbers) {
+  for (const auto& [task, score, field] :
+       {std::tuple{"multilabel", "map", "labels"}, {"regression", "mae", "values"}}) {
+    const TinyExperiment experiment;
+    const Words all = recipe() + everything_on() + label_for(task, data_.path(), Media::kVideos) +
+                      Words{"video.num_sample=2", "--nproc=2"};
+    ASSERT_TRUE(ended(experiment.train(all), 0, {"Testing 8 videos"}));
+    const Answer oracle =
+        ask_oracle("scores.of_predictions", {{"file", experiment / "predictions.csv"}});
+    EXPECT_NEAR(read_json(experiment / "test.json")[score].get<double>(), oracle[score].number(),
+                1e-6);
+    ASSERT_TRUE(ended(experiment.call({"export", "--out", experiment / "model"}, recipe()), 0));
+    const Outcome predicted = experiment.call(
+        {"predict", "--checkpoint", experiment / "model", data_ / "val/left/4.mp4"}, recipe());
+    ASSERT_TRUE(ended(predicted, 0));
+    EXPECT_TRUE(Json::parse(predicted.out).contains(field));
+  }
 }
 
 using GpuVideos = OnEachDevice;

@@ -36,6 +36,10 @@ struct RunState {
   Json preprocessing;
   /// The resolved config, by full key name.
   Json config;
+  /// The model's spec: the values of the keys that decide how it is built and fed.
+  Json model{};
+  /// The task's name, and what it has fitted to the data.
+  Json task{};
 
   /// The record of the epoch that ended right here, if one did.
   const EpochRecord* just_finished() const {
@@ -45,6 +49,7 @@ struct RunState {
   }
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, position, updates, meters, history, kept_epochs, best,
-                                   classes, data_fingerprint, applied_resume, preprocessing, config)
+                                   classes, data_fingerprint, applied_resume, preprocessing, config,
+                                   model, task)
 
 }  // namespace trainer

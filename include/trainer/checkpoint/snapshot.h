@@ -10,7 +10,7 @@
 
 namespace trainer {
 
-inline constexpr int kSnapshotFormat = 1;
+inline constexpr int kSnapshotFormat = 2;
 
 /// The content of a snapshot, or as much of it as a weight file from Python has.
 struct Snapshot {

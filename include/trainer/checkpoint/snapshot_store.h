@@ -12,7 +12,9 @@ namespace trainer {
 /// at any moment leaves a whole snapshot. Only the holder of the folder's lock may use it.
 class SnapshotStore {
  public:
-  explicit SnapshotStore(const fs::path& experiment) : folder_(experiment / "snapshot") {}
+  /// Every `kept_interval` epochs, unless that is 0, a snapshot is kept for good.
+  explicit SnapshotStore(const fs::path& experiment, int kept_interval = 0)
+      : folder_(experiment / "snapshot"), kept_interval_(kept_interval) {}
 
   fs::path last_file() const { return folder_ / "last.pth.tar"; }
   fs::path best_file() const { return folder_ / "model_best.pth.tar"; }
@@ -51,6 +53,7 @@ class SnapshotStore {
   void prune_recoveries() const;
 
   fs::path folder_;
+  int kept_interval_;
   std::future<void> pending_;
 };
 

@@ -66,8 +66,31 @@ constexpr auto names(LrScale) { return std::array{"", "linear", "sqrt"}; }
 enum class ClipMode : uint8_t { kNorm, kValue, kAgc };
 constexpr auto names(ClipMode) { return std::array{"norm", "value", "agc"}; }
 
-enum class EvalMetric : uint8_t { kTop1, kTop5, kLoss };
-constexpr auto names(EvalMetric) { return std::array{"top1", "top5", "loss"}; }
+enum class CellMeaning : uint8_t { kRefuse, kNegative, kPositive, kIgnore };
+constexpr auto names(CellMeaning) { return std::array{"refuse", "negative", "positive", "ignore"}; }
+
+enum class RegressionLoss : uint8_t { kMse, kL1, kHuber };
+constexpr auto names(RegressionLoss) { return std::array{"mse", "l1", "huber"}; }
+
+enum class EvalMetric : uint8_t {
+  kTop1,
+  kTop5,
+  kLoss,
+  kMacroF1,
+  kBalancedAccuracy,
+  kAuroc,
+  kEce,
+  kMap,
+  kMicroF1,
+  kMae,
+  kRmse,
+  kR2
+};
+constexpr auto names(EvalMetric) {
+  return std::array{"top1",  "top5", "loss", "macro_f1", "balanced_accuracy",
+                    "auroc", "ece",  "map",  "micro_f1", "mae",
+                    "rmse",  "r2"};
+}
 
 template <class T>
 concept Choice = requires(T value) { names(value); };

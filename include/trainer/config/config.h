@@ -45,6 +45,8 @@ struct Finetune { TRAINER_FINETUNE_KEYS(TRAINER_MEMBER) } finetune;
   std::string locate(std::string_view key) const;
   bool set_on_command_line(std::string_view key) const;
   bool has_default(std::string_view key) const;
+  /// Whether the user chose its value, be it the default.
+  bool was_given(std::string_view key) const { return origins.contains(key) || !has_default(key); }
   bool is_video() const { return video.num_frames > 0; }
   bool has_teacher() const {
     return !distill.kd_model_name.empty() || !distill.teacher_checkpoint.empty() ||

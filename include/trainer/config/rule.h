@@ -1,11 +1,46 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <string_view>
 
 namespace trainer {
+
+/// How the program treats a key, apart from using its value.
+enum class Trait : uint16_t {
+  /// Part of the model's spec, which a snapshot stores and hands down to eval, predict and export.
+  kInherited = 1 << 0,
+  /// A resumed run may not change it.
+  kFixed = 1 << 1,
+  /// It decides which tensors a model has, or what they mean.
+  kShapesModel = kInherited | kFixed,
+  /// A resumed run may change it only with a new optimizer.
+  kShapesOptimizer = 1 << 2,
+  /// It may differ between ranks.
+  kPerRank = 1 << 3,
+  /// timm's config.json has it under the same name.
+  kOnCard = 1 << 4,
+  /// It does work on the host within a step, which a CUDA graph would miss.
+  kBarsGraph = 1 << 5,
+  /// These are refused for other media and other models.
+  kForImages = 1 << 6,
+  kForBuiltIn = 1 << 7,
+  kForDropBlock = 1 << 8,
+  kForZen = 1 << 9,
+  kForNes = 1 << 10,
+  /// It says how to read a table, and init may set it.
+  kReadsTable = 1 << 11,
+};
+
+/// A key has an effect only if one of these terms, which " or " separates, holds. A term is `key`
+/// (it is turned on), `key=a|b*` (its value matches a pattern), or either after `!`.
+struct When {
+  explicit constexpr When(std::string_view written = {}) : terms(written) {}
+  std::string_view terms;
+};
 
 /// What a key accepts beyond its type. The bounds apply to a number or to each item of a list.
 struct Rule {
@@ -20,6 +55,25 @@ struct Rule {
   bool ascending = false;
   /// False for a key that is accepted only because CoTNet's files have it.
   bool has_effect = true;
+  unsigned traits = 0;
+  /// Both must hold.
+  std::array<When, 2> conditions{When(), When()};
+
+  constexpr bool has(Trait trait) const {
+    return (traits & static_cast<unsigned>(trait)) == static_cast<unsigned>(trait);
+  }
+
+  constexpr Rule operator|(Trait trait) const {
+    Rule rule = *this;
+    rule.traits |= static_cast<unsigned>(trait);
+    return rule;
+  }
+
+  constexpr Rule operator|(When condition) const {
+    Rule rule = *this;
+    *std::ranges::find(rule.conditions, "", &When::terms) = condition;
+    return rule;
+  }
 
   template <class... Counts>
   constexpr Rule items(Counts... counts) const {
@@ -37,6 +91,7 @@ struct Rule {
 
 namespace rules {
 
+using enum Trait;
 inline constexpr Rule kAny{};
 inline constexpr Rule kNoEffect{.has_effect = false};
 inline constexpr Rule kPositive{.low = 0, .low_excluded = true};

@@ -18,6 +18,7 @@ enum class Purpose : uint8_t {
   kDropout = 7,
   kDemo = 8,
   kBalance = 9,
+  kBootstrap = 10,
 };
 
 /// A SplitMix64 sequence that is a pure function of its key. The distributions are written out

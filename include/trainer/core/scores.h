@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "trainer/core/json.h"
@@ -9,14 +12,42 @@
 
 namespace trainer {
 
+using NamedScores = std::vector<std::pair<std::string, double>>;
+
 struct Scores {
-  double top1 = 0;  ///< In percent
+  double top1 = 0;  ///< In percent; 0 for a task that has no such score
   double top5 = 0;  ///< With fewer than five classes, 100
   double loss = 0;
   int64_t samples = 0;
   int64_t unreadable = 0;
+  /// The task's scores, in its order. Use all() and set().
+  NamedScores named{};
+  /// The 95% intervals of some of them.
+  std::map<std::string, std::array<double, 2>> intervals{};
+
+  /// Without the loss. Of scores that nobody named, top1 and top5.
+  NamedScores all() const;
+  /// NaN if there is no such score, or if it is undefined on these samples.
+  double operator[](std::string_view name) const;
+  void set(const std::string& name, double value);
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scores, top1, top5, loss, samples, unreadable)
+
+template <class AnyJson>
+void to_json(AnyJson& json, const Scores& scores) {
+  for (const auto& [name, value] : scores.all()) json[name] = value;
+  json.update(
+      {{"loss", scores.loss}, {"samples", scores.samples}, {"unreadable", scores.unreadable}});
+  if (!scores.intervals.empty()) json["intervals"] = scores.intervals;
+}
+
+template <class AnyJson>
+void from_json(const AnyJson& json, Scores& scores) {
+  scores = {.samples = json.at("samples"), .unreadable = json.at("unreadable")};
+  for (const auto& [name, value] : json.items()) {
+    if (name == "intervals") value.get_to(scores.intervals);
+    if (value.is_number() && name != "samples" && name != "unreadable") scores.set(name, value);
+  }
+}
 
 struct Evaluation {
   Scores scores;
@@ -24,8 +55,13 @@ struct Evaluation {
   std::vector<int64_t> actual;
   std::vector<int64_t> predicted;
   std::vector<int64_t> correct;
+  /// Further scores of each class or target, by name.
+  std::map<std::string, std::vector<double>> by_class{};
+  /// The probabilities above which a sample was taken to have each class, if the task has such.
+  std::vector<double> thresholds{};
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Evaluation, scores, actual, predicted, correct)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Evaluation, scores, actual, predicted, correct,
+                                                by_class, thresholds)
 
 /// What a model takes one sample for.
 struct Guess {
@@ -44,13 +80,17 @@ struct Meters {
   double grad_norm_sum = 0;
   double seconds = 0;
   double data_wait_seconds = 0;
+  /// The task's scores on the training batches, and the updates that had them: mixed ones do not.
+  std::map<std::string, double> score_sums{};
+  int64_t scored = 0;
 
   double mean_loss() const { return loss_sum / static_cast<double>(updates - skipped); }
   double mean_grad_norm() const { return grad_norm_sum / static_cast<double>(updates - skipped); }
   double images_per_second() const { return static_cast<double>(images) / seconds; }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Meters, updates, skipped, images, loss_sum, grad_norm_sum,
-                                   seconds, data_wait_seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Meters, updates, skipped, images, loss_sum,
+                                                grad_norm_sum, seconds, data_wait_seconds,
+                                                score_sums, scored)
 
 struct EpochRecord {
   int epoch = 0;

@@ -21,6 +21,7 @@ class TableReader {
   explicit TableReader(std::string_view text);
 
   std::optional<TableRow> next();
+  char separator() const { return separator_; }
 
  private:
   TableReader(std::string_view text, char separator) : rest_(text), separator_(separator) {}
@@ -29,6 +30,8 @@ class TableReader {
   std::string_view rest_;
   char separator_ = '\n';
   int line_ = 0;
+  /// Of the latest row, with its empty ones.
+  size_t cells_written_ = 0;
 };
 
 /// The number in "3" or, as pandas and spreadsheets may write it, "3.0".

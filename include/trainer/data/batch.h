@@ -33,7 +33,7 @@ struct HostBatch {
   int views = 1;
   int frames = 0;     ///< T, or 0 for images
   at::Tensor pixels;  ///< uint8 [N, views * T * H, W, 3]
-  at::Tensor labels;  ///< int64 [N]
+  at::Tensor labels;  ///< int64 [N] for classes; see Targets for the others
   /// Defined when mixing: each row's second label, and the weight of its first.
   at::Tensor partner_labels;
   at::Tensor own_shares;

@@ -18,6 +18,8 @@ class Dataset {
 
   virtual int64_t size() const = 0;
   virtual int64_t label(int64_t index) const = 0;
+  /// If the labels are tags or numbers, the rows that label() counts.
+  virtual const LabelRows* label_rows() const { return nullptr; }
   /// Where the user finds the sample.
   virtual std::string name(int64_t index) const = 0;
   virtual Size frame_size() const = 0;
@@ -45,6 +47,7 @@ class ImageDataset final : public Dataset {
 
   int64_t size() const override { return std::ssize(images_->list().paths); }
   int64_t label(int64_t index) const override { return images_->list().labels[index]; }
+  const LabelRows* label_rows() const override { return images_->list().rows.get(); }
   std::string name(int64_t index) const override { return images_->list().name(index); }
   Size frame_size() const override;
   int views() const override;

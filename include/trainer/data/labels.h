@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 
 #include "trainer/data/sample_list.h"
@@ -11,6 +12,13 @@ struct LabelledSamples {
   SampleList samples;
 };
 
+enum class Split : uint8_t { kTrain, kVal, kTest };
+
+struct Splits {
+  LabelledSamples train;
+  SampleList val;
+};
+
 /// Gives each distinct label a number as it comes, until settle() makes those the classes' indices.
 class LabelNumbers {
  public:
@@ -19,13 +27,16 @@ class LabelNumbers {
   /// The classes are `classes` if there are any, else the labels in natural order. With
   /// `numbers_may_index`, a whole number that is no class's name is its index. Throws InputError.
   LabelledSamples settle(SampleList samples, ClassNames classes, bool numbers_may_index) const;
+  /// The index that settle() gives each number. `example` says where a number was found.
+  std::vector<int32_t> indices_in(ClassNames& classes, bool numbers_may_index,
+                                  const std::function<std::string(int32_t)>& example) const;
 
  private:
   std::unordered_map<std::string, int32_t> numbers_;
 };
 
-/// Moves `share` of each class out of `samples`: at least one, and never the last. The choice
-/// depends on the files' names alone.
+/// Moves `share` of each class out of `samples`: at least one, and never the last. A group stays
+/// whole. The choice depends on the names of the files or groups alone.
 SampleList hold_out(SampleList& samples, double share);
 
 /// How many samples each class has.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,8 @@ struct Findings {
   std::vector<FileGroup> duplicates;
   std::vector<FileGroup> conflicts;
   std::vector<FileGroup> leaks;
+  /// Those in the test split and another. Unset without a test split.
+  std::optional<std::vector<FileGroup>> test_leaks{};
 };
 
 /// Prints the first few of each kind, and writes all to `table`.

@@ -19,6 +19,7 @@ struct ScoredSamples {
 };
 
 /// Keeps the best model's confusions and most confident mistakes in mistakes.json, for the report.
+/// Release 0.1's, in compat.
 void write_mistakes(const fs::path& folder, int epoch, const ScoredSamples& samples);
 
 struct ReportedRun {
@@ -26,6 +27,7 @@ struct ReportedRun {
   std::span<const EpochRecord> history;
   const BestModel& best;
   std::span<const std::string> classes;
+  std::vector<std::string> scores{"top1", "top5"};
 };
 
 /// Rewrites report.html, which needs no other file and no network.

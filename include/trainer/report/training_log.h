@@ -15,6 +15,8 @@ class TrainingLog {
     int epochs = 0;
     int64_t updates_per_epoch = 0;
     bool show_bar = true;
+    /// A score to show for each epoch, besides the headline ones.
+    std::string metric{};
   };
 
   class Epoch {
@@ -34,7 +36,7 @@ class TrainingLog {
     ProgressBar bar_;
   };
 
-  explicit TrainingLog(Options options) : options_(options) {}
+  explicit TrainingLog(Options options) : options_(std::move(options)) {}
 
   void summarize(const EpochRecord& record, bool best);
   static void finish(const BestModel& best, const fs::path& folder);

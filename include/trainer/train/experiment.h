@@ -1,0 +1,54 @@
+#pragma once
+
+#include "trainer/checkpoint/snapshot_store.h"
+#include "trainer/data/loader.h"
+#include "trainer/train/learner.h"
+
+namespace trainer {
+
+struct Evaluator;
+struct Setup;
+struct Specs;
+
+/// Everything that a training run needs, built from its config and set to where the run stands.
+/// Bad input is refused before the run's files are touched.
+class Experiment {
+  std::shared_ptr<Setup> setup_;
+
+ public:
+  Experiment(const Config& settings, const Launch& launch);
+
+  const Specs& specs() const;
+  Evaluator evaluator(std::function<bool()> should_stop) const;
+
+  /// This rank's batches for the rest of an epoch.
+  Plans plans_from(Position position) const;
+
+  /// Whether rank 0 has this file of scores from where the run stands. Every rank must ask.
+  bool has_current(const fs::path& scores) const;
+  /// Ends a run that has a test split: scores the best weights on it, into test.json and
+  /// predictions.csv.
+  void final_test(const std::function<bool()>& should_stop);
+
+  /// Every key as it takes effect, for the record.
+  Config config;
+  Runtime runtime;
+
+ private:
+  Descriptor lock_;
+
+ public:
+  RunState state;
+  BatchLayout layout;
+  Sampling sampling;
+  Loader train_loader;
+  Loader val_loader;
+  Learner learner;
+  /// Only rank 0 uses it.
+  SnapshotStore store;
+
+ private:
+  void go_to_start();
+};
+
+}  // namespace trainer

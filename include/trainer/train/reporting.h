@@ -1,0 +1,14 @@
+#pragma once
+
+#include "trainer/checkpoint/run_state.h"
+#include "trainer/core/files.h"
+
+namespace trainer {
+
+/// Rewrites every result file that follows from where a run stands.
+void write_results(const fs::path& folder, const RunState& state);
+
+/// Rewrites report.html from the last epoch's snapshot, and returns its path.
+fs::path rewrite_report(const fs::path& folder);
+
+}  // namespace trainer

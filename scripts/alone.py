@@ -1,0 +1,74 @@
+"""Checks that each source and header compiles alone, which a unity build does not show."""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+FOLDERS = [ROOT / name for name in ("include", "src", "tests")]
+# These are precompiled, but only for the files that include them anyway, so no omission is hidden.
+SLOW = ("ATen/ATen.h", "torch/nn/module.h", "nlohmann/json.hpp", "gmock/gmock.h", "CLI/CLI.hpp")
+
+
+@cache
+def slow_includes(file: Path) -> frozenset[str]:
+    found: set[str] = set()
+    for name in re.findall(r'^#include ["<](.+)[">]', file.read_text(), re.MULTILINE):
+        own = [folder / name for folder in FOLDERS if (folder / name).is_file()]
+        found |= slow_includes(own[0]) if own else {name} & set(SLOW)
+    return frozenset(found)
+
+
+def compiler(commands: list[dict[str, str]]) -> list[str]:
+    """With the folders and definitions of all targets."""
+    lines = (re.findall(r"(?<= )(?:-isystem |-I|-D)\S+", entry["command"]) for entry in commands)
+    flags = dict.fromkeys(flag for line in lines for flag in line)
+    program = next(word for word in commands[0]["command"].split() if word.endswith("++"))
+    return [program, "-std=c++20", "-w", *shlex.split(" ".join(flags))]
+
+
+def united_sources(commands: list[dict[str, str]], build: Path) -> set[Path]:
+    units = (Path(entry["file"]) for entry in commands if "/Unity/" in entry["file"])
+    names = (name for unit in units for name in re.findall(r'#include "(.+)"', unit.read_text()))
+    return {next(p for p in (ROOT / name, build / name) if p.exists()) for name in names}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    build = parser.parse_args().build.resolve()
+    commands = json.loads((build / "compile_commands.json").read_text())
+    headers = {header for folder in FOLDERS for header in folder.rglob("*.h")}
+    files = sorted(headers | united_sources(commands, build))
+    command = compiler(commands)
+    jobs = int(os.environ.get("TRAINER_JOBS", len(os.sched_getaffinity(0))))
+
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(jobs) as pool:
+
+        def precompile(names: frozenset[str]) -> list[str]:
+            header = Path(scratch, f"{hash(names)}.h")
+            header.write_text("".join(f"#include <{name}>\n" for name in sorted(names)))
+            options = ["-fpch-instantiate-templates", "-xc++-header", str(header)]
+            subprocess.run([*command, *options, "-o", f"{header}.pch"], check=True)
+            return ["-include-pch", f"{header}.pch"]
+
+        def errors_of(file: Path) -> str:
+            options = [*precompiled[slow_includes(file)], "-fsyntax-only", "-xc++", str(file)]
+            result = subprocess.run([*command, *options], capture_output=True, text=True)
+            return result.stderr if result.returncode else ""
+
+        kinds = set(map(slow_includes, files))
+        precompiled = dict(zip(kinds, pool.map(precompile, kinds), strict=True))
+        sys.exit("".join(pool.map(errors_of, files)) or None)
+
+
+if __name__ == "__main__":
+    main()

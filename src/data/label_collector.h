@@ -1,0 +1,44 @@
+#pragma once
+
+#include "data/label_rows.h"
+#include "data/table_columns.h"
+
+namespace trainer {
+
+/// Turns the label cells of a table's rows into labels of the format's kind.
+class LabelCollector {
+ public:
+  /// Throws InputError, as all of these do.
+  LabelCollector(const FileTable& table, const TableFormat& format, ClassNames classes);
+
+  /// Whether any of the row's label cells is filled in.
+  bool has_label(const TableRow& row) const;
+  /// Whether its cells suit the table. Only tags may spill over its last column.
+  bool fits(const TableRow& row) const;
+  /// Returns the row's entry for SampleList::labels.
+  int32_t add(const TableRow& row);
+  /// Takes the samples of all the rows that were added.
+  LabelledSamples finish(SampleList samples);
+
+ private:
+  enum class Form : uint8_t { kClass, kTagCell, kFlags, kNumbers };
+
+  int32_t number_of(const std::string& label, int line);
+  void add_flag(const TableRow& row, int32_t index);
+  void add_number(const TableRow& row, int32_t index);
+  [[noreturn]] void refuse(const TableRow& row, int32_t index, std::string_view expected) const;
+  void name_columns();
+
+  const FileTable& table_;
+  const TableFormat& format_;
+  ClassNames classes_;
+  std::vector<size_t> columns_;
+  Form form_;
+  LabelNumbers numbers_;
+  /// Where each of those numbers first came.
+  std::vector<int> first_lines_;
+  LabelRows rows_;
+  int32_t added_ = 0;
+};
+
+}  // namespace trainer

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "trainer/data/labels.h"
+
+// The splits that we make. hold_out() is in labels.h.
+namespace trainer {
+
+/// What splits and balanced sampling keep in proportion: each sample's class, or its rarest tag.
+/// It is -1 for a sample without either.
+std::vector<int32_t> strata_of(const SampleList& samples);
+
+/// Moves one of `folds` parts out of `samples`. The parts are as alike in size and classes as whole
+/// groups allow, and depend on the names of the files or groups alone.
+SampleList hold_out_fold(SampleList& samples, int folds, int fold);
+
+/// The groups that both have, in order.
+std::vector<std::string> shared_groups(const SampleList& first, const SampleList& second);
+
+}  // namespace trainer

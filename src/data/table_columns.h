@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+
+#include "data/label_table.h"
+#include "trainer/core/table.h"
+
+namespace trainer {
+
+using Cells = std::vector<std::string>;
+
+/// The first of `headings` that the header has, whatever its case, spaces and underscores.
+std::optional<size_t> column_headed(const Cells& header, const Cells& headings);
+/// The column with a usual name for labels.
+std::optional<size_t> label_column_in(const Cells& header);
+
+/// A table's header and paths, and its rows from the first sample on.
+class FileTable {
+ public:
+  /// Passes over a title and a header. Throws InputError.
+  FileTable(std::string_view text, fs::path origin, const TableFormat& format);
+
+  /// Its cells are padded to the table's width.
+  std::optional<TableRow> next();
+  /// The column that `key` names. Throws InputError.
+  size_t column_named(const std::string& heading, std::string_view key) const;
+  /// Those with labels, in the order of `classes` if those are headings. Throws InputError.
+  std::vector<size_t> label_columns(const TableFormat& format, const ClassNames& classes) const;
+  /// All but those of the paths, groups and splits, and pandas' index.
+  std::vector<size_t> other_columns(const TableFormat& format) const;
+
+  const fs::path& origin() const { return origin_; }
+  /// Empty if there is none.
+  const Cells& header() const { return header_; }
+  size_t width() const { return width_; }
+  size_t path_column() const { return path_column_; }
+  char separator() const { return reader_.separator(); }
+
+ private:
+  std::optional<TableRow> next_record();
+  std::vector<size_t> columns_matching(const Cells& patterns) const;
+
+  TableReader reader_;
+  fs::path origin_;
+  Media media_;
+  Cells header_;
+  size_t width_ = 0;
+  size_t path_column_ = 0;
+  int first_line_ = 0;
+};
+
+}  // namespace trainer

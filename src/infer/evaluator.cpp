@@ -1,0 +1,149 @@
+#include "infer/evaluator.h"
+
+#include <numeric>
+
+#include "data/targets.h"
+#include "models/layers/fusion.h"
+#include "setup/loaders.h"
+#include "trainer/device/device.h"
+#include "trainer/report/progress.h"
+
+namespace trainer {
+namespace {
+
+// How many outputs are kept for the scores that need all of them.
+constexpr int64_t kMostOutputsEachEpoch = 1 << 24;
+constexpr int64_t kMostOutputs = 1 << 28;
+
+// The digests of a split. Each rank fills in its own samples, so a sum brings them together.
+class DigestTable {
+ public:
+  explicit DigestTable(int64_t samples) : readable_(at::zeros({samples}, at::kInt)) {}
+
+  void add(const std::vector<int64_t>& samples, at::Tensor digests) {
+    waiting_samples_.insert(waiting_samples_.end(), samples.begin(), samples.end());
+    const int64_t width = digests.size(1);
+    waiting_.push_back(std::move(digests));
+    if (std::ssize(waiting_samples_) * width > kMostOutputsEachEpoch) fetch();
+  }
+
+  Scored finish(const Group& group) {
+    fetch();
+    const at::Tensor rows = at::scalar_tensor(table_.defined() ? table_.size(0) : 0, at::kLong);
+    group.max(rows);  // a rank may have had no sample
+    if (!table_.defined()) table_ = at::zeros({rows.item<int64_t>(), readable_.numel()});
+    if (table_.numel() > 0) group.sum(table_);
+    group.sum(readable_);
+    const at::Tensor samples = readable_.nonzero();
+    const auto* first = samples.const_data_ptr<int64_t>();
+    return {table_, {}, {first, first + samples.numel()}};
+  }
+
+ private:
+  // Rarely, since it waits for the device.
+  void fetch() {
+    if (waiting_.empty()) return;
+    const at::Tensor digests = at::cat(std::exchange(waiting_, {})).cpu();
+    const at::Tensor samples = at::tensor(std::exchange(waiting_samples_, {}));
+    if (!table_.defined()) table_ = at::zeros({digests.size(1), readable_.numel()});
+    table_.index_copy_(1, samples, digests.t());
+    readable_.index_fill_(0, samples, 1);
+  }
+
+  at::Tensor table_;
+  at::Tensor readable_;
+  std::vector<int64_t> waiting_samples_;
+  std::vector<at::Tensor> waiting_;
+};
+
+at::Tensor all_targets(const Dataset& dataset) {
+  std::vector<int64_t> labels(dataset.size());
+  for (int64_t i = 0; i < dataset.size(); ++i) labels[i] = dataset.label(i);
+  return targets_of(dataset, labels, at::kCPU).view({dataset.size(), -1}).t().contiguous();
+}
+
+Evaluation judge(const Task& task, const Scored& scored) {
+  Evaluation evaluation{
+      .scores = {.loss = task.score("loss", scored), .samples = std::ssize(scored.samples)},
+      .actual = {},
+      .predicted = {},
+      .correct = {},
+      .thresholds = scored.thresholds};
+  for (const std::string& name : find_task(task.spec().name).scores)
+    evaluation.scores.set(name, task.score(name, scored));
+  task.detail(scored, evaluation);
+  return evaluation;
+}
+
+// Ranks on different processors might round differently, and then disagree on the best epoch.
+Evaluation from_rank_0(const Group& group, const Evaluation& evaluation) {
+  if (group.size() == 1) return evaluation;
+  std::string bytes;
+  Json::to_cbor(evaluation, bytes);  // which, unlike text, keeps NaN
+  return Json::from_cbor(group.broadcast(std::move(bytes)));
+}
+
+}  // namespace
+
+at::Tensor run_model(Classifier& model, const Task& task, const Batch& batch,
+                     const Runtime& runtime) {
+  if (model.is_training()) model.eval();
+  const at::NoGradGuard no_grad;
+  const Autocast autocast(runtime.device, runtime.amp_dtype);
+  at::Tensor outputs = model.forward(batch.images).to(at::kFloat);
+  if (batch.views == 1) return outputs;
+  return task.merge_views(outputs.unflatten(0, {batch.views, -1}), batch.images.dim() == 5);
+}
+
+std::optional<Verdict> Evaluator::operator()(Classifier& model, const Task& task, Loader& loader,
+                                             Use use) const {
+  const Group& group = runtime.group;
+  const Dataset& dataset = loader.dataset();
+  const int64_t samples = dataset.size();
+  const int64_t room =
+      use == Use::kTest || metric == EvalMetric::kAuroc ? kMostOutputs : kMostOutputsEachEpoch;
+  DigestTable table(samples);
+  ProgressBar bar("evaluating", samples, group.is_main());
+  InferenceWeights packed;
+  const InferenceWeights::InUse in_use(packed);
+  Loader::Stream stream = loader.stream(
+      evaluation_plans(samples, {evaluation_batch(loading, dataset), group.rank(), group.size()}));
+  while (const std::optional<HostBatch> loaded = stream.next()) {
+    if (should_stop()) return std::nullopt;
+    if (bar.due()) bar.draw(loaded->plan.position, "samples");
+    if (loaded->size() == 0) continue;
+    const Batch batch = runtime.upload(*loaded, runtime.input_dtype);
+    const at::Tensor outputs = run_model(model, task, batch, runtime);
+    table.add(loaded->plan.indices,
+              task.digest(outputs, batch.targets.labels.narrow(0, 0, loaded->size()),
+                          /*whole=*/samples * outputs.size(1) <= room));
+  }
+
+  Verdict verdict{{}, table.finish(group)};
+  auto& [evaluation, scored] = verdict;
+  const int64_t unreadable = samples - std::ssize(scored.samples);
+  loader.check_unreadable(unreadable);
+  if (unreadable == samples)
+    throw InputError("none of the {} evaluation samples is readable", samples);
+  if (group.is_main()) {
+    scored.targets = all_targets(dataset);
+    scored.thresholds = use == Use::kTest ? task.spec().thresholds : task.choose_thresholds(scored);
+    evaluation = judge(task, scored);
+    evaluation.scores.unreadable = unreadable;
+    if (use == Use::kTest) add_intervals(task, scored, evaluation.scores);
+  }
+  evaluation = from_rank_0(group, evaluation);
+  return verdict;
+}
+
+void Evaluator::add_intervals(const Task& task, const Scored& scored, Scores& scores) const {
+  NamedScores all = scores.all();
+  all.emplace_back("loss", scores.loss);
+  for (const auto& [name, value] : all) {
+    const bool wanted =
+        name == name_of(metric) || (name != "auroc" && name != "ece" && name != "loss");
+    if (wanted && std::isfinite(value)) scores.intervals[name] = task.interval(name, value, scored);
+  }
+}
+
+}  // namespace trainer

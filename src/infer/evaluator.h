@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "setup/specs.h"
+#include "task/task.h"
+#include "trainer/data/loader.h"
+#include "trainer/setup/runtime.h"
+
+namespace trainer {
+
+/// Each sample's float32 outputs, with its views merged, in evaluation mode and without gradients.
+at::Tensor run_model(Classifier& model, const Task& task, const Batch& batch,
+                     const Runtime& runtime);
+
+struct Verdict {
+  /// The same on all ranks.
+  Evaluation evaluation;
+  /// Only rank 0 has its targets.
+  Scored scored;
+};
+
+/// Scores models on splits, which the ranks share out. All ranks must make the same calls.
+struct Evaluator {
+  enum class Use : uint8_t {
+    /// After an epoch: chooses the thresholds, and spares what is costly unless it is the metric.
+    kValidation,
+    /// Once: takes the thresholds as they are, and gives all scores with their intervals.
+    kTest,
+  };
+
+  /// Nothing if `should_stop` says so.
+  std::optional<Verdict> operator()(Classifier& model, const Task& task, Loader& loader,
+                                    Use use) const;
+  /// On rank 0.
+  void add_intervals(const Task& task, const Scored& scored, Scores& scores) const;
+
+  const Runtime& runtime;
+  const LoaderSpec& loading;
+  EvalMetric metric;
+  /// All ranks ask equally often.
+  std::function<bool()> should_stop = [] { return false; };
+};
+
+}  // namespace trainer

@@ -1,0 +1,54 @@
+#include "infer/testing.h"
+
+#include <spdlog/spdlog.h>
+
+#include "setup/loaders.h"
+#include "trainer/core/table.h"
+
+namespace trainer {
+namespace {
+
+void write_table(const fs::path& path, const Task& task, const Scored& scored,
+                 const SampleList& samples) {
+  AtomicFile file(path);
+  file.write(fmt::format("path,{}\n", task.table_header()));
+  std::string rows;
+  for (int64_t i = 0; i < std::ssize(samples.paths); ++i) {
+    rows += fmt::format("{},{}\n", csv_text(samples.paths[i]),
+                        task.table_row(scored, i, std::ranges::binary_search(scored.samples, i)));
+    if (rows.size() > 1 << 20) file.write(std::exchange(rows, {}));
+  }
+  file.write(rows);
+  file.commit();
+}
+
+}  // namespace
+
+std::optional<Evaluation> test_model(Classifier& model, const Task& task, const SampleList& samples,
+                                     const Evaluator& evaluator, Runtime& runtime,
+                                     const fs::path& file) {
+  const LoaderSpec& loading = evaluator.loading;
+  if (loading.video) {
+    spdlog::info("Testing {} videos in {} segments x {} crops", samples.paths.size(),
+                 loading.test_segments, loading.test_crops);
+  }
+  Loader loader = test_loader(loading, runtime, samples);
+  const std::optional<Verdict> verdict = evaluator(model, task, loader, Evaluator::Use::kTest);
+  if (!verdict) return std::nullopt;
+  if (runtime.group.is_main() && !file.empty()) write_table(file, task, verdict->scored, samples);
+  note_absent_classes(verdict->evaluation, task.spec());
+  return verdict->evaluation;
+}
+
+void note_absent_classes(const Evaluation& evaluation, const TaskSpec& task) {
+  const auto counts =
+      std::span(evaluation.actual).first(std::min(evaluation.actual.size(), task.classes.size()));
+  const auto first = std::ranges::find(counts, 0);
+  if (first == counts.end()) return;
+  spdlog::info(
+      "{} of the {} classes, such as '{}', have no sample in this split, and are left out of the "
+      "scores that average over its classes",
+      std::ranges::count(counts, 0), counts.size(), task.classes[first - counts.begin()]);
+}
+
+}  // namespace trainer

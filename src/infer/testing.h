@@ -1,0 +1,16 @@
+#pragma once
+
+#include "infer/evaluator.h"
+
+namespace trainer {
+
+/// Scores a model once, videos in all their test views. Rank 0 writes each sample's prediction to
+/// `file`, unless that is empty. Nothing if the evaluator is told to stop.
+std::optional<Evaluation> test_model(Classifier& model, const Task& task, const SampleList& samples,
+                                     const Evaluator& evaluator, Runtime& runtime,
+                                     const fs::path& file);
+
+/// Warns of the classes that the means of an evaluation leave out.
+void note_absent_classes(const Evaluation& evaluation, const TaskSpec& task);
+
+}  // namespace trainer

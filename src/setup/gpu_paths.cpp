@@ -1,0 +1,136 @@
+#include "setup/gpu_paths.h"
+
+#include <spdlog/spdlog.h>
+
+#include "device/accelerator.h"
+#include "setup/memory.h"
+#include "setup/trials.h"
+#include "trainer/core/files.h"
+
+namespace trainer {
+namespace {
+
+constexpr const char* kChoicesFile = "fast_paths.json";
+
+constexpr auto kGpuPaths = std::to_array<std::pair<FastPath, const char*>>({
+    {FastPath::kBatchNorm, "batch_norm"},
+    {FastPath::kLayerNorm, "layer_norm"},
+    {FastPath::kGelu, "gelu"},
+    {FastPath::kAggregation, "aggregation"},
+    {FastPath::kChannelGate, "squeeze_excite"},
+    {FastPath::kUpload, "upload"},
+    {FastPath::kUpdate, "update"},
+});
+
+bool goes_by_timing(const ComputeSpec& compute) {
+  return compute.fast_kernels && !compute.deterministic;
+}
+
+at::ScalarType compute_type(const ComputeSpec& compute) {
+  return compute.autocast_type().value_or(at::kFloat);
+}
+
+// What a timing holds for.
+std::string circumstances(const ComputeSpec& compute, at::Device device) {
+  return fmt::format("{}, {}, {}", accelerator::facts_of(device).name,
+                     c10::toString(compute_type(compute)), compute.optimizer);
+}
+
+Json earlier_choices(const ComputeSpec& compute, at::Device device) {
+  const fs::path file = compute.folder / kChoicesFile;
+  if (!fs::exists(file)) return Json::object();
+  const Json stored = Json::parse(read_file(file, 1 << 20), nullptr, /*allow_exceptions=*/false);
+  if (!stored.is_object() || !std::ranges::all_of(stored.value("paths", Json()), &Json::is_boolean))
+    throw InputError("{} is not as trainer wrote it; delete it to time the paths again", file);
+  return stored.value("timed_on", Json()) == circumstances(compute, device)
+             ? stored.value("paths", Json())
+             : Json::object();
+}
+
+// Times as fast as LibTorch. Unset if other programs have left too little memory to tell.
+std::optional<double> speedup_of(FastPath path, const std::vector<Trial>& trials,
+                                 at::Device device) {
+  double plain = 0;
+  double fast = 0;
+  try {
+    for (const Trial& trial : trials) {
+      if (trial.path != path) continue;
+      plain += time_trial(trial, Trial::Side::kPlain, device);
+      fast += time_trial(trial, Trial::Side::kFast, device);
+    }
+  } catch (const std::exception& error) {
+    if (!is_out_of_memory(error)) throw;
+    return std::nullopt;
+  }
+  return plain / fast;
+}
+
+void drop_slow_paths(const ComputeSpec& compute, at::Device device) {
+  const Json earlier = earlier_choices(compute, device);
+  const std::vector<Trial> trials = trials_for(device, compute_type(compute), compute.optimizer);
+  std::vector<std::string> timings;
+  for (const auto& [path, name] : kGpuPaths) {
+    if (!uses(path)) continue;
+    if (earlier.contains(name)) {
+      set_fast_path(path, earlier[name].get<bool>());
+    } else if (const std::optional<double> speedup = speedup_of(path, trials, device)) {
+      set_fast_path(path, *speedup > 1);
+      timings.push_back(fmt::format("{} {:.2f}", name, *speedup));
+    }
+  }
+  if (!timings.empty()) spdlog::info("Times as fast as LibTorch: {}", fmt::join(timings, ", "));
+}
+
+// Ranks that took different paths would round differently, or call different collectives.
+void agree_on_paths(ComputeSpec& compute, const Group& group) {
+  std::vector<int> off;
+  off.reserve(kGpuPaths.size() + 1);
+  for (const auto& entry : kGpuPaths) off.push_back(uses(entry.first) ? 0 : 1);
+  off.push_back(compute.cuda_graph ? 0 : 1);
+  group.max(at::from_blob(off.data(), {std::ssize(off)}, at::kInt));
+  for (size_t i = 0; i < kGpuPaths.size(); ++i) set_fast_path(kGpuPaths[i].first, off[i] == 0);
+  compute.cuda_graph = off.back() == 0;
+}
+
+}  // namespace
+
+void drop_faulty_paths(ComputeSpec& compute, at::Device device) {
+  std::vector<Trial> trials = trials_for(device, compute_type(compute), compute.optimizer);
+  if (compute.cuda_graph && !device.is_cpu()) trials.push_back(graph_trial(device));
+  for (const Trial& trial : trials) {
+    if (trial.path && !uses(*trial.path)) continue;
+    const PathCheck check = judge(trial);
+    if (check.passed()) continue;
+    spdlog::warn(
+        "the fast path '{}' failed its check on this device ({}), so the plain one is used. Please "
+        "report this",
+        check.name,
+        check.failure.empty() ? fmt::format("off by {:.2g}", check.error) : check.failure);
+    if (trial.path) {
+      set_fast_path(*trial.path, false);
+    } else {
+      compute.cuda_graph = false;
+    }
+  }
+}
+
+void choose_gpu_paths(ComputeSpec& compute, at::Device device, const Group& group) {
+  drop_faulty_paths(compute, device);
+  if (goes_by_timing(compute) && group.is_main()) drop_slow_paths(compute, device);
+  accelerator::trim_memory(device);
+  agree_on_paths(compute, group);
+  std::vector<const char*> on;
+  std::vector<const char*> off;
+  for (const auto& [path, name] : kGpuPaths) (uses(path) ? on : off).push_back(name);
+  spdlog::info("Fast paths: {}{}", on.empty() ? "none" : fmt::format("{}", fmt::join(on, ", ")),
+               on.empty() || off.empty() ? "" : fmt::format("; not {}", fmt::join(off, ", ")));
+}
+
+void save_gpu_paths(const ComputeSpec& compute, at::Device device) {
+  if (device.is_cpu() || !goes_by_timing(compute)) return;
+  Json choices{{"timed_on", circumstances(compute, device)}, {"paths", Json::object()}};
+  for (const auto& [path, name] : kGpuPaths) choices["paths"][name] = uses(path);
+  write_atomically(compute.folder / kChoicesFile, choices.dump(2) + '\n');
+}
+
+}  // namespace trainer

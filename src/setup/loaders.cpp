@@ -1,0 +1,115 @@
+#include "setup/loaders.h"
+
+#include "data/splitting.h"
+#include "trainer/core/system.h"
+
+namespace trainer {
+namespace {
+
+std::optional<CacheOptions> cache_options(const LoaderSpec& spec, const Runtime& runtime,
+                                          const SampleList& images, std::string_view use) {
+  if (spec.cache == CacheKind::kUnset) return std::nullopt;
+  const auto [upright, max_pixels, shrink_to] = spec.decode;
+  CacheOptions options{
+      .budget = spec.cache_bytes,
+      .contents = fmt::format("{}, EXIF {}, shrunk to {}, up to {} pixels", fingerprint(images),
+                              upright, shrink_to, max_pixels)};
+  options.temporary = spec.cache == CacheKind::kMemory;
+  if (options.temporary && runtime.group.size() == 1) return options;
+  // By host, since a file on a network is no shared memory.
+  options.file =
+      (options.temporary ? shared_memory_folder() : spec.cache_folder) /
+      fmt::format("{}-{}-{:08x}.pixels", use, host_name(), checksum(images.root.string()));
+  return options;
+}
+
+std::shared_ptr<const ImageSource> image_source(const LoaderSpec& spec, const Runtime& runtime,
+                                                SampleList images, std::string_view use) {
+  const std::optional<CacheOptions> cache = cache_options(spec, runtime, images, use);
+  return std::make_shared<ImageSource>(std::move(images), spec.decode, cache);
+}
+
+Loader scoring_loader(const LoaderSpec& spec, Runtime& runtime,
+                      std::shared_ptr<const Dataset> dataset) {
+  return {
+      std::move(dataset), runtime.loader_threads, {.device = runtime.device}, spec.max_unreadable};
+}
+
+std::shared_ptr<const Dataset> training_dataset(const LoaderSpec& spec, const Runtime& runtime,
+                                                SampleList samples) {
+  const TrainTransform& augmented = spec.train;
+  if (spec.video)
+    return std::make_shared<VideoDataset>(std::move(samples), *spec.video, augmented,
+                                          spec.clips_per_decode);
+  const auto images = image_source(spec, runtime, std::move(samples), "train");
+  if (spec.augments) return std::make_shared<ImageDataset>(images, augmented);
+  const EvalTransform plain{augmented.size, 1,
+                            augmented.canvas.interpolation.value_or(Interpolation::kBilinear),
+                            augmented.mode, augmented.canvas.fill};
+  return std::make_shared<ImageDataset>(images, plain);
+}
+
+}  // namespace
+
+BatchLayout checked_layout(const SolverSpec& solver, const Group& group, int64_t samples) {
+  const BatchLayout layout{solver.batch_size, group.rank(), group.size(), solver.accumulation};
+  if (samples < layout.global_batch()) {
+    solver.origins.refuse("data_loader.batch_size",
+                          "one update takes {} images ({} x {} ranks x {} accumulation steps), "
+                          "but there are only {} training images; lower it",
+                          layout.global_batch(), layout.batch_size, layout.ranks,
+                          layout.accumulation, samples);
+  }
+  return layout;
+}
+
+Sampling sampling_of(const LoaderSpec& spec, const SampleList& train) {
+  Sampling result{.repeats = spec.repeats};
+  if (!spec.balanced) return result;
+  std::map<int32_t, std::vector<int64_t>> members;
+  for (int64_t i = 0; const int32_t stratum : strata_of(train)) members[stratum].push_back(i++);
+  for (auto& [stratum, indices] : members) result.classes.push_back(std::move(indices));
+  if (train.rows && result.classes.size() == 1) result.classes.clear();
+  return result;
+}
+
+CollateOptions collate_options_for(const LoaderSpec& spec, at::Device device) {
+  CollateOptions options = spec.collate;
+  options.device = device;
+  options.mix_on_device = !device.is_cpu();
+  return options;
+}
+
+Loader training_loader(const LoaderSpec& spec, Runtime& runtime, SampleList samples) {
+  return {training_dataset(spec, runtime, std::move(samples)), runtime.loader_threads,
+          collate_options_for(spec, runtime.device), spec.max_unreadable};
+}
+
+Loader evaluation_loader(const LoaderSpec& spec, Runtime& runtime, SampleList samples) {
+  if (spec.video) {
+    return scoring_loader(
+        spec, runtime,
+        std::make_shared<VideoDataset>(std::move(samples), *spec.video, VideoViews{spec.eval}));
+  }
+  return scoring_loader(spec, runtime,
+                        std::make_shared<ImageDataset>(
+                            image_source(spec, runtime, std::move(samples), "val"), spec.eval));
+}
+
+Loader test_loader(const LoaderSpec& spec, Runtime& runtime, SampleList samples) {
+  if (spec.video) {
+    const VideoViews views{spec.eval, spec.test_segments, spec.test_crops};
+    return scoring_loader(spec, runtime,
+                          std::make_shared<VideoDataset>(std::move(samples), *spec.video, views));
+  }
+  return scoring_loader(
+      spec, runtime,
+      std::make_shared<ImageDataset>(std::make_shared<ImageSource>(std::move(samples), spec.decode),
+                                     spec.eval));
+}
+
+int64_t evaluation_batch(const LoaderSpec& spec, const Dataset& dataset) {
+  return std::max(spec.evaluation_views / dataset.views(), 1);
+}
+
+}  // namespace trainer

@@ -1,0 +1,114 @@
+#include "setup/trained.h"
+
+#include <spdlog/spdlog.h>
+
+#include "config/model_keys.h"
+#include "setup/model.h"
+#include "setup/model_source.h"
+#include "setup/translate.h"
+
+namespace trainer {
+namespace {
+
+// The stored values are read as keys are, and so are checked as the user's would be.
+ModelSpec stored_spec(const Json& stored) {
+  Config keys;
+  inherit(keys, stored);
+  ModelSpec spec = model_spec(keys);
+  spec.origins = {};
+  return spec;
+}
+
+TeacherSpec find_teacher(const Config::Distill& keys, const ModelSpec& student) {
+  fs::path file = weights_in(keys.teacher_checkpoint);
+  Trained trained = file.empty() ? Trained{} : open_trained(file, {}, "");
+  ModelSpec asked{.name = keys.kd_model_name};
+  asked.options.video = student.options.video;
+  if (!trained.model.is_null()) {
+    if (trained.model.value("scripted", false) && keys.teacher_torchscript.empty())
+      throw InputError(
+          "its snapshot is of a scripted model; name that in distill.teacher_torchscript");
+    asked = stored_spec(trained.model);
+    if (!keys.kd_model_name.empty() && keys.kd_model_name != asked.name)
+      spdlog::warn("the teacher's snapshot is of {}, not of {}", asked.name, keys.kd_model_name);
+  }
+  asked.script = keys.teacher_torchscript;
+  asked.weights = {.pretrained = file.empty() && asked.script.empty(), .pretrained_path = file};
+  // Whatever its file says, it must take the student's images.
+  asked.input.channels = student.input.channels;
+  asked.input.size = student.input.size;
+  asked.input.frames = student.input.frames;
+
+  ModelSpec model = complete_model(std::move(asked));
+  if (file.empty() && !(file = initial_weights_file(model.weights)).empty())
+    trained = open_trained(file, {}, "");
+  if (model.options.num_classes == 0)
+    model.options.num_classes = count_outputs(model, trained.weights.tensors);
+  return {std::move(model), trained.task.value_or(TaskSpec{.name = "", .classes = trained.classes}),
+          file, keys.teacher_step};
+}
+
+}  // namespace
+
+Trained open_trained(const fs::path& file, std::optional<bool> ema, const std::string& model_key) {
+  const Snapshot snapshot = load_snapshot(file, model_key);
+  Trained trained{choose_weights(file, snapshot, ema)};
+  if (!snapshot.from_trainer) {
+    CardOutputs card = outputs_beside(file);
+    return {std::move(trained.weights),
+            {},
+            std::move(card.task),
+            std::move(card.classes),
+            std::move(card.scale)};
+  }
+  trained.model = snapshot.state.model;
+  trained.classes = snapshot.state.classes;
+  try {
+    trained.task =
+        TaskSpec::from(snapshot.state.task, trained.classes, ema.value_or(snapshot.prefers_ema()));
+    trained.scale = trained.task->scale;
+  } catch (const InputError& error) {
+    throw InputError("cannot use {}: {}", file, error.what());
+  }
+  return trained;
+}
+
+std::shared_ptr<Classifier> load_trained(const ModelSpec& spec, const TaskSpec& task,
+                                         const Trained& trained, const Runtime& runtime) {
+  std::shared_ptr<Classifier> model = build_model(spec, runtime);
+  model->eval();
+  const FileWeights& weights = trained.weights;
+  if (weights.file.empty()) return model;
+  StateDict fitted = fit_weights(spec, weights, *model, Head::kMustFit);
+  // Standardised outputs keep their digits under mixed precision.
+  if (!rescale_head(spec, *model, fitted, trained.scale, task.scale))
+    throw InputError("cannot use {}: the model's head is not the one that was exported",
+                     weights.file);
+  copy_state(fitted, model->state_dict(), weights.file.string());
+  return model;
+}
+
+TeacherSpec resolve_teacher(const Config::Distill& keys, const ModelSpec& student,
+                            const TaskSpec& task) {
+  try {
+    TeacherSpec teacher = find_teacher(keys, student);
+    const int64_t outputs = teacher.model.options.num_classes;
+    if (outputs != student.options.num_classes) {
+      throw InputError("it has {} classes and the student {}; fine-tune it on this data first",
+                       outputs, student.options.num_classes);
+    }
+    const bool knows_task = !teacher.task.name.empty();
+    if (knows_task && teacher.task.name != task.name)
+      throw InputError("it was trained for {}, not for {}", teacher.task.name, task.name);
+    // Another program's card may have other words for the same classes.
+    const ClassNames& classes = teacher.task.classes;
+    if (classes != task.classes && !classes.empty() &&
+        (knows_task || std::ranges::is_permutation(classes, task.classes)))
+      throw InputError("it was trained on other classes, or in another order");
+    return teacher;
+  } catch (const InputError& error) {
+    throw InputError("the teacher is unusable: {}", error.what());
+  }
+}
+
+}  // namespace trainer

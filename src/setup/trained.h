@@ -1,0 +1,35 @@
+#pragma once
+
+#include "setup/specs.h"
+#include "trainer/setup/runtime.h"
+#include "trainer/setup/weights.h"
+
+// A model that is used rather than trained: to evaluate, predict, export or teach.
+namespace trainer {
+
+/// A weight file, and what it says of itself.
+struct Trained {
+  /// Without a file for a script that brings its own.
+  FileWeights weights;
+  /// A snapshot's spec of its model; null for any other file.
+  Json model{};
+  /// Unset if the file does not say.
+  std::optional<TaskSpec> task{};
+  /// Empty if it does not name them.
+  ClassNames classes{};
+  /// The scale that the weights' outputs are in, which need not be the task's.
+  OutputScale scale{};
+};
+
+/// Throws InputError.
+Trained open_trained(const fs::path& file, std::optional<bool> ema, const std::string& model_key);
+
+/// In evaluation mode, with outputs in the task's scale.
+std::shared_ptr<Classifier> load_trained(const ModelSpec& spec, const TaskSpec& task,
+                                         const Trained& trained, const Runtime& runtime);
+
+/// The teacher that `keys` name, as it must be to teach this student. Throws InputError.
+TeacherSpec resolve_teacher(const Config::Distill& keys, const ModelSpec& student,
+                            const TaskSpec& task);
+
+}  // namespace trainer

@@ -1,0 +1,179 @@
+// One class for each sample.
+
+#include "task/guesses.h"
+#include "task/statistics.h"
+
+namespace trainer {
+namespace {
+
+constexpr int kCalibrationBins = 15;
+
+// The rows of a digest.
+enum Row : uint8_t { kLoss, kTop1, kTop5, kGuess, kConfidence, kLogits };
+
+Guess guess_at(const Scored& scored, int64_t sample) {
+  return {static_cast<int64_t>(Scored::row<float>(scored.digests, kGuess)[sample]),
+          Scored::row<float>(scored.digests, kConfidence)[sample]};
+}
+
+class Classification final : public Task {
+ public:
+  Classification(TaskSpec spec, const LossSpec& loss, at::Device device)
+      : Task(std::move(spec)), criterion_(loss.criterion, device) {}
+
+  at::Tensor loss(const at::Tensor& logits, const Targets& targets,
+                  const at::Tensor& taught) const override {
+    return criterion_(logits, targets, taught);
+  }
+
+  std::vector<std::string> training_score_names() const override { return {"top1", "top5"}; }
+
+  at::Tensor training_scores(const at::Tensor& logits, const Targets& targets) const override {
+    const at::Tensor ranks = (logits >= logits.gather(1, targets.labels.unsqueeze(1))).sum(1);
+    at::Tensor shares = at::stack({ranks <= 1, ranks <= 5}).to(at::kFloat).mean(1).mul_(100);
+    if (!targets.own_shares.defined()) return shares;
+    return shares.masked_fill_((targets.own_shares < 1).any(), NAN);
+  }
+
+  // A video's views give the logarithm of their mean softmax.
+  at::Tensor merge_views(const at::Tensor& logits, bool video) const override {
+    return video ? logits.log_softmax(2).logsumexp(0) - std::log(logits.size(0)) : logits.mean(0);
+  }
+
+  at::Tensor digest(const at::Tensor& logits, const at::Tensor& labels, bool whole) const override {
+    const at::Tensor top = std::get<1>(logits.topk(std::min<int64_t>(5, logits.size(1)), 1));
+    // NaN logits have an order too, but name no class.
+    const at::Tensor hits =
+        (top.eq(labels.unsqueeze(1)) & ~logits.isnan().any(1, true)).to(at::kFloat);
+    const at::Tensor facts = at::stack(
+        {at::cross_entropy_loss(logits, labels, {}, at::Reduction::None), hits.select(1, 0),
+         hits.sum(1), top.select(1, 0).to(at::kFloat), logits.softmax(1).amax(1)},
+        1);
+    return whole ? at::cat({facts, logits}, 1) : facts;
+  }
+
+  double score(std::string_view name, const Scored& scored) const override {
+    const auto count = static_cast<double>(scored.samples.size());
+    if (name == "loss") return sum_of(kLoss, scored) / count;
+    if (name == "top1") return 100 * sum_of(kTop1, scored) / count;
+    if (name == "top5") return 100 * sum_of(kTop5, scored) / count;
+    if (name == "ece") return calibration_error(scored);
+    if (name == "auroc") return auroc(scored);
+    Evaluation counts;
+    detail(scored, counts);
+    std::vector<double> shares;
+    for (size_t i = 0; i < counts.actual.size(); ++i) {
+      shares.push_back(name == "macro_f1"
+                           ? f1_score(counts.actual[i], counts.predicted[i], counts.correct[i])
+                           : percent(counts.correct[i], counts.actual[i]));
+    }
+    return mean_of_defined(shares);
+  }
+
+  std::array<double, 2> interval(std::string_view name, double value,
+                                 const Scored& scored) const override {
+    if (name.starts_with("top")) return wilson_interval(value, std::ssize(scored.samples));
+    if (name == "auroc") return Task::interval(name, value, scored);
+    Scored facts = scored;  // fewer values allow more resamples
+    facts.digests = scored.digests.narrow(0, 0, kLogits);
+    return Task::interval(name, value, facts);
+  }
+
+  void detail(const Scored& scored, Evaluation& counts) const override {
+    const auto labels = Scored::row<int64_t>(scored.targets, 0);
+    const auto guesses = Scored::row<float>(scored.digests, kGuess);
+    const auto hits = Scored::row<float>(scored.digests, kTop1);
+    const size_t classes =
+        std::max({spec().classes.size(), static_cast<size_t>(std::ranges::max(labels)) + 1,
+                  static_cast<size_t>(std::ranges::max(guesses)) + 1});
+    counts.actual = counts.predicted = counts.correct = std::vector<int64_t>(classes);
+    for (const int64_t i : scored.samples) {
+      ++counts.actual[labels[i]];
+      ++counts.predicted[static_cast<size_t>(guesses[i])];
+      if (hits[i] > 0) ++counts.correct[labels[i]];
+    }
+  }
+
+  Json review(const Scored& scored, size_t mistakes) const override {
+    const auto labels = Scored::row<int64_t>(scored.targets, 0);
+    return review_guesses(guesses_in(scored), [&](int64_t i) { return labels[i]; }, mistakes);
+  }
+
+  std::string table_header() const override { return kGuessColumns; }
+
+  std::string table_row(const Scored& scored, int64_t sample, bool readable) const override {
+    return guess_cells(Scored::row<int64_t>(scored.targets, 0)[sample],
+                       readable ? guess_at(scored, sample) : Guess{}, spec().classes);
+  }
+
+  std::string answer_header() const override { return "rank,index,label,prob"; }
+
+  Answer answer(std::span<const double> logits, size_t top) const override {
+    const at::Tensor softmax = at::tensor(at::ArrayRef(logits.data(), logits.size())).softmax(0);
+    return list_top_classes(logits, {softmax.const_data_ptr<double>(), logits.size()},
+                            spec().classes, top);
+  }
+
+ private:
+  static double sum_of(Row row, const Scored& scored) {
+    const auto values = Scored::row<float>(scored.digests, row);
+    double sum = 0;
+    for (const int64_t i : scored.samples) sum += values[i];
+    return sum;
+  }
+
+  // How far confidence is from accuracy, in bins of equal width.
+  static double calibration_error(const Scored& scored) {
+    const auto confidences = Scored::row<float>(scored.digests, kConfidence);
+    const auto hits = Scored::row<float>(scored.digests, kTop1);
+    std::array<double, kCalibrationBins> gaps{};
+    for (const int64_t i : scored.samples) {
+      const double confidence = confidences[i];
+      if (std::isnan(confidence)) return NAN;
+      const auto bin = static_cast<int>(std::ceil(confidence * kCalibrationBins)) - 1;
+      gaps.at(std::clamp(bin, 0, kCalibrationBins - 1)) += hits[i] - confidence;
+    }
+    double total = 0;
+    for (const double gap : gaps) total += std::abs(gap);
+    return 100 * total / static_cast<double>(scored.samples.size());
+  }
+
+  // Each class against the rest, by the logarithm of its probability.
+  static double auroc(const Scored& scored) {
+    const int64_t classes = scored.digests.size(0) - kLogits;
+    if (classes == 0) return NAN;
+    std::vector<at::Tensor> parts;
+    for (const at::Tensor& part : scored.digests.narrow(0, kLogits, classes).split(1024, 1))
+      parts.push_back(part.to(at::kDouble).logsumexp(0, /*keepdim=*/true));
+    const at::Tensor sums = at::cat(parts, 1);
+    const auto norms = Scored::row<double>(sums, 0);
+    const auto labels = Scored::row<int64_t>(scored.targets, 0);
+    return mean_of_defined(for_each_class(classes, [&](int64_t own) {
+      const auto logits = Scored::row<float>(scored.digests, kLogits + own);
+      std::vector<double> positives;
+      std::vector<double> negatives;
+      for (const int64_t i : scored.samples)
+        (labels[i] == own ? positives : negatives).push_back(logits[i] - norms[i]);
+      return ScoreCurve(std::move(positives), negatives).auroc();
+    }));
+  }
+
+  Criterion criterion_;
+};
+
+}  // namespace
+
+std::vector<Guess> guesses_in(const Scored& scored) {
+  std::vector<Guess> guesses(scored.digests.size(1));
+  for (const int64_t i : scored.samples) guesses[i] = guess_at(scored, i);
+  return guesses;
+}
+
+TaskEntry classification_task() {  // NOLINT(misc-use-internal-linkage): registry.cpp declares it
+  return {"classification",
+          LabelKind::kClass,
+          {"top1", "top5", "macro_f1", "balanced_accuracy", "auroc", "ece"},
+          make_as<Classification>};
+}
+
+}  // namespace trainer

@@ -1,0 +1,214 @@
+// Any number of classes for each sample.
+
+#include <fmt/ranges.h>
+
+#include <numeric>
+
+#include "loss/cell_losses.h"
+#include "task/guesses.h"
+#include "task/statistics.h"
+#include "trainer/core/table.h"
+
+namespace trainer {
+namespace {
+
+// A threshold that was fitted to fewer positives would only fit them.
+constexpr int64_t kFewestPositivesForOwnThreshold = 10;
+constexpr int64_t kMostCellsForSharedThreshold = 1 << 24;
+
+double sigmoid(double logit) { return 1 / (1 + std::exp(-logit)); }
+
+double cross_entropy_of(double logit, bool positive) {
+  const double against = positive ? -logit : logit;
+  return std::max(against, 0.0) + std::log1p(std::exp(-std::abs(against)));
+}
+
+// Calls `visit(logit, positive)` for the known cells of one class.
+template <class Visit>
+void for_known_cells(const Scored& scored, int64_t own, const Visit& visit, size_t step = 1) {
+  const auto logits = Scored::row<float>(scored.digests, own);
+  const auto tags = Scored::row<int8_t>(scored.targets, own);
+  for (size_t at = 0; at < scored.samples.size(); at += step) {
+    const int64_t i = scored.samples[at];
+    if (tags[i] >= 0) visit(logits[i], tags[i] > 0);
+  }
+}
+
+// Of the classes from `first` to `end` as one, on every `step`th sample.
+ScoreCurve curve_of(const Scored& scored, int64_t first, int64_t end, size_t step = 1) {
+  std::vector<double> positives;
+  std::vector<double> negatives;
+  for (int64_t own = first; own < end; ++own) {
+    for_known_cells(
+        scored, own,
+        [&](double logit, bool positive) { (positive ? positives : negatives).push_back(logit); },
+        step);
+  }
+  return {std::move(positives), negatives};
+}
+
+std::vector<double> along_curves(const Scored& scored, double (ScoreCurve::*score)() const) {
+  return for_each_class(scored.targets.size(0),
+                        [&](int64_t own) { return (curve_of(scored, own, own + 1).*score)(); });
+}
+
+// The threshold as a logit. Comparing those keeps apart what a sigmoid would round to 1.
+double bar_of(std::span<const double> thresholds, size_t own) {
+  return thresholds.empty() ? 0 : std::log(thresholds[own] / (1 - thresholds[own]));
+}
+
+void count_decisions(const Scored& scored, Evaluation& counts) {
+  const int64_t classes = scored.targets.size(0);
+  counts.actual = counts.predicted = counts.correct = std::vector<int64_t>(classes);
+  for (int64_t own = 0; own < classes; ++own) {
+    const double bar = bar_of(scored.thresholds, own);
+    for_known_cells(scored, own, [&](double logit, bool positive) {
+      counts.actual[own] += positive ? 1 : 0;
+      counts.predicted[own] += logit > bar ? 1 : 0;
+      counts.correct[own] += positive && logit > bar ? 1 : 0;
+    });
+  }
+}
+
+class MultiLabel final : public Task {
+ public:
+  MultiLabel(TaskSpec spec, const LossSpec& loss, at::Device device)
+      : Task(std::move(spec)), loss_(loss, device) {}
+
+  at::Tensor loss(const at::Tensor& logits, const Targets& targets,
+                  const at::Tensor& taught) const override {
+    return loss_(logits, targets, taught);
+  }
+
+  std::vector<double> choose_thresholds(const Scored& scored) const override {
+    const int64_t classes = scored.targets.size(0);
+    std::vector<double> bars = for_each_class(classes, [&](int64_t own) -> double {
+      const ScoreCurve curve = curve_of(scored, own, own + 1);
+      return curve.positives() < kFewestPositivesForOwnThreshold ? NAN : curve.best_threshold();
+    });
+    std::optional<double> shared;
+    for (double& bar : bars) {
+      if (std::isnan(bar) && !shared) {
+        const size_t step = 1 + scored.targets.numel() / kMostCellsForSharedThreshold;
+        shared = curve_of(scored, 0, classes, step).best_threshold();
+      }
+      if (std::isnan(bar)) bar = shared.value_or(NAN);
+      bar = std::isnan(bar) ? 0.5 : sigmoid(std::clamp(bar, -700.0, 30.0));
+    }
+    return bars;
+  }
+
+  double score(std::string_view name, const Scored& scored) const override {
+    if (name == "loss") return mean_loss(scored);
+    if (name == "map") return mean_of_defined(along_curves(scored, &ScoreCurve::average_precision));
+    if (name == "auroc") return mean_of_defined(along_curves(scored, &ScoreCurve::auroc));
+    Evaluation counts;
+    count_decisions(scored, counts);
+    const auto total = [](const auto& all) { return std::reduce(all.begin(), all.end()); };
+    if (name == "micro_f1")
+      return f1_score(total(counts.actual), total(counts.predicted), total(counts.correct));
+    return mean_of_defined(for_each_class(std::ssize(counts.actual), [&](int64_t own) {
+      return f1_score(counts.actual[own], counts.predicted[own], counts.correct[own]);
+    }));
+  }
+
+  void detail(const Scored& scored, Evaluation& evaluation) const override {
+    count_decisions(scored, evaluation);
+    evaluation.by_class["ap"] = along_curves(scored, &ScoreCurve::average_precision);
+  }
+
+  // A sample's worst mistake is the class that is furthest on the wrong side of its threshold.
+  Json review(const Scored& scored, size_t mistakes) const override {
+    std::vector<double> worst(scored.targets.size(1), NAN);
+    for (int64_t own = 0; own < scored.targets.size(0); ++own) {
+      const double bar = bar_of(scored.thresholds, own);
+      const auto logits = Scored::row<float>(scored.digests, own);
+      const auto tags = Scored::row<int8_t>(scored.targets, own);
+      for (const int64_t i : scored.samples) {
+        const double off = tags[i] > 0 ? bar - logits[i] : logits[i] - bar;
+        if (tags[i] >= 0 && off > 0) worst[i] = std::fmax(worst[i], off);
+      }
+    }
+    Json list = Json::array();
+    for (const size_t i : largest(worst, mistakes)) {
+      const auto [truth, guess] = tags_at(scored, static_cast<int64_t>(i), ", ");
+      list.push_back({{"sample", i}, {"truth", truth}, {"guess", guess}});
+    }
+    return {{"mistakes", list}};
+  }
+
+  std::string table_header() const override {
+    std::string header = "labels,predictions";
+    for (const std::string& name : spec().classes) header += ',' + csv_text("prob_" + name);
+    return header;
+  }
+
+  std::string table_row(const Scored& scored, int64_t sample, bool readable) const override {
+    const auto [truth, guess] = tags_at(scored, sample, "|");
+    std::string row = csv_text(truth) + ',' + (readable ? csv_text(guess) : "");
+    for (int64_t own = 0; own < scored.targets.size(0); ++own) {
+      const double logit = Scored::row<float>(scored.digests, own)[sample];
+      row += readable ? fmt::format(",{:.9g}", sigmoid(logit)) : ",";
+    }
+    return row;
+  }
+
+  std::string answer_header() const override { return "rank,index,label,prob,above_threshold"; }
+
+  Answer answer(std::span<const double> logits, size_t top) const override {
+    std::vector<double> probabilities;
+    std::ranges::transform(logits, std::back_inserter(probabilities), sigmoid);
+    const auto is_chosen = [&](size_t own) { return logits[own] > bar_of(spec().thresholds, own); };
+    Answer all = list_top_classes(logits, probabilities, spec().classes, logits.size());
+    Answer answer{{{"labels", Json::array()}, {"top", Json::array()}}, {}};
+    for (size_t rank = 0; rank < all.rows.size(); ++rank) {
+      const Json& entry = all.fields["top"][rank];
+      const bool chosen = is_chosen(entry["index"]);
+      if (chosen) answer.fields["labels"].push_back(entry["label"]);
+      if (rank < top) answer.fields["top"].push_back(entry);
+      if (chosen || rank < top) answer.rows.push_back(all.rows[rank] + (chosen ? ",1" : ",0"));
+    }
+    return answer;
+  }
+
+ private:
+  static double mean_loss(const Scored& scored) {
+    double sum = 0;
+    double cells = 0;
+    for (int64_t own = 0; own < scored.targets.size(0); ++own) {
+      for_known_cells(scored, own, [&](double logit, bool positive) {
+        sum += cross_entropy_of(logit, positive);
+        ++cells;
+      });
+    }
+    return sum / cells;
+  }
+
+  // The sample's own, and those that it was given.
+  std::array<std::string, 2> tags_at(const Scored& scored, int64_t sample,
+                                     std::string_view separator) const {
+    std::vector<std::string> truth;
+    std::vector<std::string> guess;
+    for (int64_t own = 0; own < scored.targets.size(0); ++own) {
+      if (Scored::row<int8_t>(scored.targets, own)[sample] > 0)
+        truth.push_back(spec().classes[own]);
+      if (Scored::row<float>(scored.digests, own)[sample] > bar_of(scored.thresholds, own))
+        guess.push_back(spec().classes[own]);
+    }
+    return {fmt::to_string(fmt::join(truth, separator)),
+            fmt::to_string(fmt::join(guess, separator))};
+  }
+
+  TagLoss loss_;
+};
+
+}  // namespace
+
+TaskEntry multilabel_task() {  // NOLINT(misc-use-internal-linkage): registry.cpp declares it
+  return {"multilabel",
+          LabelKind::kTags,
+          {"map", "micro_f1", "macro_f1", "auroc"},
+          make_as<MultiLabel>};
+}
+
+}  // namespace trainer

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+// The arithmetic that the tasks' scores share. Shares are in percent.
+namespace trainer {
+
+/// How one class's scores order its positives among its negatives. Equal scores are one step.
+class ScoreCurve {
+ public:
+  /// Any NaN leaves all that follows undefined.
+  ScoreCurve(std::vector<double> positives, std::span<const double> negatives);
+
+  /// These are NaN without positives, and the second also without negatives.
+  double average_precision() const;
+  double auroc() const;
+  /// The score above which F1 is best, halfway between two that occur. NaN without positives.
+  double best_threshold() const;
+  int64_t positives() const { return steps_.empty() ? 0 : steps_.back().positives; }
+
+ private:
+  // One for each distinct score of a positive, from the highest down.
+  struct Step {
+    double score;
+    /// With at least this score.
+    int64_t positives = 0;
+    int64_t negatives = 0;
+    int64_t tied_negatives = 0;
+    double next_lower;
+  };
+
+  std::vector<Step> steps_;
+  int64_t negatives_;
+};
+
+/// `score` of each class, on all threads.
+std::vector<double> for_each_class(int64_t classes, const std::function<double(int64_t)>& score);
+
+/// Of those that are not NaN.
+double mean_of_defined(std::span<const double> values);
+
+double percent(int64_t part, int64_t whole);
+/// NaN for a class that neither occurs nor was predicted.
+double f1_score(int64_t actual, int64_t predicted, int64_t correct);
+
+/// Wilson's 95% interval for a share of `samples`.
+std::array<double, 2> wilson_interval(double share, int64_t samples);
+
+/// The indices of the `count` largest values, largest first.
+std::vector<size_t> largest(std::span<const double> values, size_t count);
+
+}  // namespace trainer

@@ -1,0 +1,157 @@
+#include "trainer/tools/starter.h"
+
+#include <spdlog/spdlog.h>
+
+#include "core/processor.h"
+#include "setup/data_index.h"
+#include "setup/translate.h"
+#include "trainer/config/keys.h"
+#include "trainer/core/system.h"
+#include "trainer/core/text.h"
+#include "trainer/data/survey.h"
+#include "trainer/device/device.h"
+
+namespace trainer {
+namespace {
+
+struct DataProfile {
+  int64_t images;
+  int short_side;
+  double imbalance;
+};
+
+DataProfile profile_data(const Config& config) {
+  const DataSpec spec = data_spec(config);
+  const Splits splits = index_splits(spec, Sources(spec));
+  const SampleList& train = splits.train.samples;
+  const ClassNames& classes = splits.train.classes;
+  if (!train.rows && classes.size() < 2)
+    throw InputError("{} has only the class '{}'; each class needs a folder or label of its own",
+                     config.data_loader.data_path, classes[0]);
+  const int64_t images = std::ssize(train.paths);
+  const int64_t tried = std::min<int64_t>(images, 64);
+  const ImageSource source(train);
+  ThreadPool pool(usable_cores());
+  const std::vector<FileFacts> files = survey(
+      tried, [&](int64_t i) { return examine_image(source.decode(i * images / tried)); }, pool,
+      [](int64_t) {});
+  const int side = short_sides(files)[1];
+  if (side == 0)
+    throw InputError("the images are unreadable, such as {}: {}", train.name(0), files[0].failure);
+  spdlog::info(
+      "Data: {} training and {} validation images of {} {}, about {} pixels on the short side",
+      images, splits.val.paths.size(), classes.size(),
+      spec.table.kind == LabelKind::kNumbers ? "targets" : "classes", side);
+  if (train.rows) return {images, side, 1};
+  const auto [fewest, most] = std::ranges::minmax(class_sizes(train, classes.size()));
+  return {images, side,
+          static_cast<double>(most) / static_cast<double>(std::max<int64_t>(fewest, 1))};
+}
+
+// A crop that leaves an object out, or a mirror that moves it, would make such labels wrong.
+std::string augmentation_lines(LabelKind labels, bool tiny, bool pretrained) {
+  if (labels == LabelKind::kClass) {
+    return fmt::format(
+        "  scale: [{}, 1.0]  # the share of the picture that a random crop keeps\n"
+        "  hflip: 0.5  # 0 if a mirror image is of another class\n  {}\n",
+        tiny ? 0.7 : 0.5, pretrained ? "color_jitter: 0.1" : "aa: trivial  # TrivialAugment");
+  }
+  const std::string whole =
+      "  crop_mode: squash  # the label may be about any part of the picture\n  crop_pct: 1.0\n";
+  if (labels == LabelKind::kNumbers)
+    return whole +
+           "  no_aug: true  # crops, flips and colours may change what is measured; if they do "
+           "not, take this out\n";
+  return whole +
+         "  scale: [0.85, 1.0]  # the share of the picture that a random crop keeps\n"
+         "  hflip: 0.5  # 0 if a mirror image has other tags\n  color_jitter: 0.1\n";
+}
+
+std::string quoted_path(const fs::path& path) { return Json(to_valid_utf8(path.string())).dump(); }
+
+std::string loader_lines(const DataProfile& data, int64_t batch, int size) {
+  std::string lines = fmt::format("  batch_size: {}\n", batch);
+  if (data.imbalance >= 10)
+    lines +=
+        fmt::format("  class_balanced: true  # the largest class is {:.0f} times the smallest\n",
+                    data.imbalance);
+  const bool large = data.short_side >= 4 * size;
+  if (large)
+    lines += fmt::format(
+        "  shrink_to: {}  # large photos are decoded at a fraction of their size\n", 2 * size);
+  const double side = large ? 3 * size : data.short_side;
+  if (4 * side * side * static_cast<double>(data.images) < 2e9)
+    lines += "  cache: memory  # each image is decoded once\n";
+  return lines;
+}
+
+}  // namespace
+
+std::string data_lines(const Config& config) {
+  const Config::DataLoader& loader = config.data_loader;
+  std::string lines = fmt::format("  data_path: {}\n", quoted_path(loader.data_path));
+  if (!loader.label_file.empty())
+    lines += fmt::format("  label_file: {}\n", quoted_path(loader.label_file));
+  for (const Key& key : all_keys()) {
+    if (key.rule.has(Trait::kReadsTable) && !config.has_default(key.name))
+      lines += fmt::format("  {}: {}\n", key.leaf(), key.get(config).dump());
+  }
+  if (loader.holdout > 0)
+    lines += fmt::format(
+        "  holdout: {}  # there is no val split, so this share of each class is kept for scoring\n",
+        loader.holdout);
+  return lines;
+}
+
+std::string starter_config(const Config& config, bool pretrained) {
+  const DataProfile data = profile_data(config);
+  const bool gpu = !select_device("auto", 0).is_cpu();
+  const bool tiny = data.short_side <= 48;
+  // Pretrained filters need some room, so small images are enlarged.
+  const int size = pretrained
+                       ? std::clamp(2 * data.short_side / 32 * 32, 64, 224)
+                       : (tiny ? 32 : std::clamp(data.short_side / 32 * 32, 64, gpu ? 224 : 128));
+  const char* model = pretrained
+                          ? (gpu ? "resnet50.a1_in1k" : "resnet18.a1_in1k")
+                          : (tiny && !gpu ? "resnet14" : (tiny ? "resnet18_cifar" : "resnet18"));
+  const auto eighth = static_cast<int64_t>(std::bit_floor<uint64_t>(data.images / 8));
+  const int64_t batch =
+      std::min(std::clamp<int64_t>(eighth, 4, gpu || tiny ? 64 : 32), data.images);
+  // Few images need more passes.
+  const int64_t epochs = pretrained ? std::clamp<int64_t>(10'000 / data.images, 5, 20)
+                                    : std::clamp<int64_t>(500'000 / data.images, 30, 100);
+  return fmt::format(
+      R"(# `trainer check --folder .` tries this out, and `trainer keys` lists every key.
+task: {task}
+seed: 1
+amp: {amp}  # mixed precision, which pays on a GPU and on a CPU with bfloat16
+
+data_loader:
+{data}{loader}
+model:
+  name: {model}  # `trainer models` lists the others
+  pretrained: {pretrained}  # true downloads ImageNet weights, and gives them a new head
+
+augmentation:
+  img_size: {size}
+{augmentation}
+solver:
+  opt: adamw
+  lr: {lr}
+  weight_decay: 0.05
+  sched: cosine
+  sched_on_updates: true
+  epochs: {epochs}
+  warmup_epochs: {warmup}
+  cooldown_epochs: 0
+  checkpoint_hist: 1
+)",
+      fmt::arg("amp", gpu || processor().has_bfloat16), fmt::arg("data", data_lines(config)),
+      fmt::arg("loader", loader_lines(data, batch, size)), fmt::arg("model", model),
+      fmt::arg("pretrained", pretrained), fmt::arg("size", size), fmt::arg("task", config.task),
+      fmt::arg("augmentation", augmentation_lines(data_spec(config).table.kind, tiny, pretrained)),
+      fmt::arg("lr", pretrained ? 0.001 : 0.003), fmt::arg("epochs", epochs),
+      fmt::arg("warmup", pretrained ? 1 : 3));
+}
+
+}  // namespace trainer

@@ -1,0 +1,96 @@
+#include "tools/trial_run.h"
+
+#include "infer/evaluator.h"
+#include "setup/loaders.h"
+#include "setup/memory.h"
+#include "setup/model.h"
+#include "setup/model_source.h"
+#include "trainer/core/system.h"
+#include "trainer/core/text.h"
+#include "trainer/data/grid.h"
+#include "trainer/train/learner.h"
+
+namespace trainer {
+namespace {
+
+// The first runs pick kernels and fault memory in.
+double seconds_for(at::Device device, const std::function<void()>& work) {
+  const int runs = device.is_cpu() ? 1 : 5;
+  for (int i = 0; i < runs; ++i) work();
+  synchronize(device);
+  const Stopwatch clock;
+  for (int i = 0; i < 2 * runs; ++i) work();
+  synchronize(device);
+  return clock.seconds() / (2 * runs);
+}
+
+bool updates_fit(const Specs& specs, const SolverSpec& solver, const Runtime& runtime,
+                 Loader& train) {
+  try {
+    Learner learner(specs.model, specs.task, solver, runtime);
+    Loader::Stream stream =
+        train.stream(endless_plans(train.dataset().size(), solver.batch_size, 0));
+    for (int i = 0; i < 2; ++i)
+      learner.update([&] { return stream.next().value_or(HostBatch{}); }, {});
+    return true;
+  } catch (const std::exception& error) {
+    if (!is_out_of_memory(error)) throw;
+    return false;
+  }
+}
+
+void require_batch_to_fit(const Specs& specs, const Runtime& runtime, Loader& train) {
+  const SolverSpec& solver = specs.solver;
+  if (updates_fit(specs, solver, runtime, train)) return;
+  for (auto smaller = with_smaller_batch(solver); smaller; smaller = with_smaller_batch(*smaller)) {
+    if (updates_fit(specs, *smaller, runtime, train))
+      throw Error("{}. {} fits, and keeps the size of an update", too_large(solver),
+                  batch_keys(*smaller));
+  }
+  throw Error("{}, nor does any smaller one. {}", too_large(solver), kOtherRemedies);
+}
+
+}  // namespace
+
+void try_steps(const Specs& specs, const Runtime& runtime, Loader& train, Loader& val,
+               const Print& print) {
+  const SolverSpec& solver = specs.solver;
+  const int64_t samples = train.dataset().size();
+  const BatchLayout layout = checked_layout(solver, runtime.group, samples);
+  // On a CPU, the system ends a process that takes too much, and a trial would only cost time.
+  if (!runtime.device.is_cpu()) require_batch_to_fit(specs, runtime, train);
+  Learner learner(specs.model, specs.task, solver, runtime);
+  if (const fs::path file = initial_weights_file(specs.model.weights); !file.empty())
+    copy_state(initial_weights(specs.model, specs.task, file, learner.model()),
+               learner.model().state_dict(), file.string());
+
+  Loader::Stream stream = train.stream(endless_plans(samples, layout.batch_size, solver.seed));
+  const auto next_batch = [&] { return stream.next().value_or(HostBatch{}); };
+  const fs::path picture = specs.run.folder / "check-batch.jpg";
+  save_image(picture, image_grid(runtime.upload(next_batch()).images));
+  print(fmt::format("An augmented batch: {}", picture));
+
+  const double update = seconds_for(runtime.device, [&] {
+    explaining_memory(solver, [&] { return learner.update(next_batch, {}); });
+  });
+  learner.finish_epoch();
+  const int64_t batch =
+      std::min(evaluation_batch(specs.loader, val.dataset()), val.dataset().size());
+  Loader::Stream scored = val.stream(endless_plans(val.dataset().size(), batch, 0));
+  const double evaluation = seconds_for(runtime.device, [&] {
+    if (const auto loaded = scored.next(); loaded && loaded->size() > 0)
+      run_model(learner.model(), learner.task(), runtime.upload(*loaded, runtime.input_dtype),
+                runtime);
+  });
+  const int64_t updates = layout.updates_left(samples, 0);
+  const double epoch = update * static_cast<double>(updates) +
+                       evaluation * static_cast<double>(val.dataset().size()) /
+                           static_cast<double>(batch) * (learner.has_ema() ? 2 : 1);
+  const double epochs = solver.schedule_for(layout.global_batch(), updates).total_epochs();
+  print(fmt::format("Time in one process: about {} for an epoch, and {} for all {}",
+                    format_duration(epoch), format_duration(epoch * epochs), epochs));
+  print(fmt::format("Memory on {}: about {:.1f} GiB, besides any cache", runtime.device.str(),
+                    static_cast<double>(peak_memory_bytes(runtime.device)) / (1 << 30)));
+}
+
+}  // namespace trainer

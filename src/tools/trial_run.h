@@ -1,0 +1,16 @@
+#pragma once
+
+#include "setup/specs.h"
+#include "trainer/data/loader.h"
+#include "trainer/setup/runtime.h"
+
+namespace trainer {
+
+using Print = std::function<void(const std::string&)>;
+
+/// Takes a few real steps, and says what a run will need in time and memory. Writes
+/// check-batch.jpg. Throws if training would fail.
+void try_steps(const Specs& specs, const Runtime& runtime, Loader& train, Loader& val,
+               const Print& print);
+
+}  // namespace trainer

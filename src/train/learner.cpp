@@ -1,0 +1,263 @@
+#include "trainer/train/learner.h"
+
+#include <spdlog/spdlog.h>
+
+#include "device/pacer.h"
+#include "dist/gradient_sum.h"
+#include "ops/gradient_slot.h"
+#include "setup/model.h"
+#include "task/task.h"
+#include "trainer/core/text.h"
+#include "trainer/device/device.h"
+
+namespace trainer {
+namespace {
+
+// An estimate. Up to here, launching takes longer than sending the gradients after the last pass.
+constexpr int64_t kMostParametersWithoutOverlap = 50'000'000;
+
+std::vector<at::Tensor> tensors_of(const StateDict& state) {
+  std::vector<at::Tensor> tensors;
+  for (const auto& [name, tensor] : state) tensors.push_back(tensor);
+  return tensors;
+}
+
+size_t count_matching(const StateDict& state, const std::vector<std::string>& patterns) {
+  return std::ranges::count_if(
+      state, [&](const auto& entry) { return matches_any(entry.first, patterns); });
+}
+
+}  // namespace
+
+Learner::Learner(const ModelSpec& model, const TaskSpec& task, const SolverSpec& solver,
+                 const Runtime& runtime)
+    : runtime_(runtime),
+      solver_(std::make_shared<SolverSpec>(solver)),
+      model_(build_model(model, runtime)),
+      weights_(FlatWeights::adopt(model_->state_dict(), model_->frozen())),
+      trainable_(model_->trainable()),
+      parameters_(tensors_of(trainable_)),
+      head_parameters_(count_matching(trainable_, model_->heads())),
+      task_(make_task(task, solver.loss, runtime.device)),
+      optimizer_(trainable_, solver.optimizer_for(*model_)),
+      scaler_(runtime.amp_dtype == at::kHalf, runtime.device),
+      pacer_(std::make_shared<Pacer>(runtime.device)),
+      parallel_(std::in_place, runtime.group, parameters_, solver.wire_dtype) {
+  // Processors may round random draws differently.
+  for (const at::Tensor& drawn : {weights_.parameters(), weights_.frozen()}) {
+    if (drawn.numel() > 0) runtime.group.broadcast(drawn);
+  }
+  // With several ranks, the gradients' home is DataParallel's buckets.
+  if (runtime.device.is_cpu() && runtime.group.size() == 1)
+    gradient_slots_ = std::make_shared<GradientSlots>(parameters_);
+  if (solver.ema_decay) {
+    ema_ = weights_.clone(solver.ema_on_host ? at::kCPU : runtime.device);
+    optimizer_carries_ema_ = optimizer_.carry_averages(ema_->state_dict(), *solver.ema_decay);
+  }
+  if (solver.keeps_swa) swa_ = weights_.clone(at::kCPU);
+  if (solver.teacher) teacher_.emplace(*solver.teacher, model.input, runtime);
+  if (solver.cuda_graph && runtime.chosen().cuda_graph && !runtime.device.is_cpu())
+    record_updates(graph_recorder(runtime.device));
+}
+
+void Learner::record_updates(Recorder recorder) {
+  const int ranks = runtime_.group.size();
+  std::optional<std::string> obstacle = solver_->recording_obstacle(ranks);
+  if (ranks > 1 && weights_.parameters().numel() > kMostParametersWithoutOverlap)
+    obstacle = "a model so large that its gradients should travel during the backward pass";
+  if (obstacle) {
+    spdlog::info("Updates run without a CUDA graph, because of {}", *obstacle);
+    return;
+  }
+  parallel_.reset();
+  gradient_sum_ = std::make_shared<GradientSum>(runtime_.group, parameters_,
+                                                solver_->accumulation > 1, solver_->wire_dtype);
+  graph_.emplace(std::move(recorder), [this](const Batch& batch) {
+    drop_gradients();  // of a recording that broke off
+    return add_gradients(batch, /*last=*/true);
+  });
+}
+
+// What the host does here depends on shapes alone, so that a GPU can replay it. Returns the batch's
+// share of the loss, and then of the training scores.
+at::Tensor Learner::add_gradients(const Batch& batch, bool last) {
+  const auto [whole_loss, outputs] = loss_and_outputs(batch);
+  const at::Tensor loss = whole_loss / solver_->accumulation;
+  if (parallel_) {
+    parallel_->backward(scaler_.scale(loss), /*average=*/last);
+  } else {
+    scaler_.scale(loss).backward();
+  }
+  for (const auto& [name, parameter] : trainable_) {
+    if (last && !parameter.grad().defined())
+      throw InputError("the model does not use {}; add it to finetune.freeze", name);
+  }
+  if (gradient_sum_) gradient_sum_->add();
+  const at::Tensor scores = task_->training_scores(outputs.detach(), batch.targets);
+  return at::cat({whole_loss.detach().view(1), scores}) / solver_->accumulation;
+}
+
+at::Tensor Learner::update(const std::function<HostBatch()>& next_batch, Rates rates) {
+  if (!model_->is_training()) model_->train();
+  pacer_->begin_update();
+  optimizer_.set_rates(rates);
+  const at::Tensor statistics_before = weights_.statistics().clone();
+  const at::Tensor counters_before = weights_.counters().clone();
+
+  if (gradient_sum_) gradient_sum_->begin();
+  const int steps = solver_->accumulation;
+  at::Tensor means;
+  for (int step = 1; step <= steps; ++step) {
+    const Batch batch = upload(next_batch());
+    const at::Tensor share = graph_ ? graph_->run(batch) : add_gradients(batch, step == steps);
+    means = step == 1 ? share : means + share;
+  }
+  if (gradient_sum_) gradient_sum_->finish();
+  if (replays() && !std::exchange(has_replayed_, true))
+    spdlog::info("Updates now run as a CUDA graph");
+
+  // All ranks hold the same averaged gradients, so they agree on skipping without a word.
+  const auto [norm, skip] = optimizer_.update(scaler_, solver_->clip, head_parameters_);
+  scaler_.update(skip);
+  drop_gradients();
+
+  // A variance can overflow even in a step whose gradients are finite.
+  const at::Tensor finite = skip.logical_not();
+  const at::Tensor& statistics = weights_.statistics();
+  statistics.copy_(at::where(statistics.isfinite() & finite, statistics, statistics_before));
+  weights_.counters().copy_(at::where(finite, weights_.counters(), counters_before));
+  const double decay = solver_->ema_decay.value_or(0);
+  if (ema_ && optimizer_carries_ema_) {
+    ema_->average_buffers_towards(weights_, decay, skip);
+  } else if (ema_) {
+    ema_->average_towards(weights_, decay, skip);
+  }
+  pacer_->end_update();
+  return at::cat({means.slice(0, 0, 1), norm.view(1), skip.view(1), means.slice(0, 1)});
+}
+
+void Learner::finish_epoch() {
+  optimizer_.finish_epoch();
+  if (graph_) graph_->release();
+}
+
+void Learner::drop_gradients() {
+  for (at::Tensor& parameter : parameters_) parameter.mutable_grad().reset();
+}
+
+std::pair<at::Tensor, at::Tensor> Learner::loss_and_outputs(const Batch& batch) {
+  const Autocast autocast(runtime_.device, runtime_.amp_dtype);
+  const at::Tensor taught = teacher_ ? teacher_->logits(batch.images) : at::Tensor();
+  const at::Tensor outputs = model_->forward(batch.images);
+  return {task_->loss(outputs, batch.targets, taught), outputs};
+}
+
+// Also seeds the dropout of the pass over it.
+Batch Learner::upload(const HostBatch& batch) const {
+  const BatchPlan& plan = batch.plan;
+  seed_device(runtime_.device,
+              Rng(solver_->seed, Purpose::kDropout, {plan.epoch, plan.position}).bits());
+  return runtime_.upload(batch, runtime_.input_dtype);
+}
+
+void Learner::add_to_swa() {
+  if (!swa_) return;
+  const auto earlier = swa_count_.item<double>();
+  if (earlier == 0) swa_->copy_from(weights_);
+  swa_->average_towards(weights_, earlier / (earlier + 1), at::zeros({}));
+  swa_count_.add_(1);
+}
+
+int64_t Learner::take_swa_weights() {
+  const auto count = swa_count_.item<int64_t>();
+  if (swa_ && count > 0) weights_.copy_from(*swa_);
+  return count;
+}
+
+void Learner::observe(const HostBatch& batch, int64_t seen) {
+  model_->train();
+  model_->override_batch_norms({.momentum = 1 / static_cast<double>(seen + 1)});
+  const at::Tensor images = upload(batch).images;
+  const at::NoGradGuard no_grad;
+  const Autocast autocast(runtime_.device, runtime_.amp_dtype);
+  model_->forward(images);
+}
+
+StateDict Learner::swa_state() const {
+  if (!swa_) return {};
+  StateDict state = swa_->state_dict();
+  state.emplace_back("n_averaged", swa_count_);
+  return state;
+}
+
+std::vector<std::pair<const char*, at::Tensor>> Learner::statistics() const {
+  if (!ema_) return {{"model", weights_.statistics()}};
+  return {{"model", weights_.statistics()}, {"ema", ema_->statistics()}};
+}
+
+void Learner::average_statistics() {
+  for (const auto& [name, values] : statistics()) {
+    runtime_.group.sum(values);
+    values.div_(runtime_.group.size());
+  }
+}
+
+void Learner::broadcast_statistics() {
+  for (const auto& [name, values] : statistics()) runtime_.group.broadcast(values);
+}
+
+void Learner::with_ema_weights(const std::function<void()>& use) {
+  if (!ema_) return;
+  const FlatWeights own = weights_.clone(ema_->parameters().device());
+  weights_.copy_from(*ema_);
+  use();
+  weights_.copy_from(own);
+}
+
+Snapshot Learner::capture(const RunState& state) const {
+  if (!weights_.parameters().isfinite().all().item<bool>()) {
+    throw Error(
+        "the weights are no longer finite; lower solver.lr or set solver.clip_grad. The "
+        "snapshots saved earlier are finite, and are kept");
+  }
+  Snapshot snapshot;
+  if (runtime_.group.size() > 1) {
+    for (const auto& [name, values] : statistics())
+      snapshot.rank_statistics.emplace_back(name, runtime_.group.gather(values).cpu());
+  }
+  if (!runtime_.group.is_main()) return {};
+  snapshot.state = state;
+  snapshot.weights = copy_to_host(weights_.state_dict());
+  if (ema_) snapshot.ema = copy_to_host(ema_->state_dict());
+  snapshot.optimizer = copy_to_host(optimizer_.state());
+  if (swa_count_.item<int64_t>() > 0) snapshot.swa = copy_to_host(swa_state());
+  snapshot.scaler = copy_to_host(scaler_.state());
+  return snapshot;
+}
+
+void Learner::restore(const Snapshot& snapshot, std::string_view origin) {
+  if (snapshot.weights.empty()) return;
+  // The outputs stay in the scale that they were learnt in, even if the data has changed.
+  if (const Json& task = snapshot.state.task; !task.is_null())
+    task_ = make_task(TaskSpec::from(task, task_->spec().classes), solver_->loss, runtime_.device);
+  if (graph_) graph_->release();
+  copy_state(snapshot.weights, weights_.state_dict(), origin);
+  if (ema_)
+    copy_state(snapshot.ema.empty() ? snapshot.weights : snapshot.ema, ema_->state_dict(), origin);
+  if (!snapshot.optimizer.empty()) copy_state(snapshot.optimizer, optimizer_.state(), origin);
+  if (swa_ && !snapshot.swa.empty()) copy_state(snapshot.swa, swa_state(), origin);
+  if (!snapshot.scaler.empty() && !scaler_.state().empty())
+    copy_state(snapshot.scaler, scaler_.state(), origin);
+
+  // On another number of ranks, all go on from rank 0's statistics, which the weights include.
+  for (const auto& [saved_name, rows] : snapshot.rank_statistics) {
+    for (const auto& [name, values] : statistics()) {
+      if (saved_name == name &&
+          rows.sizes() == at::IntArrayRef{runtime_.group.size(), values.numel()}) {
+        values.copy_(rows[runtime_.group.rank()]);
+      }
+    }
+  }
+}
+
+}  // namespace trainer

@@ -1,0 +1,35 @@
+#include "trainer/train/reporting.h"
+
+#include "task/task.h"
+#include "trainer/checkpoint/snapshot_store.h"
+#include "trainer/report/html.h"
+#include "trainer/report/results.h"
+
+namespace trainer {
+namespace {
+
+std::vector<std::string> score_names(const RunState& state) {
+  return find_task(state.task.is_null() ? TaskSpec{}.name : state.task.value("name", "")).scores;
+}
+
+void report_on(const fs::path& folder, const RunState& state) {
+  write_report(folder, {state.config.value("model.name", ""), state.history, state.best,
+                        state.classes, score_names(state)});
+}
+
+}  // namespace
+
+void write_results(const fs::path& folder, const RunState& state) {
+  write_history(folder, state.history, score_names(state));
+  write_best(folder, state.best, state.classes);
+  report_on(folder, state);
+}
+
+fs::path rewrite_report(const fs::path& folder) {
+  const fs::path file = SnapshotStore(folder).last_file();
+  if (!fs::exists(file)) throw InputError("there is no {}; train for an epoch first", file);
+  report_on(folder, parse_snapshot(MappedFile(file).bytes(), file, Tensors::kSkip).state);
+  return folder / "report.html";
+}
+
+}  // namespace trainer

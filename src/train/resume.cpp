@@ -1,0 +1,132 @@
+#include "trainer/train/resume.h"
+
+#include <spdlog/spdlog.h>
+
+#include "config/origins.h"
+#include "trainer/config/keys.h"
+#include "trainer/core/text.h"
+
+namespace trainer {
+namespace {
+
+// Relative inside the experiment, so that moving the folder does not make the request look new.
+std::string resume_request(const Config& config) {
+  const fs::path inside =
+      config.model.resume.lexically_relative(fs::weakly_canonical(config.folder));
+  return to_valid_utf8(
+      (inside.empty() || *inside.begin() == ".." ? config.model.resume : inside).string());
+}
+
+void compare_configs(const Config& config, const Json& before, const Json& now,
+                     bool keeps_optimizer) {
+  for (const auto& [key, value] : now.items()) {
+    if (!before.contains(key) || before[key] == value) continue;
+    const Rule& rule = find_key(key)->rule;
+    if (rule.has(Trait::kShapesOptimizer) && keeps_optimizer) {
+      config.refuse(key,
+                    "the snapshot's optimizer is for {}; to go on with {}, set model.no_resume_opt",
+                    before[key].dump(), value.dump());
+    }
+    if (rule.has(Trait::kFixed)) {
+      config.refuse(key,
+                    "is {}, but the run being resumed has {}; change it back, or use a new folder",
+                    value.dump(), before[key].dump());
+    }
+    spdlog::info("Changed since the snapshot: {} from {} to {}", key, before[key].dump(),
+                 value.dump());
+  }
+}
+
+void compare_data(const Config& config, const RunState& before, const RunState& now) {
+  if (before.classes != now.classes) {
+    const auto [old_name, new_name] = std::ranges::mismatch(before.classes, now.classes);
+    config.refuse("data_loader.data_path",
+                  "the run being resumed has {} classes and the data has {}, first "
+                  "differing at '{}'; restore the classes, or use a new folder",
+                  before.classes.size(), now.classes.size(),
+                  new_name != now.classes.end() ? *new_name : *old_name);
+  }
+  if (before.data_fingerprint != now.data_fingerprint) {
+    spdlog::warn("the training files have changed since the snapshot, from {} to {}",
+                 before.data_fingerprint, now.data_fingerprint);
+  }
+}
+
+void move_to_epoch(RunState& state, int epoch) {
+  state.position = {epoch, 0};
+  state.meters = {};
+  std::erase_if(state.history, [&](const EpochRecord& record) { return record.epoch >= epoch; });
+  std::erase_if(state.kept_epochs, [&](int kept) { return kept >= epoch; });
+  if (state.best.epoch >= epoch) state.best = {};
+}
+
+void prepare_to_resume(const Config& config, const RunState& fresh, Snapshot& snapshot,
+                       bool reset_optimizer) {
+  RunState& state = snapshot.state;
+  if (snapshot.from_trainer) {
+    if (state.history.empty()) state.config.erase("eval.eval_metric");  // it has ranked nothing yet
+    compare_data(config, state, fresh);
+    compare_configs(config, state.config, fresh.config, !reset_optimizer);
+  } else if (!reset_optimizer) {
+    config.refuse("model.resume",
+                  "another program wrote this file, and its optimizer state cannot be "
+                  "read; set model.no_resume_opt to go on from its weights and epoch");
+  }
+  if (reset_optimizer) {
+    spdlog::info("The optimizer starts afresh (model.no_resume_opt)");
+    snapshot.optimizer.clear();
+    snapshot.scaler.clear();
+  }
+  state.classes = fresh.classes;
+  state.data_fingerprint = fresh.data_fingerprint;
+  state.preprocessing = fresh.preprocessing;
+  state.config = fresh.config;
+  state.model = fresh.model;
+  if (!snapshot.from_trainer) state.task = fresh.task;
+}
+
+}  // namespace
+
+Start find_start(const Config& config, const RunState& fresh, SnapshotStore& store) {
+  // A request counts once. A job that is requeued with the same config must not go back again.
+  std::optional<std::pair<Snapshot, fs::path>> found = store.load_newest();
+  const std::string request = resume_request(config);
+  const bool redirected =
+      !request.empty() && (!found || found->first.state.applied_resume != request);
+  const Json applied = found && !redirected ? found->first.state.config : Json::object();
+  const auto is_new = [&](const std::string& key) {
+    return applied.value(key, Json()) != fresh.config.at(key);
+  };
+  if (redirected) {
+    found = {
+        Origins(config).blaming("model.resume", [&] { return load_snapshot(config.model.resume); }),
+        config.model.resume};
+  }
+
+  Start start;
+  start.snapshot.state = fresh;
+  if (found) {
+    start = {.snapshot = std::move(found->first),
+             .file = found->second,
+             .resumed = true,
+             .moved = redirected};
+    const bool reshapes = std::ranges::any_of(all_keys(), [&](const Key& key) {
+      return key.rule.has(Trait::kShapesOptimizer) && is_new(key.name);
+    });
+    prepare_to_resume(config, fresh, start.snapshot,
+                      config.model.no_resume_opt && (is_new("model.no_resume_opt") || reshapes));
+  }
+  RunState& state = start.snapshot.state;
+  state.applied_resume = request;
+  if (config.solver.start_epoch >= 0 && is_new("solver.start_epoch")) {
+    move_to_epoch(state, config.solver.start_epoch);
+    start.moved = found.has_value();
+  }
+  if (found) {
+    spdlog::info("Resuming from {} at epoch {}, update {}", start.file, state.position.epoch,
+                 state.meters.updates);
+  }
+  return start;
+}
+
+}  // namespace trainer

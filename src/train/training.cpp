@@ -1,0 +1,327 @@
+#include "trainer/train/training.h"
+
+#include <spdlog/spdlog.h>
+
+#include "core/score_kinds.h"
+#include "infer/testing.h"
+#include "report/review.h"
+#include "report/step_events.h"
+#include "setup/memory.h"
+#include "train/conference.h"
+#include "trainer/config/keys.h"
+#include "trainer/data/grid.h"
+#include "trainer/report/training_log.h"
+#include "trainer/train/experiment.h"
+#include "trainer/train/ranking.h"
+#include "trainer/train/reporting.h"
+#include "trainer/train/step_meter.h"
+#include "trainer/train/swa.h"
+
+namespace trainer {
+namespace {
+
+// With more samples, epochs that score alike are alike for most purposes.
+constexpr int64_t kAmpleValidation = 1000;
+
+bool every(int interval, int64_t count) { return interval > 0 && count % interval == 0; }
+
+class TrainingLoop {
+ public:
+  TrainingLoop(Experiment& experiment, const Launch& launch)
+      : run_(experiment),
+        spec_(experiment.specs().run),
+        solver_(experiment.specs().solver),
+        state_(experiment.state),
+        group_(experiment.runtime.group),
+        schedule_(solver_.schedule_for(run_.layout.global_batch(), updates_left(0))),
+        ranking_{spec_.metric, spec_.kept_best},
+        meter_(group_, spec_.max_skipped_updates, run_.learner.task().training_score_names()),
+        evaluator_(run_.evaluator([this] { return should_stop(); })),
+        conference_(group_),
+        log_({.epochs = static_cast<int>(schedule_.total_epochs()),
+              .updates_per_epoch = updates_left(0),
+              .show_bar = launch.rank == 0,
+              .metric = std::string(name_of(spec_.metric))}),
+        events_(spec_.folder / "tensorboard" / "steps", state_.updates + 1) {}
+
+  int run() {
+    write_results();
+    if (finished()) {
+      spdlog::info("This run is already finished, after {} epochs; raise solver.{} to extend it",
+                   state_.position.epoch, stopped_early() ? "early_stop_epochs" : "epochs");
+    } else {
+      announce();
+    }
+    while (!finished()) {
+      if (!train_epoch() || !finish_epoch()) return save_and_stop();
+    }
+    run_.store.wait();
+    if (!state_.history.empty() && std::ranges::all_of(state_.history, [](const EpochRecord& r) {
+          return std::isnan(r.metric);
+        })) {
+      throw_diverged("no evaluation gave a finite loss");
+    }
+    finish_swa(run_, [&] { return should_stop(); });
+    if (signal_ == 0) run_.final_test([&] { return should_stop(); });
+    if (signal_ != 0) return signal_;  // both start again from the last epoch's snapshot
+    if (group_.is_main() && fs::exists(spec_.folder / "test.json")) write_results();
+    conclude();
+    return 0;
+  }
+
+ private:
+  int64_t updates_left(int64_t position) const {
+    return run_.layout.updates_left(run_.train_loader.dataset().size(), position);
+  }
+
+  Rates rates_at(int64_t update) const {
+    const int epoch = state_.position.epoch;
+    return {schedule_.lr_at(epoch, update, metrics_by_epoch(state_)),
+            schedule_.weight_decay_at(epoch, update)};
+  }
+
+  bool stopped_early() const {
+    return spec_.early_stop_epochs > 0 && state_.position.samples == 0 &&
+           ranking_.epochs_since_best(state_) >= spec_.early_stop_epochs;
+  }
+
+  bool finished() const {
+    return state_.position.epoch >= schedule_.total_epochs() || stopped_early();
+  }
+
+  void announce() const {
+    if (group_.is_main())
+      write_atomically(spec_.folder / "config.resolved.yaml", to_yaml(run_.config));
+    spdlog::info("Training: {} epochs of {} updates, {} images each; {} with a {} schedule",
+                 schedule_.total_epochs(), updates_left(0), run_.layout.global_batch(),
+                 solver_.optimizer.name, name_of(schedule_.kind));
+    const double updates = schedule_.total_epochs() * static_cast<double>(updates_left(0));
+    const double remains = std::pow(solver_.ema_decay.value_or(0), updates);
+    if (solver_.ema_decay && remains > 0.05 && group_.is_main()) {
+      spdlog::warn(
+          "{}: after all {} updates the EMA will still be {:.0f}% initial weights; {:.4g} would "
+          "suit this run",
+          spec_.origins.locate("model.model_ema_decay"), updates, 100 * remains,
+          std::max(0.0, 1 - 10 / updates));
+    }
+  }
+
+  // Both return false if a signal interrupts them.
+  bool train_epoch() {
+    Position& position = state_.position;
+    Meters& meters = state_.meters;
+    const LoaderSpec& loading = run_.specs().loader;
+    if (const Size size = loading.progression.size_at(position.epoch, loading.train.size);
+        size != run_.train_loader.dataset().frame_size()) {
+      spdlog::info("Training images are now {}x{}", size.height, size.width);
+      run_.train_loader.resize(size);
+    }
+    Loader::Stream stream = run_.train_loader.stream(run_.plans_from(position));
+    std::optional<HostBatch> shown;
+    const auto next_batch = [&] {
+      const Stopwatch waiting;
+      std::optional<HostBatch> batch = stream.next();
+      TORCH_INTERNAL_ASSERT(batch.has_value());
+      meters.data_wait_seconds += waiting.seconds();
+      meters.images += batch->size() * group_.size();
+      if (spec_.saves_images) shown = batch;
+      return std::move(*batch);
+    };
+
+    TrainingLog::Epoch progress(log_, position.epoch,
+                                meters.updates + updates_left(position.samples));
+    for (bool last = updates_left(position.samples) == 0; !last;) {
+      const Stopwatch step;
+      const Rates rates = rates_at(position.samples / run_.layout.global_batch());
+      meter_.add(
+          explaining_memory(solver_, [&] { return run_.learner.update(next_batch, rates); }));
+      position.samples += run_.layout.global_batch();
+      ++meters.updates;
+      ++state_.updates;
+      last = updates_left(position.samples) == 0;
+      // Here, so that it happens once even if the run stops before the evaluation is over.
+      if (last) settle_weights();
+
+      const bool log_step =
+          last || state_.updates == 1 || every(spec_.log_interval, meters.updates);
+      if (log_step) meter_.read_into(meters);
+      if (log_step && group_.is_main()) {
+        Json scalars = meter_.latest();
+        scalars["step_lr"] = rates.lr;
+        events_.add(state_.updates, scalars);
+      }
+      if (log_step && shown && group_.is_main()) {
+        save_image(spec_.folder / fmt::format("train-batch-{}.jpg", meters.updates - 1),
+                   image_grid(run_.runtime.upload(*shown).images));
+      }
+      const Conference::Flags flags = conference_.after_update(snapshot_is_overdue());
+      signal_ = flags.signal;
+      run_.store.poll();
+      meters.seconds += step.seconds();
+      progress.update(meters, rates.lr,
+                      log_step ? std::optional(meters.mean_loss()) : std::nullopt);
+      if (signal_ != 0) return false;
+      if (flags.overdue || every(spec_.recovery_updates, state_.updates)) save_recovery();
+    }
+    return true;
+  }
+
+  void settle_weights() {
+    run_.learner.finish_epoch();
+    if (spec_.averages_statistics) run_.learner.average_statistics();
+    if (spec_.is_swa_epoch(state_.position.epoch)) run_.learner.add_to_swa();
+  }
+
+  bool finish_epoch() {
+    const Stopwatch evaluating;
+    Learner& learner = run_.learner;
+    learner.broadcast_statistics();
+    const auto score = [&] {
+      return evaluator_(learner.model(), learner.task(), run_.val_loader,
+                        Evaluator::Use::kValidation);
+    };
+    const bool scored =
+        spec_.scores_each_epoch || state_.position.epoch + 1 >= schedule_.total_epochs();
+    const std::optional<Verdict> model = scored ? score() : Verdict{};
+    if (!model) return false;
+    std::optional<Verdict> ema;
+    if (scored) learner.with_ema_weights([&] { ema = score(); });
+    if (signal_ != 0) return false;
+    check_health(model->evaluation.scores);
+
+    EpochRecord record;
+    record.epoch = state_.position.epoch;
+    record.lr = rates_at(0).lr;
+    record.train = std::exchange(state_.meters, {});
+    record.eval_seconds = evaluating.seconds();
+    ranking_.record(state_, record, model->evaluation,
+                    ema ? std::optional(ema->evaluation) : std::nullopt);
+    TaskSpec::store_thresholds(state_.task, model->evaluation.thresholds, /*ema=*/false);
+    if (ema) TaskSpec::store_thresholds(state_.task, ema->evaluation.thresholds, /*ema=*/true);
+    state_.position = {record.epoch + 1, 0};
+    log_.summarize(state_.history.back(), state_.best.epoch == record.epoch);
+    if (stopped_early())
+      spdlog::info("Stopping early: no better {} in {} epochs", name_of(ranking_.metric),
+                   spec_.early_stop_epochs);
+
+    if (group_.is_main() && state_.best.epoch == record.epoch)
+      examine_best((ema && state_.best.ema ? *ema : *model).scored);
+    Snapshot snapshot = capture();
+    if (group_.is_main())
+      run_.store.save_epoch(std::move(snapshot),
+                            every(spec_.recovery_epochs, state_.position.epoch));
+    write_results();
+    return true;
+  }
+
+  void check_health(const Scores& scores) {
+    // Short epochs would take many to reach max_skipped_updates.
+    const int bad_losses = meter_.non_finite_losses_in_a_row();
+    if (bad_losses >= std::max<int64_t>(state_.meters.updates, 2) ||
+        (bad_losses > 0 && !std::isfinite(scores.loss))) {
+      throw_diverged(fmt::format("the loss was not finite in the last {} updates of epoch {}",
+                                 bad_losses, state_.position.epoch));
+    }
+
+    const std::string_view metric = name_of(spec_.metric);
+    if (scores.samples > 0 && std::isfinite(scores.loss) && std::isnan(scores[metric])) {
+      save_everywhere();
+      spec_.origins.refuse(
+          "eval.eval_metric",
+          "{} is undefined on these {} validation samples; choose another score, or "
+          "validate on more. The epoch's training is saved",
+          metric, scores.samples);
+    }
+  }
+
+  void examine_best(const Scored& scored) {
+    const Task& task = run_.learner.task();
+    const Dataset& val = run_.val_loader.dataset();
+    evaluator_.add_intervals(task, scored, state_.best.evaluation.scores);
+    write_review(
+        spec_.folder, state_.best.epoch, task.review(scored, kMistakesShown),
+        [&](int64_t i) { return val.name(i); },
+        [&](int64_t i) { return load_strip(val, i).crop(Rect::whole(val.frame_size())); });
+  }
+
+  void conclude() const {
+    TrainingLog::finish(state_.best, spec_.folder);
+    note_absent_classes(state_.best.evaluation, run_.specs().task);
+    const int64_t samples = state_.best.evaluation.scores.samples;
+    const int64_t rivals = ranking_.rivals_of_best(state_);
+    if (rivals == 0 || samples >= kAmpleValidation) return;
+    spdlog::info(
+        "The validation set, of {} samples, is too small to tell epochs apart: {} more scored "
+        "within "
+        "the best one's interval for {}. The best of many is partly luck, so trust a test split or "
+        "data_loader.folds",
+        samples, rivals, kind_of_score(name_of(spec_.metric)).title);
+  }
+
+  bool snapshot_is_overdue() const {
+    const double minutes = spec_.recovery_minutes;
+    return minutes > 0 && since_snapshot_.seconds() >= 60 * minutes;
+  }
+
+  bool should_stop() {
+    run_.store.poll();
+    signal_ = conference_.now();
+    return signal_ != 0;
+  }
+
+  Snapshot capture() {
+    meter_.read_into(state_.meters);
+    since_snapshot_ = {};
+    return run_.learner.capture(state_);
+  }
+
+  void save_recovery() {
+    Snapshot snapshot = capture();
+    if (group_.is_main()) run_.store.save_recovery(std::move(snapshot));
+  }
+
+  // No rank exits before the snapshot is safe: launchers kill the rest when one does.
+  void save_everywhere() {
+    save_recovery();
+    run_.store.wait();
+    conference_.now();
+  }
+
+  int save_and_stop() {
+    const int signal = signal_;
+    spdlog::info("Saving on signal {} ({}); a second Ctrl-C exits at once", signal,
+                 strsignal(signal));
+    save_everywhere();
+    spdlog::info("Saved at epoch {}, update {}. The same command resumes from there",
+                 state_.position.epoch, state_.meters.updates);
+    return signal;
+  }
+
+  void write_results() const {
+    if (group_.is_main()) trainer::write_results(spec_.folder, state_);
+  }
+
+  Experiment& run_;
+  const RunSpec& spec_;
+  const SolverSpec& solver_;
+  RunState& state_;
+  const Group& group_;
+  Schedule schedule_;
+  Ranking ranking_;
+  StepMeter meter_;
+  Evaluator evaluator_;
+  Conference conference_;
+  TrainingLog log_;
+  StepEvents events_;
+  Stopwatch since_snapshot_;
+  int signal_ = 0;
+};
+
+}  // namespace
+
+int train(const Config& config, const Launch& launch) {
+  Experiment experiment(config, launch);
+  return TrainingLoop(experiment, launch).run();
+}
+
+}  // namespace trainer
