@@ -12,17 +12,17 @@ trap 'rm -r "$kit"' EXIT
 mkdir -p "$kit"/lib/cmake/{hwy,opencv4} "$(dirname "$archive")"
 (cd "$prefix" && cp --recursive --dereference --parents --target-directory "$kit" \
   bin/{cmake,ctest,ninja} share/cmake-*/{Modules,Templates} \
-  include/{CLI,curl,fmt,gmock,gtest,hwy,nlohmann,opencv4,openssl,spdlog,yaml-cpp} \
+  include/{CLI,crc32c,curl,fmt,gmock,gtest,hwy,nlohmann,opencv4,openssl,spdlog,unicode,yaml-cpp} \
   include/{archive,archive_entry,jconfig,jerror,jmorecfg,jpeglib,zconf,zlib}.h \
-  lib/cmake/{GTest,fmt,spdlog,yaml-cpp} share/cmake/{CLI11,nlohmann_json})
+  lib/cmake/{Crc32c,GTest,fmt,spdlog,yaml-cpp} share/cmake/{CLI11,nlohmann_json})
 
 # Of OpenCV's many modules, two are used.
 find "$kit/include/opencv4/opencv2" -mindepth 1 -maxdepth 1 -type d ! -name core ! -name imgcodecs \
   -exec rm -r {} +
 
 # Each library that is linked, under all its names, and then whatever those and the programs load.
-for name in archive crypto curl fmt gmock gmock_main gtest gtest_main hwy jpeg opencv_core \
-  opencv_imgcodecs spdlog ssl stdc++ yaml-cpp z; do
+for name in archive crc32c crypto curl fmt gmock gmock_main gtest gtest_main hwy icuuc jpeg \
+  opencv_core opencv_imgcodecs spdlog ssl stdc++ yaml-cpp z; do
   cp --no-dereference "$prefix/lib/lib$name".so* "$kit/lib"
   ldd "$prefix/lib/lib$name.so"
 done | cat - <(ldd "$prefix"/bin/{cmake,ctest,ninja}) |

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the tests of the readers and the loader under ASan and UBSan, and those of its threads under TSan.
+# Runs the tests of the kernels, the transforms, the loader and the readers under ASan and UBSan.
+# With --threads, runs those of the loader's threads under TSan.
 set -euo pipefail
 # shellcheck source=scripts/environment.sh
 source "$(dirname "$0")/environment.sh"
@@ -7,10 +8,15 @@ source "$(dirname "$0")/environment.sh"
 TRAINER_PYTHON=$(environment dev)/bin/python
 export TRAINER_PYTHON
 
-build_sanitized address address,undefined -O0 trainer_tests
-"$ROOT/build/address/tests/trainer_tests"
+case "$*" in
+  "") name=address sanitizers=address,undefined tests=. ;;
+  # TSan cannot see OpenMP's own synchronisation inside LibTorch.
+  --threads) name=thread sanitizers=thread tests='^(Loader\.|ImageCache\.Threads)'
+    export OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1 ;;
+  *) die "usage: $0 [--threads]" ;;
+esac
 
-build_sanitized thread thread -O0 trainer_tests
-# TSan cannot see OpenMP's own synchronisation inside LibTorch.
-OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1 "$ROOT/build/thread/tests/trainer_tests" \
-  --gtest_filter='Loader.*:ImageCache.Threads*'
+build_sanitized $name $sanitizers -O0 trainer_tests
+ctest --test-dir "$ROOT/build/$name" --tests-regex "$tests" --exclude-regex '^Install\.' \
+  --parallel "${TRAINER_JOBS:-$(nproc)}" --output-on-failure --no-tests=error --output-junit tests.xml
+"$TRAINER_PYTHON" "$ROOT/scripts/skips.py" "$ROOT/build/$name/tests.xml"

@@ -12,7 +12,7 @@ if(NOT TRAINER_VIDEO)
   list(FILTER test_sources EXCLUDE REGEX "/tests/video/")
 endif()
 if(TRAINER_SANITIZE)
-  list(FILTER test_sources INCLUDE REGEX "/tests/(checkpoint|config|core|data|fuzz|media)/")
+  list(FILTER test_sources INCLUDE REGEX "/tests/(augment|checkpoint|config|core|data|fuzz|media|ops)/")
 endif()
 list(FILTER test_sources EXCLUDE REGEX "/tests/simulator/")
 add_library(test_objects OBJECT ${test_sources} fuzz/targets.cpp

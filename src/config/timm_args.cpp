@@ -37,9 +37,9 @@ const std::map<std::string, std::string> kRenamedFlags{
     {"resume", ""},
     {"tta", ""}};
 
-// Flags without a key, and the value at which they do nothing.
+// The values at which flags do nothing.
 const std::map<std::string, std::string> kIdleValues{{"train_split", "train"},
-                                                     {"val_split", "val*"},
+                                                     {"val_split", "validation"},
                                                      {"lr_k_decay", "1.0"},
                                                      {"val_interval", "1"},
                                                      {"worker_seeding", "all"}};

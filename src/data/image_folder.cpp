@@ -105,8 +105,10 @@ LabelledSamples label_by_folder(const fs::path& folder, std::vector<std::string>
   const std::string first = class_of(paths[0]);
   if (!classes.empty() && std::ranges::count(classes, first) == 0 &&
       std::ranges::all_of(paths, [&](const auto& path) { return class_of(path) == first; })) {
-    throw NoLabelsError("{} is in no class folder, as '{}' is not among the {} classes of training",
-                        folder / paths[0], to_valid_utf8(first), classes.size());
+    throw NoLabelsError(
+        "{} is in no class folder, as '{}' is not among the {} classes of training; the nearest is "
+        "'{}'",
+        folder / paths[0], to_valid_utf8(first), classes.size(), nearest(first, classes));
   }
   SampleList list{folder, std::move(paths), {}};
   list.labels.reserve(list.paths.size());

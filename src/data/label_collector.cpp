@@ -107,9 +107,11 @@ bool LabelCollector::fits(const TableRow& row) const {
          (form_ == Form::kTagCell && columns_[0] + 1 == table_.width());
 }
 
-int32_t LabelCollector::number_of(const std::string& label, int line) {
+int32_t LabelCollector::number_of(const std::string& label, const TableRow& row) {
   const int32_t number = numbers_(label);
-  if (number == std::ssize(first_lines_)) first_lines_.push_back(line);
+  if (number == std::ssize(first_places_))
+    first_places_.push_back(
+        fmt::format("{}:{}: {}", table_.origin(), row.line, row.cells[table_.path_column()]));
   return number;
 }
 
@@ -147,13 +149,13 @@ void LabelCollector::add_number(const TableRow& row, int32_t index) {
 }
 
 int32_t LabelCollector::add(const TableRow& row) {
-  if (form_ == Form::kClass) return number_of(row.cells[columns_[0]], row.line);
+  if (form_ == Form::kClass) return number_of(row.cells[columns_[0]], row);
   if (form_ == Form::kTagCell) {
     const size_t cells = 1 + row.cells.size() - table_.width();
     for (const std::string& cell : std::span(row.cells).subspan(columns_[0], cells)) {
       if (is_blank_cell(cell)) continue;
       for (const std::string_view tag : tags_in(cell, format_.separator))
-        rows_.tags.push_back(number_of(std::string(tag), row.line));
+        rows_.tags.push_back(number_of(std::string(tag), row));
     }
   }
   for (int32_t i = 0; i < std::ssize(columns_); ++i) {
@@ -167,9 +169,8 @@ int32_t LabelCollector::add(const TableRow& row) {
 LabelledSamples LabelCollector::finish(SampleList samples) {
   if (form_ == Form::kClass || form_ == Form::kTagCell) {
     const std::vector<int32_t> indices =
-        numbers_.indices_in(classes_, /*numbers_may_index=*/true, [&](int32_t number) {
-          return fmt::format("{}:{}: this row", table_.origin(), first_lines_[number]);
-        });
+        numbers_.indices_in(classes_, /*numbers_may_index=*/true,
+                            [&](int32_t number) { return first_places_[number]; });
     for (int32_t& number : form_ == Form::kClass ? samples.labels : rows_.tags)
       number = indices[number];
   }

@@ -23,7 +23,7 @@ class LabelCollector {
  private:
   enum class Form : uint8_t { kClass, kTagCell, kFlags, kNumbers };
 
-  int32_t number_of(const std::string& label, int line);
+  int32_t number_of(const std::string& label, const TableRow& row);
   void add_flag(const TableRow& row, int32_t index);
   void add_number(const TableRow& row, int32_t index);
   [[noreturn]] void refuse(const TableRow& row, int32_t index, std::string_view expected) const;
@@ -36,7 +36,7 @@ class LabelCollector {
   Form form_;
   LabelNumbers numbers_;
   /// Where each of those numbers first came.
-  std::vector<int> first_lines_;
+  std::vector<std::string> first_places_;
   LabelRows rows_;
   int32_t added_ = 0;
 };

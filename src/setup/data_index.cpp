@@ -194,7 +194,7 @@ std::optional<SampleList> index_final_test(const DataSpec& spec, const Sources& 
     } catch (const NoLabelsError& error) {
       spdlog::info("The test split {} has no labels, and is left alone: {}", path, error.what());
     } catch (const InputError& error) {
-      if (was_named) throw;
+      if (was_named || spec.is_video()) throw;
       spdlog::warn("the test split {} will not be scored: {}", path, error.what());
     }
   }

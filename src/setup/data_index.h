@@ -20,7 +20,7 @@ Splits index_splits(const DataSpec& spec, const Sources& sources, ClassNames cla
 LabelledSamples index_split(const DataSpec& spec, const Sources& sources, Split split,
                             ClassNames classes = {});
 
-/// What a run ends by scoring, if anything. A split that merely has the usual name never keeps a
+/// What a run ends by scoring, if anything. Images that merely have the usual name never keep a
 /// run from starting.
 std::optional<SampleList> index_final_test(const DataSpec& spec, const Sources& sources,
                                            const Splits& splits);

@@ -46,6 +46,10 @@ Sources::Sources(const DataSpec& spec) : spec_(spec) {
   auto& [train, val, test] = found_;
   if (!spec.label_file.empty()) train = Source{spec.label_file};
   if (train && !spec.table.split_column.empty()) find_in_table();
+  // A split that steers the run is no test, whatever its name.
+  for (const std::optional<Source>& other : {train, val}) {
+    if (!spec.named[2] && other == test) test.reset();
+  }
   if (!train && !spec.named[0] && !val && divides_training()) {
     train = Source{spec.root};
     if (test && test->path.parent_path() == (spec.root / "test").parent_path() && !spec.named[2])

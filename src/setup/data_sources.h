@@ -10,6 +10,8 @@ struct Source {
   fs::path path;
   /// Set if only the rows that the table's split column gives to this split count.
   std::optional<Split> rows{};
+
+  bool operator==(const Source&) const = default;
 };
 
 class Sources {

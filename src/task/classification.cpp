@@ -138,15 +138,27 @@ class Classification final : public Task {
     return 100 * total / static_cast<double>(scored.samples.size());
   }
 
+  // Not LibTorch's logsumexp, whose rounding depends on a sample's place and so would break ties.
+  static std::vector<double> log_sums(const Scored& scored, int64_t classes) {
+    const auto guesses = Scored::row<float>(scored.digests, kGuess);
+    std::vector<double> highest(guesses.size());
+    std::vector<double> sums(guesses.size());
+    for (size_t i = 0; i < sums.size(); ++i)
+      highest[i] =
+          Scored::row<float>(scored.digests, kLogits + static_cast<int64_t>(guesses[i]))[i];
+    for (int64_t own = 0; own < classes; ++own) {
+      const auto logits = Scored::row<float>(scored.digests, kLogits + own);
+      for (size_t i = 0; i < sums.size(); ++i) sums[i] += std::exp(logits[i] - highest[i]);
+    }
+    for (size_t i = 0; i < sums.size(); ++i) sums[i] = highest[i] + std::log(sums[i]);
+    return sums;
+  }
+
   // Each class against the rest, by the logarithm of its probability.
   static double auroc(const Scored& scored) {
     const int64_t classes = scored.digests.size(0) - kLogits;
     if (classes == 0) return NAN;
-    std::vector<at::Tensor> parts;
-    for (const at::Tensor& part : scored.digests.narrow(0, kLogits, classes).split(1024, 1))
-      parts.push_back(part.to(at::kDouble).logsumexp(0, /*keepdim=*/true));
-    const at::Tensor sums = at::cat(parts, 1);
-    const auto norms = Scored::row<double>(sums, 0);
+    const std::vector<double> norms = log_sums(scored, classes);
     const auto labels = Scored::row<int64_t>(scored.targets, 0);
     return mean_of_defined(for_each_class(classes, [&](int64_t own) {
       const auto logits = Scored::row<float>(scored.digests, kLogits + own);

@@ -17,7 +17,8 @@ std::string bytes_of(const Snapshot& snapshot) {
 
 Snapshot small_snapshot() {
   Snapshot snapshot;
-  snapshot.state.config = {{"model.name", "resnet8"}};
+  snapshot.state.config = snapshot.state.model = {{"model.name", "resnet8"}};
+  snapshot.state.task = {{"name", "classification"}};
   snapshot.weights = {{"w", at::arange(64.0)}};
   return snapshot;
 }
@@ -119,6 +120,8 @@ TEST(Snapshot, ASampleOfEveryFormatOpensWholeAndResumes) {
     EXPECT_EQ(sample.state.updates, 8);
     EXPECT_EQ(sample.state.classes.at(2), "moon");
     EXPECT_TRUE(close(sample.weights.at(0).second.flatten(), (at::arange(432) % 7 - 3) / 32.0, 0));
+    EXPECT_EQ(sample.state.model.at("model.name"), "resnet8");
+    EXPECT_EQ(sample.state.task.at("name"), "classification");
     EXPECT_EQ(sample.ema.size(), sample.weights.size());
     EXPECT_EQ(sample.optimizer.at(0).second.item<float>(), 8);
     ASSERT_TRUE(ended(experiment.train({"model.model_ema=true"}), 0, {"at epoch 1, update 2"}));

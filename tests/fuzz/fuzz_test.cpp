@@ -42,7 +42,7 @@ augmentation:
       "fimg_{:05d}.jpg",
       "tsep=;\npath;label\r\n\"a \"\"b.jpg\";3.0\r\nc\\d.png;caf\xe9\n",
       "Tpath,tags,split,patient\na.jpg,\"['x', 'y']\",train,1\nb.jpg,x,train,2\na.jpg,z,val,1\n",
-      "Fpath;x;y\na.jpg;1;-1\nb.jpg;0;\nc.jpg;1.0;no\n",
+      "Fpath;cat;dog\na.jpg;1;-1\nb.jpg;0;\nc.jpg;1.0;no\n",
       "Npath,x,y\na.jpg,1.5,-2e3\nb.jpg,2.25,\nc.jpg,3,0.5\nd.jpg,4,7\n",
       "m\xff\xfe"
       "0\0,\0a\0\n\0"

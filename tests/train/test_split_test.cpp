@@ -32,6 +32,13 @@ TEST(TestSplit, IsScoredOnceWithTheBestWeightsAndNeverSteersTheRun) {
   EXPECT_TRUE(ended(without.call({"eval", "--split", "test"}), 2, {"no folder or table 'test'"}));
 }
 
+TEST(TestSplit, IsNoneIfTheRunValidatesOnIt) {
+  const TinyExperiment experiment;
+  add_test_split(experiment);
+  ASSERT_TRUE(ended(experiment.train({"data_loader.val_split=test"}), 0, {"18 validation"}));
+  EXPECT_FALSE(fs::exists(experiment / "test.json"));
+}
+
 TEST(TestSplit, OneThatCannotBeScoredStopsNoRunUnlessItWasNamed) {
   const Words brief{"solver.epochs=1"};
   const TinyExperiment unlabelled;
@@ -40,7 +47,9 @@ TEST(TestSplit, OneThatCannotBeScoredStopsNoRunUnlessItWasNamed) {
   EXPECT_FALSE(fs::exists(unlabelled / "test.json"));
 
   const TinyExperiment foreign;
-  write_text(foreign / "data/test/cat/1.png", read_text(foreign / "data/train/ring/0.png"));
+  for (const std::string name : {"cat", "ring"})
+    write_text(foreign / "data/test" / name / "1.png",
+               read_text(foreign / "data/train/ring/0.png"));
   EXPECT_TRUE(ended(foreign.train({"data_loader.test_split=test"}), 2, {"cat"}));
   EXPECT_TRUE(ended(foreign.train(brief), 0, {"will not be scored"}));
 
@@ -71,6 +80,7 @@ TEST(TrainingLogs, HaveTrainingScoresUnlessMixedAndKeepEveryNthEpoch) {
                      "solver.min_lr=0",
                      "augmentation.no_aug=true",
                      "augmentation.crop_pct=1",
+                     "augmentation.train_interpolation=bicubic",
                      "data_loader.val_split=train",
                      "augmentation.mixup=1",
                      "augmentation.mixup_off_epoch=1",
