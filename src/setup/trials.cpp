@@ -16,7 +16,7 @@
 #include "trainer/ops/channel_gate.h"
 #include "trainer/ops/conv.h"
 #include "trainer/optim/optimizer.h"
-#include "trainer/train/step_graph.h"
+#include "trainer/setup/step_graph.h"
 
 namespace trainer {
 namespace {

@@ -4,7 +4,7 @@
 #include "support/support.h"
 #include "trainer/checkpoint/pth.h"
 #include "trainer/device/device.h"
-#include "trainer/train/step_graph.h"
+#include "trainer/setup/step_graph.h"
 
 // Planted faults, each of which a GPU would punish. The simulator must too.
 

@@ -43,10 +43,15 @@ class TaskJobs : public OnEachDevice {
     ASSERT_THAT(read_text(run_ / "new/config.yaml"), HasSubstr("task: " + task));
     write_text(run_ / "config.yaml", read_text(run_ / "new/config.yaml"));
     const Words recipe =
-        everything_on() + here() + own_recipe +
-        Words{"model.name=resnet10t",     "augmentation.img_size=32", "augmentation.no_aug=false",
-              "data_loader.batch_size=4", "solver.epochs=6",          "solver.warmup_epochs=0",
-              "solver.log_interval=1",    "deterministic=true"};
+        everything_on() + here() + own_recipe + Words{"model.name=mobilenetv2_035",
+                                                      "augmentation.img_size=32",
+                                                      "augmentation.no_aug=false",
+                                                      "data_loader.batch_size=4",
+                                                      "solver.epochs=6",
+                                                      "solver.warmup_epochs=0",
+                                                      "solver.log_interval=1",
+                                                      "deterministic=true",
+                                                      "solver.sched_on_updates=false"};
     const Outcome checked = run_.call({"check"}, recipe);
     ASSERT_TRUE(ended(checked, 0));
     EXPECT_THAT(checked.out, HasSubstr("Test images that are also in train or val: 24"));

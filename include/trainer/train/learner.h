@@ -10,7 +10,7 @@
 #include "trainer/optim/loss_scaler.h"
 #include "trainer/optim/optimizer.h"
 #include "trainer/setup/runtime.h"
-#include "trainer/train/step_graph.h"
+#include "trainer/setup/step_graph.h"
 #include "trainer/train/teacher.h"
 
 namespace trainer {

@@ -1,4 +1,4 @@
-#include "trainer/train/step_graph.h"
+#include "trainer/setup/step_graph.h"
 
 #include <spdlog/spdlog.h>
 
