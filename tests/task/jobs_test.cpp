@@ -6,6 +6,7 @@
 #include "task/task.h"
 #include "trainer/core/text.h"
 #include "trainer/data/demo.h"
+#include "trainer/media/decode.h"
 
 // Each task through the real executable, from init to export.
 
@@ -42,16 +43,17 @@ class TaskJobs : public OnEachDevice {
         0));
     ASSERT_THAT(read_text(run_ / "new/config.yaml"), HasSubstr("task: " + task));
     write_text(run_ / "config.yaml", read_text(run_ / "new/config.yaml"));
-    const Words recipe =
-        everything_on() + here() + own_recipe + Words{"model.name=mobilenetv2_035",
-                                                      "augmentation.img_size=32",
-                                                      "augmentation.no_aug=false",
-                                                      "data_loader.batch_size=4",
-                                                      "solver.epochs=6",
-                                                      "solver.warmup_epochs=0",
-                                                      "solver.log_interval=1",
-                                                      "deterministic=true",
-                                                      "solver.sched_on_updates=false"};
+    const Words recipe = everything_on() + here() + own_recipe +
+                         Words{is_for_timm() ? "model.name=mobilenetv2_035" : "model.name=resnet8",
+                               "augmentation.crop_pct=1",
+                               "augmentation.img_size=32",
+                               "augmentation.no_aug=false",
+                               "data_loader.batch_size=4",
+                               "solver.epochs=6",
+                               "solver.warmup_epochs=0",
+                               "solver.log_interval=1",
+                               "deterministic=true",
+                               "solver.sched_on_updates=false"};
     const Outcome checked = run_.call({"check"}, recipe);
     ASSERT_TRUE(ended(checked, 0));
     EXPECT_THAT(checked.out, HasSubstr("Test images that are also in train or val: 24"));
@@ -73,6 +75,9 @@ class TaskJobs : public OnEachDevice {
 
   // With no config, in trainer and in timm.
   void expect_the_export_to_predict_alike() {
+    // Of the input's size, so that both see the very same pixels.
+    save_image(photo(),
+               decode_image(read_text(run_ / "data/train/ring/0.png")).crop({4, 4, 32, 32}));
     ASSERT_TRUE(ended(run_.call({"export", "--out", run_ / "model"}), 0));
     prediction_ = answer({"predict", "--logits", photo()});
     const Outcome alone =
@@ -84,16 +89,19 @@ class TaskJobs : public OnEachDevice {
     const auto outputs = [](const Json& line) {
       return at::tensor(line["logits"].get<std::vector<double>>());
     };
-    const Answer timm =
+    const at::Tensor ours = outputs(prediction_);
+    EXPECT_TRUE(at::allclose(outputs(exported), ours, 1e-6, 2e-5)) << outputs(exported) << ours;
+    if (!is_for_timm()) return;
+    const Answer answer =
         ask_oracle("files.open_exports", {{"folders", Words{run_ / "model"}}, {"image", photo()}});
-    for (const at::Tensor& other :
-         {outputs(exported), timm.items()[0]["logits"].tensor().to(at::kDouble)})
-      EXPECT_TRUE(at::allclose(other, outputs(prediction_), 1e-6, 2e-5))
-          << other << outputs(prediction_);
+    const at::Tensor timm = answer.items()[0]["logits"].tensor().to(at::kDouble);
+    EXPECT_TRUE(at::allclose(timm, ours, 1e-6, 2e-5)) << timm << ours;
   }
 
+  // The simulator is slow on the many layers of timm's smallest models.
+  static bool is_for_timm() { return GetParam() == "cpu"; }
   static Words here() { return {"device=" + GetParam(), "amp=false", "tf32=false"}; }
-  std::string photo() const { return run_ / "data/train/ring/0.png"; }
+  std::string photo() const { return run_ / "photo.png"; }
   std::string table() const { return run_.call({"predict", "--csv", photo()}, here()).out; }
 
   Json answer(const Words& command) const {
