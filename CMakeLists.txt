@@ -82,7 +82,10 @@ target_link_libraries(trainer_base
 # AVX-512 with bfloat16 and the compiler's baseline; its other targets would add nothing.
 add_parts(trainer_simd "^$" ops/cpu ops/simd)
 # Unoptimised, the kernels would take hours under a sanitizer.
-target_compile_options(trainer_simd PRIVATE -Wno-psabi $<$<BOOL:${TRAINER_SANITIZE}>:-O1>)
+if(TRAINER_SANITIZE)
+  target_compile_options(trainer_simd PRIVATE -O1 -Wno-pass-failed)
+endif()
+target_compile_options(trainer_simd PRIVATE -Wno-psabi)
 set_source_files_properties(src/ops/simd/update.cpp PROPERTIES COMPILE_OPTIONS -fno-math-errno) # for sqrt
 target_compile_definitions(trainer_simd PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")

@@ -56,7 +56,7 @@ def main() -> None:
         def precompile(names: frozenset[str]) -> list[str]:
             header = Path(scratch, f"{hash(names)}.h")
             header.write_text("".join(f"#include <{name}>\n" for name in sorted(names)))
-            options = ["-fpch-instantiate-templates", "-xc++-header", str(header)]
+            options = ["-c", "-fpch-instantiate-templates", "-xc++-header", str(header)]
             subprocess.run([*command, *options, "-o", f"{header}.pch"], check=True)
             return ["-include-pch", f"{header}.pch"]
 
