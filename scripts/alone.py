@@ -16,15 +16,25 @@ ROOT = Path(__file__).resolve().parent.parent
 FOLDERS = [ROOT / name for name in ("include", "src", "tests")]
 # These are precompiled, but only for the files that include them anyway, so no omission is hidden.
 SLOW = ("ATen/ATen.h", "torch/nn/module.h", "nlohmann/json.hpp", "gmock/gmock.h", "CLI/CLI.hpp")
+# The same, for a file that has none of those.
+COMMON = ("filesystem", "fmt/std.h", "spdlog/spdlog.h", "opencv2/core.hpp", "functional")
+
+
+def includes(file: Path) -> list[Path | str]:
+    """Our own as paths, and the others by name."""
+    names = re.findall(r'^#include ["<](.+)[">]', file.read_text(), re.MULTILINE)
+    return [next((f / name for f in FOLDERS if (f / name).is_file()), name) for name in names]
 
 
 @cache
+def foreign_includes(file: Path) -> frozenset[str]:
+    found = (foreign_includes(one) if isinstance(one, Path) else {one} for one in includes(file))
+    return frozenset().union(*found)
+
+
 def slow_includes(file: Path) -> frozenset[str]:
-    found: set[str] = set()
-    for name in re.findall(r'^#include ["<](.+)[">]', file.read_text(), re.MULTILINE):
-        own = [folder / name for folder in FOLDERS if (folder / name).is_file()]
-        found |= slow_includes(own[0]) if own else {name} & set(SLOW)
-    return frozenset(found)
+    names = foreign_includes(file)
+    return names.intersection(SLOW) or names.intersection(COMMON)
 
 
 def compiler(commands: list[dict[str, str]]) -> list[str]:
@@ -47,7 +57,20 @@ def main() -> None:
     build = parser.parse_args().build.resolve()
     commands = json.loads((build / "compile_commands.json").read_text())
     headers = {header for folder in FOLDERS for header in folder.rglob("*.h")}
-    files = sorted(headers | united_sources(commands, build))
+    sources = united_sources(commands, build)
+    # A header is checked with a source that begins with it, unless more is precompiled for that.
+    leading = {
+        source: first for source in sources for first in includes(source)[:1] if first in headers
+    }
+    files = sorted(
+        sources
+        | headers
+        - {
+            first
+            for source, first in leading.items()
+            if slow_includes(Path(first)) == slow_includes(source)
+        }
+    )
     command = compiler(commands)
     jobs = int(os.environ.get("TRAINER_JOBS", len(os.sched_getaffinity(0))))
 

@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include "cli/commands.h"
+#include "trainer/core/text.h"
 
 namespace trainer::cli {
 

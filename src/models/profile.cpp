@@ -1,5 +1,7 @@
 #include "trainer/models/profile.h"
 
+#include <fmt/format.h>
+
 #include "trainer/models/layers/cost.h"
 
 namespace trainer {

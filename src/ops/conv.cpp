@@ -7,6 +7,7 @@
 #include "ops/fused_conv.h"
 #include "ops/gradient_slot.h"
 #include "ops/simd/rows.h"
+#include "trainer/ops/fast_kernels.h"
 
 namespace trainer {
 namespace {

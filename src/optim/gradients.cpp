@@ -1,5 +1,7 @@
 #include "trainer/optim/gradients.h"
 
+#include <ATen/core/grad_mode.h>
+
 #include "optim/sweep.h"
 
 namespace trainer {

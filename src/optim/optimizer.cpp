@@ -1,5 +1,6 @@
 #include "trainer/optim/optimizer.h"
 
+#include <ATen/core/grad_mode.h>
 #include <fmt/ranges.h>
 
 #include "optim/parameter_store.h"

@@ -1,5 +1,7 @@
 #include "optim/parameter_store.h"
 
+#include <ATen/core/grad_mode.h>
+
 #include "trainer/core/text.h"
 
 namespace trainer {

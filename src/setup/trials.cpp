@@ -1,6 +1,7 @@
 #include "setup/trials.h"
 
 #include <c10/util/ScopeExit.h>
+#include <fmt/format.h>
 #include <torch/csrc/autograd/autograd.h>
 
 #include "device/accelerator.h"

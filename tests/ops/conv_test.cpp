@@ -1,3 +1,5 @@
+#include <ATen/core/grad_mode.h>
+
 #include "ops/fused_conv.h"
 #include "ops/targets.h"
 

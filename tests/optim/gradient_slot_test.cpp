@@ -1,6 +1,7 @@
 #include "ops/gradient_slot.h"
 
 #include <torch/csrc/autograd/autograd.h>
+#include <torch/csrc/autograd/custom_function.h>
 
 #include "support/support.h"
 

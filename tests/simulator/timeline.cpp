@@ -1,5 +1,6 @@
 #include "simulator/timeline.h"
 
+#include <ATen/core/grad_mode.h>
 #include <c10/util/ScopeExit.h>
 #include <fmt/format.h>
 

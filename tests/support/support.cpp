@@ -1,5 +1,7 @@
 #include "support/support.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <cstdlib>
 #include <fstream>
 
@@ -117,11 +119,21 @@ StateDict Answer::tensors() const {
 }
 
 Answer ask_oracle(const std::string& function, const Json& arguments) {
+  // Importing timm takes longer than most answers, so one Python serves all questions.
+  struct Oracle {
+    TempDir folder;
+    fs::path fifo = folder / "questions";
+    Descriptor questions{mkfifo(fifo.c_str(), 0600) == 0 ? open(fifo.c_str(), O_RDWR | O_CLOEXEC)
+                                                         : -1};
+    Process process{{python(), "-B", fs::path(kSourceRoot) / "tests/oracles", fifo}};
+    int asked = 0;
+  };
+  static std::unique_ptr<Oracle> kept;
+  auto oracle = kept ? std::move(kept) : std::make_unique<Oracle>();  // a failure ends it
   const TempDir folder;
-  const Outcome outcome = run({python(), "-B", fs::path(kSourceRoot) / "tests/oracles", function,
-                               arguments.dump(), folder / "answer.pth"});
-  if (outcome.code != 0)
-    throw Error("the oracle {} failed under {}:\n{}", function, python(), outcome.err);
+  std::ofstream(oracle->fifo) << Json{function, arguments, folder / "answer.pth"} << '\n';
+  oracle->process.await("oracle: answered", ++oracle->asked);
+  kept = std::move(oracle);
   return Answer(read_pth(MappedFile(folder / "answer.pth").bytes()));
 }
 
