@@ -1,6 +1,7 @@
 #include "trainer/models/profile.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "trainer/models/layers/cost.h"
 

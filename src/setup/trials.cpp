@@ -9,6 +9,7 @@
 #include "ops/layer_norm.h"
 #include "ops/linear_gelu.h"
 #include "ops/max_pool.h"
+#include "trainer/core/error.h"
 #include "trainer/core/text.h"
 #include "trainer/device/device.h"
 #include "trainer/device/transfer.h"
