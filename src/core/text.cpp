@@ -114,7 +114,7 @@ std::string to_valid_utf8(std::string_view bytes) {
   const auto* data = reinterpret_cast<const uint8_t*>(std::to_address(bytes.begin()));
   for (size_t end = 0, start = 0; start < bytes.size(); start = end) {
     UChar32 letter = 0;
-    U8_NEXT(data, end, bytes.size(), letter);
+    U8_NEXT(data, end, bytes.size(), letter);  // NOLINT(bugprone-inc-dec-in-conditions)
     for (size_t i = start; i < end; ++i)
       text += letter < 0 ? fmt::format("\\x{:02x}", data[i]) : std::string(1, bytes[i]);
   }

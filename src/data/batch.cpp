@@ -44,7 +44,7 @@ Batch Uploader::operator()(const HostBatch& batch) const { return (*this)(batch,
 Batch Uploader::operator()(const HostBatch& batch, at::ScalarType type) const {
   const auto upload = [&](const at::Tensor& tensor) {
     if (!tensor.defined()) return tensor;
-    const at::Tensor sent = tensor.to(device_, /*non_blocking=*/true);
+    at::Tensor sent = tensor.to(device_, /*non_blocking=*/true);
     if (batch.views == 1) return sent;
     return sent.dim() == 1 ? sent.repeat({batch.views}) : sent.repeat({batch.views, 1});
   };

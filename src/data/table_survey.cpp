@@ -124,7 +124,7 @@ std::string read_one_column(const FileTable& table, const Column& column, size_t
 }  // namespace
 
 std::optional<std::string> tag_separator(const std::vector<std::string>& cells) {
-  for (const std::string separator : {"|", ";", ",", " "}) {
+  for (std::string separator : {"|", ";", ",", " "}) {
     // Names have spaces and commas too. But tags stand alone as well, or make many combinations.
     std::map<std::string_view, int> uses;
     std::set<std::string_view> alone;

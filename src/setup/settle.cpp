@@ -103,6 +103,7 @@ std::vector<double> inverse_sizes(const SampleList& train, int classes) {
   const double mean_size = static_cast<double>(train.labels.size()) /
                            static_cast<double>(classes - std::ranges::count(sizes, 0));
   std::vector<double> weights;
+  weights.reserve(sizes.size());
   for (const int64_t size : sizes)
     weights.push_back(size > 0 ? mean_size / static_cast<double>(size) : 0);
   return weights;
@@ -189,7 +190,7 @@ fs::path chosen_file(const Config& config, const WeightsChoice& choice) {
 }
 
 ClassNames classes_of(const Config& draft, const Trained& trained) {
-  const ClassNames own = draft.finetune.label_map.empty() ? trained.classes : ClassNames{};
+  ClassNames own = draft.finetune.label_map.empty() ? trained.classes : ClassNames{};
   if (trained.task && !own.empty()) return own;
   if (ClassNames mapped = mapped_classes(data_spec(draft)); !mapped.empty()) return mapped;
   if (!own.empty()) return own;

@@ -40,8 +40,10 @@ TeacherSpec find_teacher(const Config::Distill& keys, const ModelSpec& student) 
   asked.input.frames = student.input.frames;
 
   ModelSpec model = complete_model(std::move(asked));
-  if (file.empty() && !(file = initial_weights_file(model.weights)).empty())
-    trained = open_trained(file, {}, "");
+  if (file.empty()) {
+    file = initial_weights_file(model.weights);
+    if (!file.empty()) trained = open_trained(file, {}, "");
+  }
   if (model.options.num_classes == 0)
     model.options.num_classes = count_outputs(model, trained.weights.tensors);
   return {std::move(model), trained.task.value_or(TaskSpec{.name = "", .classes = trained.classes}),

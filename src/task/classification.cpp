@@ -62,6 +62,7 @@ class Classification final : public Task {
     Evaluation counts;
     detail(scored, counts);
     std::vector<double> shares;
+    shares.reserve(counts.actual.size());
     for (size_t i = 0; i < counts.actual.size(); ++i) {
       shares.push_back(name == "macro_f1"
                            ? f1_score(counts.actual[i], counts.predicted[i], counts.correct[i])
