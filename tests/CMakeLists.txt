@@ -28,7 +28,8 @@ endif()
 
 include(GoogleTest)
 # All the tests, with `program` as the trainer that they run. Further arguments choose among them.
-function(add_test_program name program)
+# Those of a higher `cost` start first, so that no long one is left to run alone at the end.
+function(add_test_program name program cost)
   # Only this file differs between the programs, which share all other objects.
   file(GENERATE OUTPUT ${name}_paths.cpp CONTENT "#include \"support/paths.h\"
 const char* const trainer::test::kExecutable = \"$<TARGET_FILE:${program}>\";
@@ -40,10 +41,10 @@ const char* const trainer::test::kSourceRoot = \"${PROJECT_SOURCE_DIR}\";
   target_link_libraries(${name} PRIVATE test_objects)
   add_dependencies(${name} ${program} trainer_faults)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 NO_PRETTY_VALUES ${ARGN}
-    PROPERTIES TIMEOUT 900)
+    PROPERTIES TIMEOUT 900 COST ${cost})
 endfunction()
 
-add_test_program(trainer_tests trainer)
+add_test_program(trainer_tests trainer 1)
 # LibTorch has room for one accelerator, and the simulator needs clang's sanitizers.
 if(NOT TARGET torch_cuda AND NOT TRAINER_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_subdirectory(simulator)
@@ -57,6 +58,7 @@ add_test(NAME Install.RunsElsewhereKeepsTheReleasesValuesAndTakesAnOwnModel
     -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_EXE_LINKER_FLAGS=${CMAKE_EXE_LINKER_FLAGS}"
     "$<$<BOOL:${CMAKE_CUDA_COMPILER}>:-DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER};-DCUDA_TOOLKIT_ROOT_DIR=${CUDA_TOOLKIT_ROOT_DIR}>"
   COMMAND_EXPAND_LISTS)
+set_tests_properties(Install.RunsElsewhereKeepsTheReleasesValuesAndTakesAnOwnModel PROPERTIES COST 2)
 
 if(TRAINER_SANITIZE MATCHES fuzzer)
   add_executable(trainer_fuzz fuzz/main.cpp fuzz/targets.cpp)

@@ -17,7 +17,7 @@ target_link_libraries(simulated_trainer PRIVATE simulator trainer_cli)
 
 # Every test of a GPU, and those that need the simulator's own counts and faults. The demo would
 # take minutes, and show nothing that comparing each job with the CPU does not.
-add_test_program(simulated_tests simulated_trainer TEST_PREFIX Simulated. TEST_FILTER */cuda:Simulat*-Demo.*)
+add_test_program(simulated_tests simulated_trainer 2 TEST_PREFIX Simulated. TEST_FILTER */cuda:Simulat*-Demo.*)
 file(GLOB own_tests CONFIGURE_DEPENDS *_test.cpp)
 target_sources(simulated_tests PRIVATE ${own_tests})
 target_link_libraries(simulated_tests PRIVATE simulator)
