@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "trainer/core/table.h"
 #include "trainer/core/text.h"
 
 namespace trainer {
@@ -36,8 +35,9 @@ bool is_blank_cell(std::string_view cell) {
 std::optional<int> flag_in(std::string_view cell) {
   if (cell == "0" || is_one_of(cell, {"false", "no"})) return 0;
   if (cell == "1" || is_one_of(cell, {"true", "yes"})) return 1;
-  const std::optional<int> number = whole_number(cell);
-  return number && std::abs(*number) <= 1 ? number : std::nullopt;
+  const double number = parse_number<double>(cell).value_or(NAN);
+  if (number != 0 && std::abs(number) != 1) return std::nullopt;
+  return static_cast<int>(number);
 }
 
 std::optional<double> number_in(std::string_view cell, char table_separator) {

@@ -11,6 +11,13 @@
 namespace trainer {
 namespace {
 
+// Read as tags, the 0 and 1 of such a column would be taken for the indices of classes.
+bool heads_a_class(const FileTable& table, size_t column, const ClassNames& classes) {
+  const Cells& header = table.header();
+  return column < header.size() && std::ranges::count(classes, header[column]) > 0 &&
+         label_column_in(header) != column;
+}
+
 // For each path, the first index that has it.
 std::vector<int32_t> first_mentions(const std::vector<std::string>& paths) {
   std::vector<std::pair<size_t, int32_t>> order(paths.size());
@@ -68,7 +75,10 @@ LabelCollector::LabelCollector(const FileTable& table, const TableFormat& format
       columns_(table.label_columns(format, classes_)),
       form_(format.kind == LabelKind::kClass ? Form::kClass : Form::kNumbers),
       rows_{.kind = format.kind} {
-  if (format.kind == LabelKind::kTags) form_ = columns_.size() == 1 ? Form::kTagCell : Form::kFlags;
+  if (format.kind == LabelKind::kTags) {
+    const bool one_cell = columns_.size() == 1 && !heads_a_class(table, columns_[0], classes_);
+    form_ = one_cell ? Form::kTagCell : Form::kFlags;
+  }
   if (form_ == Form::kClass && columns_.size() > 1) {
     throw InputError(
         "data_loader.label_columns names {} columns of {}, but classification takes one; set task "

@@ -28,6 +28,7 @@ TEST(LabelTable, TagsAreReadInEveryForm) {
         "path,label\na.jpg,dog\nb.jpg,dog\na.jpg,cat\nc.jpg,cat\na.jpg,cat\n",
         "path,cat,dog\na.jpg,1,1\nb.jpg,0,1\nc.jpg,1,0\n",
         ",path,cat,dog\n0,a.jpg,1.0,1.0\n1,b.jpg,,1.0\n2,c.jpg,1.0,\n",
+        "path,cat,dog\na.jpg,1e+00,1e+00\nb.jpg,0e+00,1e+00\nc.jpg,1e+00,0e+00\n",
         "path;cat;dog\na.jpg;TRUE;TRUE\nb.jpg;FALSE;TRUE\nc.jpg;TRUE;FALSE\n",
         "path,cat,dog\na.jpg,1,1\nb.jpg,-1,1\nc.jpg,1,-1\n"})
     EXPECT_THAT(read_as_surveyed(text), ElementsAre("a.jpg: cat, dog", "b.jpg: dog", "c.jpg: cat"))
@@ -77,6 +78,13 @@ TEST(LabelTable, ColumnsAreMatchedToTrainingsByName) {
   const auto [classes, samples] =
       parse_table("path,b,note,a\n1.jpg,2,x,1\n", "val.csv", {LabelKind::kNumbers}, {"a", "b"});
   EXPECT_THAT(samples.rows->values, ElementsAre(1, 2));
+}
+
+TEST(LabelTable, OneOfTrainingsColumnsAloneIsNotACellOfTags) {
+  const auto read = [] {
+    parse_table("path,dog\n1.jpg,0\n2.jpg,1\n", "val.csv", {LabelKind::kTags}, {"cat", "dog"});
+  };
+  EXPECT_THAT(refusal(read), HasSubstr("has the columns [\"dog\"]"));
 }
 
 TEST(LabelTable, TagsTakeRoomByHowManyARowHas) {
