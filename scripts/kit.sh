@@ -19,6 +19,9 @@ mkdir -p "$kit"/lib/cmake/{hwy,opencv4} "$(dirname "$archive")"
 # Of OpenCV's many modules, two are used.
 find "$kit/include/opencv4/opencv2" -mindepth 1 -maxdepth 1 -type d ! -name core ! -name imgcodecs \
   -exec rm -r {} +
+# Headers for other processors, and for formatting dates and numbers.
+rm -r "$kit"/include/hwy/{contrib,tests,ops/{arm,loongarch,ppc,rvv,wasm}*} \
+  "$kit"/include/opencv4/opencv2/core/{cuda,opencl,hal/intrin*} "$kit"/include/unicode/*{fmt,format}*.h
 
 # Each library that is linked, under all its names, and then whatever those and the programs load.
 for name in archive crc32c crypto curl fmt gmock gmock_main gtest gtest_main hwy icuuc jpeg \
