@@ -81,14 +81,9 @@ target_link_libraries(trainer_base
 # The CPU kernels, on raw memory. Highway compiles ops/simd for AVX2, AVX-512,
 # AVX-512 with bfloat16 and the compiler's baseline; its other targets would add nothing.
 add_parts(trainer_simd "^$" ops/cpu ops/simd)
-# Unoptimised, the kernels would take hours under a sanitizer. With ASan's checks inlined into their
-# unrolled loops, they take twice as long to compile.
+# Unoptimised, the kernels would take hours under a sanitizer.
 if(TRAINER_SANITIZE)
   target_compile_options(trainer_simd PRIVATE -O1 -Wno-pass-failed)
-endif()
-if(TRAINER_SANITIZE MATCHES address)
-  target_compile_options(trainer_simd PRIVATE -fsanitize-address-outline-instrumentation
-    -fno-sanitize=null,pointer-overflow)
 endif()
 target_compile_options(trainer_simd PRIVATE -Wno-psabi)
 set_source_files_properties(src/ops/simd/update.cpp PROPERTIES COMPILE_OPTIONS -fno-math-errno) # for sqrt
