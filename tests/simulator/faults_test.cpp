@@ -84,14 +84,17 @@ TEST_F(SimulatedFaults, AutocastFollowsCudasRules) {
 }
 
 TEST_F(SimulatedFaults, AKernelThatOverrunsOrIsMisalignedIsCaught) {
-  const auto launch = [&](int64_t rows, int64_t offset) {
-    const at::Tensor values = at::ones(12, device);
+  const auto launch = [&](int64_t rows, int64_t offset, int64_t size = 12) {
+    const at::Tensor values = at::ones(size, device);
     float* const start = gpu::address_of(values) + offset;
     gpu::launch(gpu::GeluBackward<float>{{rows, 8}, start, start, start, gpu::address_of(ones)});
   };
   launch(1, 0);
   EXPECT_DEATH(launch(2, 0), "heap-buffer-overflow");
   EXPECT_DEATH(launch(1, 1), "16 byte alignment");
+  // A large block lies in an arena, between guards.
+  launch(1, 32760, 32768);
+  EXPECT_DEATH(launch(2, 32760, 32768), "use-after-poison");
 }
 
 TEST_F(SimulatedFaults, AMissingBarrierGivesAWrongSumAndADivergentOneAborts) {

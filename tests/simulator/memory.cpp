@@ -1,9 +1,12 @@
 #include "simulator/memory.h"
 
+#include <sanitizer/asan_interface.h>
+
 #include <atomic>
 
 #include "simulator/settings.h"
 #include "simulator/timeline.h"
+#include "trainer/device/arena.h"
 
 namespace trainer::simulator {
 namespace {
@@ -11,7 +14,29 @@ namespace {
 constexpr uintptr_t kUnmappable = uintptr_t{1} << 60;
 constexpr std::align_val_t kAlignment{256};
 
+// ASan would map each such block afresh, and the page faults take a third of a job's time.
+constexpr size_t kLargeBytes = 64 << 10;
+constexpr size_t kGuardBytes = 2048;
+
 std::atomic<int64_t> used_bytes{0};
+
+Arena& large_blocks() {
+  static auto* const arena = new Arena(256 << 20);
+  return *arena;
+}
+
+std::byte* take_large(size_t size) {
+  auto* const start = static_cast<std::byte*>(large_blocks().allocate(size + 2 * kGuardBytes));
+  if (start == nullptr) throw std::bad_alloc();
+  __asan_poison_memory_region(start, size + 2 * kGuardBytes);
+  __asan_unpoison_memory_region(start + kGuardBytes, size);
+  return start + kGuardBytes;
+}
+
+void free_large(std::byte* data, size_t size) {
+  __asan_poison_memory_region(data, size);
+  large_blocks().release(data - kGuardBytes);
+}
 
 std::byte* take_bytes(size_t size) {
   const auto wanted = used_bytes + static_cast<int64_t>(size);
@@ -19,6 +44,7 @@ std::byte* take_bytes(size_t size) {
                    "The simulated device is out of memory. Tried to allocate ", size, " bytes");
   used_bytes += static_cast<int64_t>(size);
   peak_bytes() = std::max(peak_bytes(), wanted);
+  if (size >= kLargeBytes) return take_large(size);
   return static_cast<std::byte*>(operator new(size, kAlignment));
 }
 
@@ -45,7 +71,10 @@ class DeviceAllocator final : public c10::Allocator {
 Block::Block(size_t size) : data(take_bytes(size)), bytes(size) { spoil(); }
 
 Block::~Block() {
-  operator delete(data, kAlignment);
+  if (bytes >= kLargeBytes)
+    free_large(data, bytes);
+  else
+    operator delete(data, kAlignment);
   used_bytes -= static_cast<int64_t>(bytes);
 }
 

@@ -5,7 +5,7 @@
 #include <memory>
 
 // The simulated device's memory. A tensor holds an address that no processor can follow, so the
-// host faults when it touches one. The bytes lie on the heap, where ASan guards their ends.
+// host faults when it touches one. ASan guards the ends of the bytes themselves.
 namespace trainer::simulator {
 
 inline constexpr at::DeviceType kDevice = at::kPrivateUse1;
