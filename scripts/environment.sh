@@ -110,6 +110,20 @@ build_sanitized() {
   cmake --build "$dir" --parallel "${TRAINER_JOBS:-$(nproc)}" --target "$4"
 }
 
+# Runs the tests of build/<name>, with further arguments for ctest. They share one oracle.
+test_build() (
+  built=$ROOT/build/$1
+  shift
+  python=$(environment dev)/bin/python
+  socket=$(mktemp -d)/socket
+  OMP_NUM_THREADS=1 "$python" -B "$ROOT/tests/oracles" "$socket" &
+  trap 'rm -r "${socket%/*}"; kill $!' EXIT
+  while [[ ! -S $socket ]]; do kill -0 $! && sleep 0.1 || exit; done
+  TRAINER_PYTHON=$python TRAINER_ORACLE=$socket ctest --test-dir "$built" --output-on-failure \
+    --parallel "${TRAINER_JOBS:-$(nproc)}" --no-tests=error --output-junit tests.xml "$@"
+  "$python" "$ROOT/scripts/skips.py" "$built/tests.xml"
+)
+
 # Sets FLAVOR from a script's arguments, which may be --cuda or nothing.
 parse_flavor() {
   case "$*" in

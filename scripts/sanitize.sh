@@ -5,9 +5,6 @@ set -euo pipefail
 # shellcheck source=scripts/environment.sh
 source "$(dirname "$0")/environment.sh"
 
-TRAINER_PYTHON=$(environment dev)/bin/python
-export TRAINER_PYTHON
-
 case "$*" in
   "") name=address sanitizers=address,undefined tests=. ;;
   # TSan cannot see OpenMP's own synchronisation inside LibTorch.
@@ -17,6 +14,4 @@ case "$*" in
 esac
 
 build_sanitized $name $sanitizers -O0 trainer_tests
-ctest --test-dir "$ROOT/build/$name" --tests-regex "$tests" --exclude-regex '^Install\.' \
-  --parallel "${TRAINER_JOBS:-$(nproc)}" --output-on-failure --no-tests=error --output-junit tests.xml
-"$TRAINER_PYTHON" "$ROOT/scripts/skips.py" "$ROOT/build/$name/tests.xml"
+test_build $name --tests-regex "$tests" --exclude-regex '^Install\.'

@@ -5,12 +5,8 @@ set -euo pipefail
 source "$(dirname "$0")/environment.sh"
 
 parse_flavor "$@"
-dev=$(environment dev)
 open_mpi=$(environment openmpi)
 mpich=$(environment mpich)
 export TRAINER_OPEN_MPI=$open_mpi/bin/mpirun TRAINER_MPICH=$mpich/bin/mpirun
 build "$FLAVOR" trainer trainer_tests
-TRAINER_PYTHON=$dev/bin/python ctest --test-dir "$ROOT/build/$FLAVOR" \
-  --parallel "${TRAINER_JOBS:-$(nproc)}" --output-on-failure --no-tests=error \
-  --output-junit tests.xml
-"$dev/bin/python" "$ROOT/scripts/skips.py" "$ROOT/build/$FLAVOR/tests.xml"
+test_build "$FLAVOR"

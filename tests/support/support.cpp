@@ -1,7 +1,9 @@
 #include "support/support.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
 #include <cstdlib>
 #include <fstream>
 
@@ -118,22 +120,36 @@ StateDict Answer::tensors() const {
   return state;
 }
 
+namespace {
+
+// Importing timm takes longer than most answers, so the scripts keep one Python for all tests.
+fs::path oracle_socket() {
+  if (const auto shared = environment_variable("TRAINER_ORACLE")) return *shared;
+  static const TempDir folder;
+  static Process own({python(), "-B", fs::path(kSourceRoot) / "tests/oracles", folder / "socket"});
+  own.await("oracle: listening");
+  return folder / "socket";
+}
+
+std::string oracle_reply(const std::string& question) {
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+  oracle_socket().string().copy(address.sun_path, sizeof address.sun_path - 1);
+  const Descriptor oracle(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (connect(oracle.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 ||
+      write(oracle.get(), question.data(), question.size()) != std::ssize(question))
+    throw Error("no oracle listens on {}", address.sun_path);
+  shutdown(oracle.get(), SHUT_WR);
+  std::string reply(1 << 20, '\0');
+  reply.resize(std::max<ssize_t>(recv(oracle.get(), reply.data(), reply.size(), MSG_WAITALL), 0));
+  return reply;
+}
+
+}  // namespace
+
 Answer ask_oracle(const std::string& function, const Json& arguments) {
-  // Importing timm takes longer than most answers, so one Python serves all questions.
-  struct Oracle {
-    TempDir folder;
-    fs::path fifo = folder / "questions";
-    Descriptor questions{mkfifo(fifo.c_str(), 0600) == 0 ? open(fifo.c_str(), O_RDWR | O_CLOEXEC)
-                                                         : -1};
-    Process process{{python(), "-B", fs::path(kSourceRoot) / "tests/oracles", fifo}};
-    int asked = 0;
-  };
-  static std::unique_ptr<Oracle> kept;
-  auto oracle = kept ? std::move(kept) : std::make_unique<Oracle>();  // a failure ends it
   const TempDir folder;
-  std::ofstream(oracle->fifo) << Json{function, arguments, folder / "answer.pth"} << '\n';
-  oracle->process.await("oracle: answered", ++oracle->asked);
-  kept = std::move(oracle);
+  const std::string reply = oracle_reply(Json{function, arguments, folder / "answer.pth"}.dump());
+  if (!reply.ends_with("answered")) throw Error("the oracle {} failed:\n{}", function, reply);
   return Answer(read_pth(MappedFile(folder / "answer.pth").bytes()));
 }
 
