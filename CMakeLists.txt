@@ -81,14 +81,18 @@ target_link_libraries(trainer_base
 # The CPU kernels, on raw memory. Highway compiles ops/simd for AVX2, AVX-512,
 # AVX-512 with bfloat16 and the compiler's baseline; its other targets would add nothing.
 add_parts(trainer_simd "^$" ops/cpu ops/simd)
-# Unoptimised, the kernels would take hours under a sanitizer.
+set(unused_targets "HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE")
 if(TRAINER_SANITIZE)
+  # Unoptimised, the kernels would take hours. And they are slow to build, so only what can run here is.
   target_compile_options(trainer_simd PRIVATE -O1 -Wno-pass-failed)
+  file(READ /proc/cpuinfo processor)
+  if(NOT processor MATCHES avx512f)
+    string(APPEND unused_targets "|HWY_AVX3|HWY_AVX3_ZEN4")
+  endif()
 endif()
 target_compile_options(trainer_simd PRIVATE -Wno-psabi)
 set_source_files_properties(src/ops/simd/update.cpp PROPERTIES COMPILE_OPTIONS -fno-math-errno) # for sqrt
-target_compile_definitions(trainer_simd PRIVATE
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
+target_compile_definitions(trainer_simd PRIVATE "HWY_DISABLED_TARGETS=(${unused_targets})")
 target_link_libraries(trainer_simd PRIVATE trainer_base c10 hwy::hwy OpenMP::OpenMP_CXX)
 
 set(torch_parts device ops dist data loss optim models checkpoint task setup infer train tools compat)

@@ -79,7 +79,8 @@ def main() -> None:
         def precompile(names: frozenset[str]) -> list[str]:
             header = Path(scratch, f"{hash(names)}.h")
             header.write_text("".join(f"#include <{name}>\n" for name in sorted(names)))
-            options = ["-c", "-fpch-instantiate-templates", "-xc++-header", str(header)]
+            # Other people's function bodies say nothing of our includes, and take half the time.
+            options = ["-c", "-Xclang", "-skip-function-bodies", "-xc++-header", str(header)]
             subprocess.run([*command, *options, "-o", f"{header}.pch"], check=True)
             return ["-include-pch", f"{header}.pch"]
 

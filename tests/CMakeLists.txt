@@ -45,8 +45,9 @@ const char* const trainer::test::kSourceRoot = \"${PROJECT_SOURCE_DIR}\";
 endfunction()
 
 add_test_program(trainer_tests trainer 1)
-# LibTorch has room for one accelerator, and the simulator needs clang's sanitizers.
-if(NOT TARGET torch_cuda AND NOT TRAINER_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+# LibTorch has room for one accelerator, and the simulator needs clang's sanitizers and x86-64.
+if(NOT TARGET torch_cuda AND NOT TRAINER_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang"
+   AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_subdirectory(simulator)
   add_dependencies(trainer_tests simulated_tests)
 endif()

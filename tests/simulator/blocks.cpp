@@ -3,12 +3,9 @@
 
 #include "simulator/blocks.h"
 
-#include <ucontext.h>
-
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <memory>
 #include <span>
 
 #include "ops/gpu/thread.h"
@@ -21,29 +18,40 @@ using gpu::kWarp;
 
 enum class State : uint8_t { kReady, kAtShuffle, kAtBarrier, kDone };
 
-// Of __builtin_setjmp, which unlike swapcontext() makes no system call.
-using Place = std::array<void*, 5>;
-
 struct Fiber {
   State state;
-  Place place;
-  bool begun;
+  /// Where its stack ends, while it is paused.
+  void* place;
   /// Shuffles take turns between the two, so that a lane may offer its next before all have read.
   std::array<double, 2> offered;
   int shuffles;
 };
 
 std::array<Fiber, kThreads> fibers;
-Place scheduler;
+void* scheduler = nullptr;
 int running_thread = 0;
 int running_block = 0;
+/// Threads take their turns forwards, or backwards if it is -1.
+int direction = 1;
 const std::function<void()>* work = nullptr;
 
-[[gnu::noinline]] void jump_to(Place& place) { __builtin_longjmp(place.data(), 1); }
+constexpr int kSavedRegisters = 6;
 
-[[gnu::noinline]] void pause_as(State state) {
-  fibers[running_thread].state = state;
-  if (__builtin_setjmp(fibers[running_thread].place.data()) == 0) jump_to(scheduler);
+// Each lane returns to where the last one called from, which the processor predicts. After a
+// longjmp it does not, and that would take a quarter of a job's time.
+[[gnu::naked]] void switch_stacks(void** /*from*/, void* /*to*/) {
+  asm("push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
+      "mov %rsp, (%rdi); mov %rsi, %rsp\n"
+      "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp; ret");
+}
+
+// The warp's next lane goes on, or after its last the scheduler.
+void pause_as(State state) {
+  Fiber& own = fibers[running_thread];
+  own.state = state;
+  const bool is_last = running_thread % kWarp == (direction > 0 ? kWarp - 1 : 0);
+  running_thread += direction;
+  switch_stacks(&own.place, is_last ? scheduler : fibers[running_thread].place);
 }
 
 void serve_blocks() {
@@ -53,21 +61,14 @@ void serve_blocks() {
   }
 }
 
-[[gnu::noinline]] void begin_fiber() {
-  constexpr size_t kStackBytes = 256 << 10;
-  static ucontext_t context;
-  getcontext(&context);
-  context.uc_stack = {.ss_sp = operator new(kStackBytes), .ss_flags = 0, .ss_size = kStackBytes};
-  makecontext(&context, serve_blocks, 0);
-  fibers[running_thread].begun = true;
-  setcontext(&context);
-}
-
-[[gnu::noinline]] void resume(int thread) {
-  running_thread = thread;
-  if (__builtin_setjmp(scheduler.data()) != 0) return;
-  if (!fibers[thread].begun) begin_fiber();
-  jump_to(fibers[thread].place);
+// A stack from which switch_stacks() returns into serve_blocks(), aligned as after a call.
+void* new_stack(int thread) {
+  // Of different lengths, lest their tops compete for the same lines of the cache.
+  const size_t words = (32 << 10) + 40 * static_cast<size_t>(thread);
+  void** const entry = std::span(new void*[words], words).last(2).data();
+  entry[0] = reinterpret_cast<void*>(&serve_blocks);
+  entry[1] = nullptr;
+  return static_cast<void*>(entry - kSavedRegisters);
 }
 
 // Lets them go on if all wait in that state. False if none does.
@@ -85,17 +86,19 @@ bool release(std::span<Fiber> group, State state, const char* what) {
 }  // namespace
 
 void run_block(int index, const std::function<void()>& thread) {
-  static bool backwards = false;
-  backwards = !backwards;
+  direction = -direction;
   work = &thread;
   running_block = index;
-  for (Fiber& fiber : fibers) fiber.shuffles = 0;
+  for (int i = 0; i < kThreads; ++i) {
+    fibers[i].shuffles = 0;
+    if (fibers[i].place == nullptr) fibers[i].place = new_stack(i);
+  }
   do {
     for (int turn = 0; turn < kThreads; turn += kWarp) {
-      const int first = backwards ? kThreads - kWarp - turn : turn;
+      const int first = direction > 0 ? turn : kThreads - kWarp - turn;
       do {
-        for (int lane = 0; lane < kWarp; ++lane)
-          resume(first + (backwards ? kWarp - 1 - lane : lane));
+        running_thread = direction > 0 ? first : first + kWarp - 1;
+        switch_stacks(&scheduler, fibers[running_thread].place);
       } while (release(std::span(fibers).subspan(first, kWarp), State::kAtShuffle, "shuffle"));
     }
   } while (release(fibers, State::kAtBarrier, "barrier"));
