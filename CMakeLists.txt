@@ -75,8 +75,8 @@ target_compile_features(trainer_base PUBLIC cxx_std_20)
 target_compile_options(trainer_base PUBLIC $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fclang-abi-compat=17>)
 target_link_libraries(trainer_base
   PUBLIC nlohmann_json::nlohmann_json spdlog::spdlog Threads::Threads
-  PRIVATE Crc32c::crc32c CURL::libcurl ICU::uc JPEG::JPEG OpenSSL::Crypto opencv_core opencv_imgcodecs yaml-cpp::yaml-cpp
-          ZLIB::ZLIB)
+  PRIVATE Crc32c::crc32c CURL::libcurl ICU::uc JPEG::JPEG OpenSSL::Crypto opencv_core opencv_imgcodecs
+          PNG::PNG TIFF::TIFF yaml-cpp::yaml-cpp ZLIB::ZLIB)
 
 # The CPU kernels, on raw memory. Highway compiles ops/simd for AVX2, AVX-512,
 # AVX-512 with bfloat16 and the compiler's baseline; its other targets would add nothing.

@@ -14,6 +14,7 @@ mkdir -p "$kit"/lib/cmake/{hwy,opencv4} "$(dirname "$archive")"
   bin/{cmake,ctest,ninja} share/cmake-*/{Modules,Templates} \
   include/{CLI,crc32c,curl,fmt,gmock,gtest,hwy,nlohmann,opencv4,openssl,spdlog,unicode,yaml-cpp} \
   include/{archive,archive_entry,jconfig,jerror,jmorecfg,jpeglib,zconf,zlib}.h \
+  include/{png,pngconf,pnglibconf,tiff,tiffconf,tiffio,tiffvers}.h \
   lib/cmake/{Crc32c,GTest,fmt,spdlog,yaml-cpp} share/cmake/{CLI11,nlohmann_json})
 
 # Of OpenCV's many modules, two are used.
@@ -25,7 +26,7 @@ rm -r "$kit"/include/hwy/{contrib,tests,ops/{arm,loongarch,ppc,rvv,wasm}*} \
 
 # Each library that is linked, under all its names, and then whatever those and the programs load.
 for name in archive crc32c crypto curl fmt gmock gmock_main gtest gtest_main hwy icuuc jpeg \
-  opencv_core opencv_imgcodecs spdlog ssl stdc++ yaml-cpp z; do
+  opencv_core opencv_imgcodecs png png16 spdlog ssl stdc++ tiff yaml-cpp z; do
   cp --no-dereference "$prefix/lib/lib$name".so* "$kit/lib"
   ldd "$prefix/lib/lib$name.so"
 done | cat - <(ldd "$prefix"/bin/{cmake,ctest,ninja}) |

@@ -63,7 +63,7 @@ set_tests_properties(Install.RunsElsewhereKeepsTheReleasesValuesAndTakesAnOwnMod
 
 if(TRAINER_SANITIZE MATCHES fuzzer)
   add_executable(trainer_fuzz fuzz/main.cpp fuzz/targets.cpp)
-  target_include_directories(trainer_fuzz PRIVATE .)
+  target_include_directories(trainer_fuzz PRIVATE . ../src)
   target_link_libraries(trainer_fuzz PRIVATE trainer_lib)
   target_link_options(trainer_fuzz PRIVATE -fsanitize=fuzzer)
 endif()

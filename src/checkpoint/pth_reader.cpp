@@ -114,6 +114,7 @@ c10::IValue read_pth(std::string_view bytes, Tensors tensors) {
     return Converter(*container, tensors).convert(container->root(), 0);
   } catch (const c10::Error& error) {
     const std::string_view detail = first_line(error.what_without_backtrace());
+    if (detail.find("can't allocate memory") != std::string_view::npos) throw;
     throw InputError("it is damaged or cut short ({})",
                      to_valid_utf8(detail.substr(0, detail.find(". "))));
   }

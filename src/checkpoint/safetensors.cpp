@@ -75,7 +75,10 @@ StateDict read_safetensors(std::string_view bytes) {
     return state;
   } catch (const nlohmann::json::exception& error) {
     throw InputError("its header is damaged ({})", to_valid_utf8(error.what()));
-  } catch (const c10::Error&) {
+  } catch (const c10::Error& error) {
+    if (std::string_view(error.what_without_backtrace()).find("can't allocate memory") !=
+        std::string_view::npos)
+      throw;
     throw InputError("its header has an impossible shape");
   }
 }

@@ -1,6 +1,9 @@
 #include "trainer/checkpoint/snapshot.h"
 
+#include "checkpoint/header.h"
 #include "config/model_keys.h"
+#include "core/faults.h"
+#include "core/stand_ins.h"
 #include "trainer/checkpoint/safetensors.h"
 #include "trainer/config/keys.h"
 #include "trainer/core/text.h"
@@ -110,9 +113,24 @@ Snapshot read_entry(const IValue& root, const std::string& model_key) {
                    model_key, keys);
 }
 
+// Under a usual name, else in the entry that has far more tensors than any other.
+StateDict find_state_dict(const IValue& root) {
+  StateDict best = foreign_weights(root, "state_dict|model|model_state_dict|module");
+  if (!best.empty() || !root.isGenericDict()) return best;
+  best = tensors_of(root);
+  size_t runner_up = 0;
+  for (const auto& entry : root.toGenericDict()) {
+    StateDict state = tensors_of(entry.value());
+    if (state.size() > best.size()) std::swap(state, best);
+    runner_up = std::max(runner_up, state.size());
+  }
+  return best.size() > 2 * runner_up ? without_wrapper_prefixes(std::move(best)) : StateDict{};
+}
+
 Snapshot read_foreign(const IValue& root) {
-  Snapshot snapshot =
-      only_weights(foreign_weights(root, "state_dict|model|model_state_dict|module|"));
+  Snapshot snapshot = only_weights(find_state_dict(root));
+  if (const IValue arch = field(root, "arch"); arch.isString())
+    snapshot.state.config["model.name"] = arch.toStringRef();
   snapshot.ema = foreign_weights(root, "state_dict_ema|model_ema");
   if (const IValue epoch = field(root, "epoch"); epoch.isInt()) {
     // CoTNet, whose `arch` is a config section, counts finished epochs; others name the last one.
@@ -123,8 +141,12 @@ Snapshot read_foreign(const IValue& root) {
   return snapshot;
 }
 
-// Format 1 knew one task and no folds, and had the model's spec only within its config.
+// Format 1 knew one task and no folds, counted no faults, and had the model's spec only within its
+// config.
 Json as_format_2(Json state) {
+  state.emplace("validation_fingerprint", "");
+  state.emplace("first_ranked_epoch", 0);
+  state.emplace("unreadable", Json::array());
   if (!state.value("model", Json()).is_null()) return state;
   Json& config = state.at("config");
   for (const Key& key : all_keys()) {
@@ -149,6 +171,7 @@ Snapshot read_own(const IValue& root, const IValue& own) {
 }  // namespace
 
 bool Snapshot::prefers_ema() const {
+  if (!from_trainer) return !ema.empty();  // as in timm
   return !ema.empty() && !state.history.empty() && state.history.back().ema_is_better;
 }
 
@@ -176,9 +199,13 @@ Snapshot parse_snapshot(std::string_view bytes, const fs::path& origin, Tensors 
                         const std::string& model_key) {
   IValue format;
   try {
-    if (looks_like_safetensors(bytes))
-      return only_weights(without_wrapper_prefixes(read_safetensors(bytes)));
-    const IValue root = read_pth(bytes, tensors);
+    if (const auto stand_in = describe_stand_in(bytes)) throw InputError("{}", *stand_in);
+    if (looks_like_safetensors(bytes)) {
+      if (tensors == Tensors::kSkip) return only_weights({});
+      return only_weights(
+          without_wrapper_prefixes(minding_memory([&] { return read_safetensors(bytes); })));
+    }
+    const IValue root = minding_memory([&] { return read_pth(bytes, tensors); });
     if (!model_key.empty()) return read_entry(root, model_key);
     const IValue own = field(root, "trainer");
     format = field(own, "format");
@@ -196,7 +223,10 @@ Snapshot parse_snapshot(std::string_view bytes, const fs::path& origin, Tensors 
 }
 
 Snapshot load_snapshot(const fs::path& file, const std::string& model_key) {
-  Snapshot snapshot = parse_snapshot(MappedFile(file).bytes(), file, Tensors::kLoad, model_key);
+  Snapshot snapshot;
+  read_mapped(file, [&](std::string_view bytes) {
+    snapshot = parse_snapshot(bytes, file, Tensors::kLoad, model_key);
+  });
   if (snapshot.weights.empty()) {
     throw InputError(
         "{} holds no state dict; name its entry with finetune.model_key or, for a whole pickled "
@@ -204,6 +234,21 @@ Snapshot load_snapshot(const fs::path& file, const std::string& model_key) {
         file);
   }
   return snapshot;
+}
+
+Snapshot load_header(const fs::path& file) {
+  Snapshot header;
+  read_mapped(
+      file, [&](std::string_view bytes) { header = parse_snapshot(bytes, file, Tensors::kSkip); });
+  return header;
+}
+
+std::optional<Snapshot> try_header(const fs::path& file) {
+  try {
+    return load_header(file);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace trainer

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/faults.h"
 #include "trainer/core/text.h"
 
 namespace trainer {
@@ -34,20 +35,30 @@ fs::path unused_path(const fs::path& name) {
   return path;
 }
 
-// Nothing if the file is damaged. Being unable to open it is no damage, and is thrown.
+// Nothing if the file is damaged. A file that cannot be opened or read, or that needs more memory
+// than there is, is not damaged, and the error is thrown.
 std::optional<Snapshot> load_or_quarantine(const fs::path& file, Tensors tensors) {
-  const MappedFile mapped(file);
-  try {
-    return parse_snapshot(mapped.bytes(), file, tensors);
-  } catch (const NewerFormatError&) {
-    throw;
-  } catch (const InputError& error) {
-    const fs::path target = unused_path(file.string() + ".damaged");
-    fs::rename(file, target);
-    spdlog::warn("{}. Renamed the damaged snapshot to {}; falling back to the others", error.what(),
-                 target.filename());
-    return std::nullopt;
+  std::optional<Snapshot> snapshot;
+  std::string damage;
+  // Damage is believed only if it shows twice.
+  for (int look = 0; look < 2 && !snapshot; ++look) {
+    read_mapped(file, [&](std::string_view bytes) {
+      try {
+        snapshot = parse_snapshot(bytes, file, tensors);
+      } catch (const NewerFormatError&) {
+        throw;
+      } catch (const InputError& error) {
+        snapshot.reset();
+        damage = error.what();
+      }
+    });
   }
+  if (snapshot) return snapshot;
+  const fs::path target = unused_path(file.string() + ".damaged");
+  fs::rename(file, target);
+  spdlog::warn("{}. Renamed the damaged snapshot to {}; falling back to the others", damage,
+               target.filename());
+  return std::nullopt;
 }
 
 bool holds(const fs::path& file, Position position) {
@@ -63,8 +74,8 @@ std::optional<std::pair<Snapshot, fs::path>> SnapshotStore::load_newest() {
     if (auto snapshot = load_or_quarantine(entry.file, Tensors::kLoad))
       return std::pair{std::move(*snapshot), entry.file};
   }
-  std::error_code absent;
-  for (const fs::path& file : fs::directory_iterator(folder_, absent)) {
+  if (!fs::exists(folder_)) return std::nullopt;
+  for (const fs::path& file : fs::directory_iterator(folder_)) {
     if (!file.extension().string().starts_with(".damaged")) continue;
     throw InputError(
         "every snapshot in {} is damaged; restore one from a backup, or move that "
@@ -87,7 +98,8 @@ void SnapshotStore::set_aside_for(const fs::path& source, Position position) {
 }
 
 void SnapshotStore::reconcile(RunState& state, const fs::path& loaded_from) {
-  if (state.just_finished() != nullptr && fs::exists(loaded_from)) {
+  // After solver.start_epoch, the file is of another epoch than the run is at.
+  if (state.just_finished() != nullptr && holds(loaded_from, state.position)) {
     fs::create_directories(folder_);
     publish(state, loaded_from);
   }
@@ -102,6 +114,14 @@ void SnapshotStore::reconcile(RunState& state, const fs::path& loaded_from) {
         state.best.epoch, folder_);
     state.best = {};
   }
+}
+
+std::optional<fs::path> SnapshotStore::keep_best(int epoch) {
+  wait();
+  if (!fs::exists(best_file())) return std::nullopt;
+  fs::path file = folder_ / fmt::format("best-until-{}{}", epoch, kSuffix);
+  if (!fs::exists(file)) link_or_copy(best_file(), file);
+  return file;
 }
 
 void SnapshotStore::save_epoch(Snapshot snapshot, bool also_as_recovery) {

@@ -1,3 +1,5 @@
+#include <c10/util/Logging.h>
+
 #include <csignal>
 
 #include "cli/commands.h"
@@ -68,6 +70,18 @@ int run(int argc, char** argv) {
 
 int trainer::run_cli(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // a write past the size limit then fails with a message
+  // No message shows a backtrace, and spelling one out crashes when memory is short.
+  c10::SetStackTraceFetcher([] { return std::string(); });
+  // Memory may run out where nothing can throw, as in a library's thread.
+  std::set_terminate([] {
+    try {
+      if (std::current_exception()) throw;
+    } catch (const std::exception& error) {
+      spdlog::error("{}", explain_failure(error));
+      std::_Exit(cli::kFailed);
+    }
+    std::abort();
+  });
   try {
     init_logging(0);
     return cli::run(argc, argv);

@@ -15,10 +15,14 @@ Action init_command(CLI::App& command) {
   };
   const auto arguments = std::make_shared<Arguments>();
   command.add_option("DIR", arguments->folder, "The folder to create")->required();
-  CLI::Option* data = command
-                          .add_option("--data", arguments->data,
-                                      "A folder of images, or a table of paths and labels")
-                          ->type_name("PATH");
+  command.add_option("overrides", arguments->overrides,
+                     "Keys to write into the config, such as solver.lr=0.1");
+  CLI::Option* data =
+      command
+          .add_option(
+              "--data", arguments->data,
+              "A folder of images or videos as it was downloaded, or a table of paths and labels")
+          ->type_name("PATH");
   CLI::Option* from =
       command.add_option("--from", arguments->timm_args, "Convert the args.yaml of a timm run")
           ->type_name("FILE");

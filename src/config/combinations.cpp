@@ -72,7 +72,10 @@ void check_data(const Config& config) {
     config.refuse("data_loader.fold", "found {}, but {} folds are counted from 0 to {}", data.fold,
                   data.folds, data.folds - 1);
   }
-  if (data.split_column.empty())
+  if (data.value_range.size() == 2 && data.value_range[0] == data.value_range[1])
+    config.refuse("data_loader.value_range", "black and white are both {}", data.value_range[0]);
+  // With a slash, train_split is the folder whose files' rows are for training.
+  if (data.split_column.empty() && !data.train_split.ends_with('/'))
     refuse_together(config, "data_loader.label_file", "data_loader.train_split");
   for (const Key& key : all_keys()) {
     if (config.is_video() && key.rule.has(Trait::kForImages) && !config.has_default(key.name))

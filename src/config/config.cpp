@@ -6,6 +6,7 @@
 #include "config/combinations.h"
 #include "config/idle_keys.h"
 #include "config/origins.h"
+#include "config/overrides.h"
 #include "config/yaml.h"
 #include "trainer/config/keys.h"
 #include "trainer/core/text.h"
@@ -68,6 +69,8 @@ void read_mapping(Config& config, const YAML::Node& mapping, const std::string& 
   }
 }
 
+}  // namespace
+
 void apply_override(Config& config, const std::string& assignment) {
   const size_t equals = assignment.find('=');
   if (equals == std::string::npos) {
@@ -81,8 +84,6 @@ void apply_override(Config& config, const std::string& assignment) {
   }
   set_key(config, assignment.substr(0, equals), written, std::string(Config::kCommandLine), ".");
 }
-
-}  // namespace
 
 bool Config::set_on_command_line(std::string_view key) const {
   const auto origin = origins.find(key);

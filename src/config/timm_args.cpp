@@ -99,6 +99,8 @@ ConvertedArgs convert_timm_args(std::string_view bytes, const fs::path& origin) 
     try {
       if (key == nullptr) throw InputError("there is no such key");
       key->set(result.config, value, ".");
+      // Without these, the optimizer and the hub would decide.
+      if (flag == "opt_eps" || flag == "pretrained") result.config.origins[key->name] = origin;
     } catch (const InputError& error) {
       result.left_out.push_back(fmt::format("{} ({})", shown, error.what()));
     }
@@ -106,6 +108,10 @@ ConvertedArgs convert_timm_args(std::string_view bytes, const fs::path& origin) 
   Config& config = result.config;
   if (is_off(args.value("validation_batch_size", Json())))
     config.data_loader.vbatch_size = config.data_loader.batch_size;
+  // Of the built-in families, only Swin has stochastic depth unless told otherwise.
+  if (args.value("drop_path", Json()).is_null() && args.value("drop_connect", Json()).is_null() &&
+      matches_any(config.model.name, {"swin_*", "*/swin_*"}))
+    config.model.drop_path = 0.1;
   if (config.augmentation.aa.starts_with("rand")) config.augmentation.aa_flavor = AaFlavor::kTimm;
   if (config.solver.sched == ScheduleKind::kTanh)
     result.left_out.emplace_back("sched: tanh (ours falls a little earlier)");

@@ -132,7 +132,7 @@ std::string canonical_choice(const Json& written) {
 }
 
 fs::path resolve(const fs::path& path, const fs::path& base) {
-  if (path.empty()) return path;
+  if (path.empty() || is_url(path.native())) return path;
   if (const auto home = environment_variable("HOME"); home && *path.begin() == "~") {
     return *home + path.string().substr(1);
   }

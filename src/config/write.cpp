@@ -1,7 +1,17 @@
+#include "config/yaml.h"
 #include "trainer/config/keys.h"
 
 namespace trainer {
 namespace {
+
+std::string meaning(const Key& key) {
+  std::string text = key.rule.has_effect ? "" : "**No effect.** ";
+  for (const char letter : key.help)
+    text += letter == '|' ? std::string("\\|") : std::string(1, letter);
+  return text;
+}
+
+}  // namespace
 
 std::string yaml_value(const Json& value) {
   if (value.is_array()) {
@@ -17,15 +27,6 @@ std::string yaml_value(const Json& value) {
   return text;
 }
 
-std::string meaning(const Key& key) {
-  std::string text = key.rule.has_effect ? "" : "**No effect.** ";
-  for (const char letter : key.help)
-    text += letter == '|' ? std::string("\\|") : std::string(1, letter);
-  return text;
-}
-
-}  // namespace
-
 Json to_json(const Config& config) {
   Json values = Json::object();
   for (const Key& key : all_keys()) values[key.name] = key.get(config);
@@ -37,7 +38,7 @@ std::string to_yaml(const Config& config, bool with_defaults) {
   std::string_view section;
   for (const Key& key : all_keys()) {
     if (key.section() == "video" && !config.is_video()) continue;
-    if (!with_defaults && config.has_default(key.name)) continue;
+    if (!with_defaults && !config.was_given(key.name)) continue;
     if (key.section() != section) text += fmt::format("\n{}:\n", section = key.section());
     text += fmt::format("{}{}: {}\n", section.empty() ? "" : "  ", key.leaf(),
                         yaml_value(key.get(config)));

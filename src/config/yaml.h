@@ -15,4 +15,7 @@ YAML::Node parse_yaml(std::string_view bytes, const fs::path& file);
 /// A value as the user wrote it: text, a list of texts, null, or an empty object for any mapping.
 Json as_written(const YAML::Node& node);
 
+/// As config.yaml spells it.
+std::string yaml_value(const Json& value);
+
 }  // namespace trainer

@@ -5,6 +5,7 @@
 #include <unicode/unistr.h>
 #include <unicode/ustring.h>
 
+#include "core/stand_ins.h"
 #include "trainer/core/error.h"
 
 namespace trainer {
@@ -25,6 +26,8 @@ const char* charset_of(std::string_view bytes, const std::filesystem::path& orig
 }  // namespace
 
 std::string decode_text(std::string_view bytes, const std::filesystem::path& origin) {
+  if (const auto stand_in = describe_stand_in(bytes))
+    throw InputError("cannot read {}: {}", origin, *stand_in);
   std::string text;
   if (const char* charset = charset_of(bytes, origin)) {
     icu::UnicodeString(std::to_address(bytes.begin()), static_cast<int32_t>(bytes.size()), charset)

@@ -12,6 +12,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/faults.h"
 #include "trainer/core/error.h"
 
 namespace trainer {
@@ -28,9 +29,7 @@ OpenFile open_for_reading(const fs::path& path) {
   // O_NONBLOCK keeps a named pipe from hanging us; it means nothing to a regular file.
   Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status{};
-  if (file.get() < 0 || fstat(file.get(), &status) != 0) {
-    throw InputError("cannot read {}: {}", path, describe(errno));
-  }
+  if (file.get() < 0 || fstat(file.get(), &status) != 0) throw_read_error(path, errno);
   if (!S_ISREG(status.st_mode)) throw InputError("cannot read {}: it is not a file", path);
   return {std::move(file), static_cast<size_t>(status.st_size)};
 }
@@ -41,7 +40,7 @@ std::string read_up_to(const Descriptor& file, const fs::path& path, int64_t off
   while (done < std::ssize(bytes)) {
     const ssize_t count = pread(file.get(), bytes.data() + done, size - done, offset + done);
     if (count == 0) break;
-    if (count < 0 && errno != EINTR) throw InputError("cannot read {}: {}", path, describe(errno));
+    if (count < 0 && errno != EINTR) throw_read_error(path, errno);
     if (count > 0) done += count;
   }
   bytes.resize(done);
@@ -75,15 +74,19 @@ Descriptor::~Descriptor() {
 }
 
 std::string read_file(const fs::path& path, size_t max_bytes) {
-  const auto [file, size] = open_for_reading(path);
-  if (size > max_bytes) {
-    throw InputError("{} has {} bytes; the limit for such a file is {}", path, size, max_bytes);
-  }
-  return read_up_to(file, path, 0, size);
+  std::string bytes;
+  retry_faults([&] {
+    const auto [file, size] = open_for_reading(path);
+    if (size > max_bytes)
+      throw InputError("{} has {} bytes; the limit for such a file is {}", path, size, max_bytes);
+    bytes = read_up_to(file, path, 0, size);
+  });
+  return bytes;
 }
 
 std::string read_part(const fs::path& path, int64_t offset, size_t size) {
-  std::string bytes = read_up_to(open_for_reading(path).descriptor, path, offset, size);
+  std::string bytes;
+  retry_faults([&] { bytes = read_up_to(open_for_reading(path).descriptor, path, offset, size); });
   if (bytes.size() < size) throw InputError("{} is cut short", path);
   return bytes;
 }
@@ -99,7 +102,7 @@ MappedFile::MappedFile(const fs::path& path) {
   size_ = file.size;
   if (size_ == 0) return;
   void* data = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.descriptor.get(), 0);
-  if (data == MAP_FAILED) throw InputError("cannot read {}: {}", path, describe(errno));
+  if (data == MAP_FAILED) throw_read_error(path, errno);
   data_.reset(data, [size = size_](void* start) { munmap(start, size); });
 }
 
@@ -147,7 +150,10 @@ void link_or_copy(const fs::path& source, const fs::path& target) {
 
 Descriptor lock_folder(const fs::path& folder) {
   Descriptor file(open((folder / ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (file.get() < 0) throw InputError("cannot write in {}: {}", folder, describe(errno));
+  if (const int error = errno; file.get() < 0) {
+    if (is_input_fault(error)) throw InputError("cannot write in {}: {}", folder, describe(error));
+    throw MachineError("cannot write in {}: {}", folder, describe(error));
+  }
   // A run that was killed a moment ago may still be on its way out.
   for (int attempt = 0; flock(file.get(), LOCK_EX | LOCK_NB) != 0; ++attempt) {
     if (errno != EWOULDBLOCK) {

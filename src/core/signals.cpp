@@ -23,7 +23,13 @@ void catch_stop_signals() {
   struct sigaction action{};
   action.sa_handler = note_signal;
   action.sa_flags = SA_RESTART;
-  for (const int signal : kStopSignals) sigaction(signal, &action, nullptr);
+  for (const int signal : kStopSignals) {
+    struct sigaction before{};
+    sigaction(signal, &action, &before);
+    if (signal == SIGHUP && before.sa_handler == SIG_IGN)
+      sigaction(signal, &before, nullptr);  // nohup
+  }
+  std::signal(SIGPIPE, SIG_IGN);  // Ctrl-C ends `tee` before we have saved
 }
 
 int stop_signal() { return first_signal.load(); }

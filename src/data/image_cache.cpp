@@ -13,6 +13,7 @@
 
 #include <cstring>
 
+#include "core/faults.h"
 #include "trainer/core/error.h"
 
 namespace trainer {
@@ -62,9 +63,13 @@ Descriptor open_cache(const CacheOptions& options, int64_t table_bytes) {
   }
   // With its blocks in place, writing to the mapped table cannot fail on a full disk.
   const int error = file.get() < 0 ? errno : posix_fallocate(file.get(), 0, table_bytes);
-  if (error != 0 || !write_at(file, text_of(wanted.data(), sizeof wanted), 0))
-    throw InputError("cannot create the image cache {}: {}", path,
-                     std::strerror(error != 0 ? error : errno));
+  if (error != 0 || !write_at(file, text_of(wanted.data(), sizeof wanted), 0)) {
+    const int cause = error != 0 ? error : errno;
+    const std::string failure =
+        fmt::format("cannot create the image cache {}: {}", path, std::strerror(cause));
+    if (is_input_fault(cause) || cause == EEXIST) throw InputError("{}", failure);
+    throw MachineError("{}", failure);
+  }
   flock(file.get(), LOCK_SH);
   return file;
 }
@@ -89,8 +94,8 @@ ImageCache::ImageCache(CacheOptions options, int64_t count)
           mmap(nullptr, capacity_, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0))),
       verified_(count) {
   if (mapping_ == MAP_FAILED)
-    throw InputError("cannot map the image cache: {}; lower data_loader.cache_gb",
-                     std::strerror(errno));
+    throw Error("cannot map the image cache: {}; lower data_loader.cache_gb", std::strerror(errno));
+  known_size_ = size_of(file_);
 }
 
 ImageCache::~ImageCache() {
@@ -100,6 +105,28 @@ ImageCache::~ImageCache() {
 }
 
 std::optional<Image> ImageCache::find(int64_t index, uint64_t stamp, const ChooseArea& choose) {
+  const MappingGuard guard(text_of(mapping_, capacity_), lost_);
+  std::optional<Image> part = lost_ ? std::nullopt : copy_part(index, stamp, choose);
+  return is_whole() ? std::move(part) : std::nullopt;
+}
+
+bool ImageCache::has_record(int64_t index) {
+  const MappingGuard guard(text_of(mapping_, capacity_), lost_);
+  return !lost_ && word(kFirstPictureWord + index) != 0;
+}
+
+// The end of a page that was cut in two reads as zeros, without a fault.
+bool ImageCache::is_whole() {
+  const int64_t known = known_size_;
+  const int64_t size = size_of(file_);
+  if (size < known) lost_ = true;
+  if (size > known) known_size_ = size;
+  if (lost_) give_up("its file was cut short, or cannot be read");
+  return !lost_;
+}
+
+std::optional<Image> ImageCache::copy_part(int64_t index, uint64_t stamp,
+                                           const ChooseArea& choose) {
   const int64_t offset = word(kFirstPictureWord + index);
   if (offset < table_bytes_) return std::nullopt;
   // A power cut may have left any part unwritten, so each process checks a record once.
@@ -125,20 +152,37 @@ std::optional<Image> ImageCache::find(int64_t index, uint64_t stamp, const Choos
   return part;
 }
 
+// The picture's old record if that has the size, as after a copy or a chmod; else new room.
+std::optional<int64_t> ImageCache::place_for(int64_t index, Size size) {
+  const int64_t bytes = int64_t{sizeof(CacheRecord)} + size.area() * kChannels;
+  const int64_t old = word(kFirstPictureWord + index);
+  CacheRecord record{};
+  if (old >= table_bytes_ && old <= capacity_ - bytes &&
+      pread(file_.get(), &record, sizeof record, old) > 0 && record.size == size)
+    return old;
+  int64_t used = word(kUsedWord);
+  while (used >= 0 && used <= options_.budget - bytes) {
+    if (word(kUsedWord).compare_exchange_weak(used, used + bytes)) return table_bytes_ + used;
+  }
+  // Dead records fill it. Those who have it open keep it, and the next launch starts a new one.
+  if (old != 0) unlink(options_.file.c_str());
+  return std::nullopt;
+}
+
 void ImageCache::add(int64_t index, uint64_t stamp, const Image& image) {
+  const MappingGuard guard(text_of(mapping_, capacity_), lost_);
+  if (!is_whole()) return;
+  const std::optional<int64_t> offset = place_for(index, image.size());
+  if (!offset) return give_up("data_loader.cache_gb is used up");
   const std::string_view pixels = text_of(image.bytes().data(), std::ssize(image.bytes()));
   const CacheRecord record{stamp, image.size(), checksum(pixels)};
   constexpr int64_t kHead = sizeof record;
-  int64_t used = word(kUsedWord);
-  do {
-    if (used < 0 || used > options_.budget - kHead - std::ssize(pixels))
-      return give_up("data_loader.cache_gb is used up");
-  } while (!word(kUsedWord).compare_exchange_weak(used, used + kHead + std::ssize(pixels)));
-  const int64_t offset = table_bytes_ + used;
-  if (!write_at(file_, text_of(&record, kHead), offset) || !write_at(file_, pixels, offset + kHead))
+  // The stamp goes last, as others may be looking at an old record.
+  if (!is_whole() || !write_at(file_, pixels, *offset + kHead) ||
+      !write_at(file_, text_of(&record, kHead), *offset))
     return give_up(std::generic_category().message(errno));
-  word(kFirstPictureWord + index) = offset;
-  verified_[index] = true;
+  word(kFirstPictureWord + index) = *offset;
+  verified_[index] = is_whole();
 }
 
 std::atomic_ref<int64_t> ImageCache::word(int64_t index) const {

@@ -79,12 +79,7 @@ LabelCollector::LabelCollector(const FileTable& table, const TableFormat& format
     const bool one_cell = columns_.size() == 1 && !heads_a_class(table, columns_[0], classes_);
     form_ = one_cell ? Form::kTagCell : Form::kFlags;
   }
-  if (form_ == Form::kClass && columns_.size() > 1) {
-    throw InputError(
-        "data_loader.label_columns names {} columns of {}, but classification takes one; set task "
-        "to multilabel or regression",
-        columns_.size(), table.origin());
-  }
+  if (form_ == Form::kClass && columns_.size() > 1) form_ = Form::kOneHot;
   if (form_ == Form::kFlags || form_ == Form::kNumbers) name_columns();
 }
 
@@ -93,7 +88,7 @@ void LabelCollector::name_columns() {
   ClassNames names;
   for (const size_t column : columns_) {
     const bool headed = header.size() > std::max<size_t>(column, 1) && !header[column].empty();
-    names.push_back(headed ? header[column] : fmt::format("column_{}", column + 1));
+    names.push_back(headed ? header[column] : column_by_place(column));
   }
   if (std::set(names.begin(), names.end()).size() < names.size())
     throw InputError("{} has two columns of labels under one heading", table_.origin());
@@ -109,6 +104,14 @@ void LabelCollector::name_columns() {
 
 bool LabelCollector::has_label(const TableRow& row) const {
   return std::ranges::any_of(columns_, [&](size_t column) { return !row.cells[column].empty(); });
+}
+
+bool LabelCollector::is_unlabelled(const TableRow& row) const {
+  if (format_.kind != LabelKind::kClass) return false;
+  const std::string& cell = row.cells[columns_[0]];
+  if (form_ == Form::kOneHot) return format_.blank == CellMeaning::kIgnore && !has_label(row);
+  return (format_.blank == CellMeaning::kIgnore && is_blank_cell(cell)) ||
+         (format_.uncertain == CellMeaning::kIgnore && flag_in(cell) == -1);
 }
 
 bool LabelCollector::fits(const TableRow& row) const {
@@ -129,6 +132,32 @@ void LabelCollector::refuse(const TableRow& row, int32_t index, std::string_view
   throw InputError("{}:{}: found '{}' in the column '{}', expected {}", table_.origin(), row.line,
                    to_valid_utf8(row.cells[columns_[index]].substr(0, 200)), classes_[index],
                    expected);
+}
+
+int32_t LabelCollector::add_class(const TableRow& row) {
+  std::string label = row.cells[columns_[0]];
+  if (!format_.separator.empty()) label = trim(label.substr(0, label.find(format_.separator)));
+  const auto is_number = [](const std::string& name) { return whole_number(name).has_value(); };
+  if (const std::optional<int> number = whole_number(label);
+      number && format_.first_label > 0 && !classes_.empty() && !is_number(classes_[0]))
+    label = std::to_string(int64_t{*number} - format_.first_label);
+  return number_of(label, row);
+}
+
+int32_t LabelCollector::add_one_hot(const TableRow& row) {
+  std::vector<size_t> marked;
+  for (const size_t column : columns_) {
+    if (!is_blank_cell(row.cells[column]) && flag_in(row.cells[column]) != 0)
+      marked.push_back(column);
+  }
+  if (marked.size() != 1 || flag_in(row.cells[marked[0]]) != 1) {
+    throw InputError(
+        "{}:{}: classification takes one 1 in the {} columns of data_loader.label_columns, and "
+        "otherwise 0; set task to multilabel or regression",
+        table_.origin(), row.line, columns_.size());
+  }
+  const Cells& header = table_.header();
+  return number_of(marked[0] < header.size() ? header[marked[0]] : column_by_place(marked[0]), row);
 }
 
 void LabelCollector::add_flag(const TableRow& row, int32_t index) {
@@ -159,7 +188,8 @@ void LabelCollector::add_number(const TableRow& row, int32_t index) {
 }
 
 int32_t LabelCollector::add(const TableRow& row) {
-  if (form_ == Form::kClass) return number_of(row.cells[columns_[0]], row);
+  if (form_ == Form::kClass) return add_class(row);
+  if (form_ == Form::kOneHot) return add_one_hot(row);
   if (form_ == Form::kTagCell) {
     const size_t cells = 1 + row.cells.size() - table_.width();
     for (const std::string& cell : std::span(row.cells).subspan(columns_[0], cells)) {
@@ -177,17 +207,17 @@ int32_t LabelCollector::add(const TableRow& row) {
 }
 
 LabelledSamples LabelCollector::finish(SampleList samples) {
-  if (form_ == Form::kClass || form_ == Form::kTagCell) {
+  const bool has_rows = format_.kind != LabelKind::kClass;
+  if (!has_rows || form_ == Form::kTagCell) {
     const std::vector<int32_t> indices =
         numbers_.indices_in(classes_, /*numbers_may_index=*/true,
                             [&](int32_t number) { return first_places_[number]; });
-    for (int32_t& number : form_ == Form::kClass ? samples.labels : rows_.tags)
-      number = indices[number];
+    for (int32_t& number : has_rows ? rows_.tags : samples.labels) number = indices[number];
   }
   if (classes_.empty()) throw NoLabelsError("{} has no tag in any row", table_.origin());
   rows_.width = std::ssize(classes_);
   if (form_ == Form::kTagCell) merge_repeated_paths(samples, rows_);
-  if (form_ != Form::kClass) samples.rows = std::make_shared<LabelRows>(std::move(rows_));
+  if (has_rows) samples.rows = std::make_shared<LabelRows>(std::move(rows_));
   return {std::move(classes_), std::move(samples)};
 }
 

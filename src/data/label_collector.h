@@ -13,6 +13,8 @@ class LabelCollector {
 
   /// Whether any of the row's label cells is filled in.
   bool has_label(const TableRow& row) const;
+  /// Whether it says that the class is unknown, and the format leaves such rows out.
+  bool is_unlabelled(const TableRow& row) const;
   /// Whether its cells suit the table. Only tags may spill over its last column.
   bool fits(const TableRow& row) const;
   /// Returns the row's entry for SampleList::labels.
@@ -21,9 +23,11 @@ class LabelCollector {
   LabelledSamples finish(SampleList samples);
 
  private:
-  enum class Form : uint8_t { kClass, kTagCell, kFlags, kNumbers };
+  enum class Form : uint8_t { kClass, kOneHot, kTagCell, kFlags, kNumbers };
 
   int32_t number_of(const std::string& label, const TableRow& row);
+  int32_t add_class(const TableRow& row);
+  int32_t add_one_hot(const TableRow& row);
   void add_flag(const TableRow& row, int32_t index);
   void add_number(const TableRow& row, int32_t index);
   [[noreturn]] void refuse(const TableRow& row, int32_t index, std::string_view expected) const;

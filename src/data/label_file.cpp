@@ -2,72 +2,149 @@
 
 #include <algorithm>
 
+#include "data/folder_labels.h"
 #include "data/label_collector.h"
+#include "data/names.h"
+#include "data/row_files.h"
+#include "data/row_splits.h"
 #include "trainer/core/encoding.h"
 #include "trainer/core/text.h"
 
 namespace trainer {
 namespace {
 
-constexpr size_t kMaxLabelFileBytes = size_t{1} << 30;
-
-// Tells which split a row is of.
-class SplitColumn {
- public:
-  SplitColumn(const FileTable& table, const TableFormat& format)
-      : table_(table),
-        names_(format.split_names),
-        column_(table.column_named(format.split_column, "data_loader.split_column")) {}
-
-  Split of(const TableRow& row) const {
-    for (size_t i = 0; i < names_.size(); ++i) {
-      if (column_headed(names_[i], {row.cells[column_]})) return static_cast<Split>(i);
-    }
-    throw InputError(
-        "{}:{}: found the split '{}', expected {}, {} or {}; data_loader.train_split, val_split "
-        "and test_split give other names",
-        table_.origin(), row.line, to_valid_utf8(row.cells[column_].substr(0, 200)), names_[0][0],
-        names_[1][0], names_[2][0]);
-  }
-
- private:
-  const FileTable& table_;
-  const SplitNames& names_;
-  size_t column_;
-};
-
 [[noreturn]] void refuse_row(const FileTable& table, TableRow row) {
   while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
   throw InputError(
       "{}:{}: found '{}', expected {} cells with a file's path and its label; quote a cell that "
-      "holds the separator",
+      "holds the separator. data_loader.blank_label=ignore leaves out rows without a label",
       table.origin(), row.line,
       to_valid_utf8(fmt::format("{}", fmt::join(row.cells, "', '")).substr(0, 200)), table.width());
 }
 
-// Sets the root and completes the paths. False if none of the first files is below `folder`.
-bool find_files_in(const fs::path& folder, Media media, SampleList& samples) {
-  const auto first = std::span(samples.paths).first(std::min<size_t>(samples.paths.size(), 50));
-  for (const char* extension : media == Media::kImages
-                                   ? std::vector{"", ".jpg", ".jpeg", ".JPEG", ".png", ".tif"}
-                                   : std::vector{"", ".mp4", ".avi", ".webm", ".mkv", ".mov"}) {
-    std::error_code absent;
-    if (std::ranges::none_of(first, [&](const std::string& path) {
-          return fs::is_regular_file(folder / (path + extension), absent);
-        }))
-      continue;
-    for (std::string& path : samples.paths) path += extension;
-    samples.root = folder;
-    return true;
+// One pass over a table's rows.
+class RowReader {
+ public:
+  RowReader(std::string_view text, const fs::path& origin, const TableFormat& format)
+      : table_(text, origin, format), format_(format) {
+    if (format.split) splits_.emplace(table_, format);
+    if (!format.group_column.empty())
+      group_ = table_.column_named(format.group_column, "data_loader.group_column");
+    if (format.split.value_or(Split::kTrain) != Split::kTrain) return;  // training has counted them
+    // The heading of a single column is no title.
+    for (const std::string& title : table_.titles()) {
+      if (table_.titles().size() > 1 || table_.header().size() > 1 || words_of(title).size() > 1)
+        left_out_.add("lines above the first row", fmt::format("'{}'", title));
+    }
   }
-  return false;
+
+  bool has_labels_in_paths() const {
+    return format_.class_from != ClassFrom::kUnset && format_.kind == LabelKind::kClass &&
+           format_.label_columns.empty() && !label_column_in(table_.header());
+  }
+
+  void require_a_label(const ClassNames& classes) const {
+    if (has_labels_in_paths()) return;
+    const LabelCollector labels(table_, format_, classes);
+    FileTable ahead = table_;
+    LeftOut unheard;
+    std::optional<TableRow> row = next_of_split(ahead, unheard);
+    while (row && !labels.has_label(*row)) row = next_of_split(ahead, unheard);
+    if (!row) throw NoLabelsError("{} has paths, but no labels beside them", table_.origin());
+  }
+
+  /// With `files`, the paths are those that it finds. Labels that are in the paths are left unset.
+  LabelledSamples read(ClassNames classes, const RowFiles* files = nullptr) {
+    std::optional<LabelCollector> labels;
+    if (!has_labels_in_paths()) labels.emplace(table_, format_, std::move(classes));
+    SampleList list;
+    std::optional<bool> has_extensions;
+    while (std::optional<TableRow> row = next_of_split(table_, left_out_)) {
+      std::string& path = row->cells[table_.path_column()];
+      if (!has_extensions) has_extensions = has_extension_of(format_.media, path);
+      if (labels && labels->is_unlabelled(*row)) {
+        left_out_.add("rows without a label", place_of(*row));
+        continue;
+      }
+      // A total, or the header once more, would otherwise become a sample.
+      if ((labels && !labels->fits(*row)) || path.empty() ||
+          (has_extensions == true && path.find('.') == std::string::npos))
+        refuse_row(table_, *row);
+      std::ranges::replace(path, '\\', '/');
+      if (files != nullptr && !locate(*row, *files)) continue;
+      if (group_) list.groups.push_back(group_of(*row, *group_));
+      if (labels) list.labels.push_back(labels->add(*row));
+      list.paths.push_back(std::move(path));
+    }
+    if (list.paths.empty())
+      throw NoLabelsError("no row of {} labels a file of this split", table_.origin());
+    return labels ? labels->finish(std::move(list)) : LabelledSamples{{}, std::move(list)};
+  }
+
+  const LeftOut& left_out() const { return left_out_; }
+
+ private:
+  static std::string place_of(const TableRow& row) { return fmt::format("line {}", row.line); }
+
+  std::optional<TableRow> next_of_split(FileTable& rows, LeftOut& left_out) const {
+    std::optional<TableRow> row = rows.next();
+    for (; row && splits_; row = rows.next()) {
+      const std::optional<Split> split = splits_->of(*row);
+      if (split == format_.split) break;
+      if (!split && format_.split == Split::kTrain)
+        left_out.add("rows of no split that is used", place_of(*row));
+    }
+    return row;
+  }
+
+  const std::string& group_of(const TableRow& row, size_t column) const {
+    if (!row.cells[column].empty()) return row.cells[column];
+    throw InputError("{}:{}: the column '{}' is blank", table_.origin(), row.line,
+                     format_.group_column);
+  }
+
+  // Puts the file's path into the row. False if the row is left out.
+  bool locate(TableRow& row, const RowFiles& files) {
+    std::string& path = row.cells[table_.path_column()];
+    std::optional<std::string> found = files.find(path, row.cells);
+    if (!found && format_.skip_missing) {
+      left_out_.warn("rows whose file is missing", fmt::format("{}, '{}'", place_of(row), path));
+      return false;
+    }
+    path = found ? std::move(*found) : files.expected(path);
+    if (format_.ignored.patterns.empty() && format_.within.empty()) return true;
+    const fs::path file = (files.root() / path).lexically_normal();
+    if (format_.ignored.covers(file)) {
+      left_out_.add("rows whose file data_loader.ignore names", place_of(row));
+      return false;
+    }
+    if (!found && format_.purpose == Split::kTrain) return true;  // so that it is reported
+    return is_within(file.native(), format_.within.lexically_normal().native());
+  }
+
+  FileTable table_;
+  const TableFormat& format_;
+  std::optional<RowSplits> splits_;
+  std::optional<size_t> group_;
+  LeftOut left_out_;
+};
+
+// The paths of the split's rows, as they are written.
+std::vector<std::string> path_cells(std::string_view text, const fs::path& origin,
+                                    const TableFormat& format) {
+  FileTable table(text, origin, format);
+  const auto splits =
+      format.split ? std::optional<RowSplits>(std::in_place, table, format) : std::nullopt;
+  std::vector<std::string> cells;
+  while (std::optional<TableRow> row = table.next()) {
+    if (!splits || splits->of(*row) == format.split)
+      std::ranges::replace(cells.emplace_back(std::move(row->cells[table.path_column()])), '\\',
+                           '/');
+  }
+  return cells;
 }
 
 }  // namespace
-
-std::string read_table_text(const fs::path& file) {
-  return decode_text(read_file(file, kMaxLabelFileBytes), file);
-}
 
 bool table_has_column(const fs::path& file, const TableFormat& format, const std::string& heading) {
   return column_headed(FileTable(read_table_text(file), file, format).header(), {heading})
@@ -77,71 +154,41 @@ bool table_has_column(const fs::path& file, const TableFormat& format, const std
 std::array<bool, 3> splits_in_table(std::string_view text, const fs::path& origin,
                                     const TableFormat& format) {
   FileTable table(text, origin, format);
-  const SplitColumn splits(table, format);
+  const RowSplits splits(table, format);
   std::array<bool, 3> found{};
-  while (const std::optional<TableRow> row = table.next())
-    found.at(static_cast<size_t>(splits.of(*row))) = true;
+  while (const std::optional<TableRow> row = table.next()) {
+    if (const std::optional<Split> split = splits.of(*row))
+      found.at(static_cast<size_t>(*split)) = true;
+  }
   return found;
 }
 
 LabelledSamples parse_table(std::string_view text, const fs::path& origin,
                             const TableFormat& format, ClassNames classes) {
-  FileTable table(text, origin, format);
-  LabelCollector labels(table, format, std::move(classes));
-  const auto splits =
-      format.split ? std::optional<SplitColumn>(std::in_place, table, format) : std::nullopt;
-  const auto next_of_split = [&](FileTable& rows) {
-    std::optional<TableRow> row = rows.next();
-    while (row && splits && splits->of(*row) != format.split) row = rows.next();
-    return row;
-  };
-  FileTable ahead = table;
-  std::optional<TableRow> row = next_of_split(ahead);
-  while (row && !labels.has_label(*row)) row = next_of_split(ahead);
-  if (!row) throw NoLabelsError("{} has paths, but no labels beside them", origin);
-
-  std::optional<size_t> group;
-  if (!format.group_column.empty())
-    group = table.column_named(format.group_column, "data_loader.group_column");
-  SampleList list;
-  std::optional<bool> has_extensions;
-  while ((row = next_of_split(table))) {
-    std::string& path = row->cells[table.path_column()];
-    if (!has_extensions) has_extensions = has_extension_of(format.media, path);
-    // A total, or the header once more, would otherwise become a sample.
-    if (!labels.fits(*row) || path.empty() ||
-        (has_extensions == true && path.find('.') == std::string::npos))
-      refuse_row(table, *row);
-    if (group && row->cells[*group].empty())
-      throw InputError("{}:{}: the column '{}' is blank", origin, row->line, format.group_column);
-    if (group) list.groups.push_back(row->cells[*group]);
-    list.labels.push_back(labels.add(*row));
-    std::ranges::replace(path, '\\', '/');
-    list.paths.push_back(std::move(path));
-  }
-  return labels.finish(std::move(list));
+  RowReader rows(text, origin, format);
+  rows.require_a_label(classes);
+  return rows.read(std::move(classes));
 }
 
 LabelledSamples read_table(const fs::path& file, const std::vector<fs::path>& roots,
                            const TableFormat& format, ClassNames classes) {
-  LabelledSamples data = parse_table(read_table_text(file), file, format, std::move(classes));
-  const std::string files = format.media == Media::kImages ? "images" : "videos";
-  std::vector<std::string> folders{file.stem(), files, "train"};
-  if (format.split) {
-    const std::vector<std::string>& names =
-        format.split_names.at(static_cast<size_t>(*format.split));
-    folders.insert(folders.begin(), names.begin(), names.end());
-  }
-  for (const fs::path& root : roots) {
-    if (find_files_in(root, format.media, data.samples)) return data;
-    for (const std::string& folder : folders) {
-      if (find_files_in(root / folder, format.media, data.samples)) return data;
-    }
-  }
-  throw InputError(
-      "none of the first {} {} in {} exists, such as {}; the paths start at data_loader.data_path",
-      std::min<size_t>(data.samples.paths.size(), 50), files, file,
-      roots.at(0) / data.samples.paths[0]);
+  const std::string text = read_table_text(file);
+  RowReader rows(text, file, format);
+  rows.require_a_label(classes);
+  const RowFiles files(file, roots, format, path_cells(text, file, format));
+  LabelledSamples data = rows.read(classes, &files);
+  rows.left_out().log(file);
+  data.samples.root = files.root();
+  if (!rows.has_labels_in_paths()) return data;
+  // The split's folder is where its paths part.
+  const bool counts_from_top =
+      format.class_from == ClassFrom::kTop || format.class_from == ClassFrom::kPath;
+  const std::string top(counts_from_top ? common_folder(data.samples.paths) : "");
+  return label_by_path(std::move(data.samples), std::move(classes), [&](std::string_view path) {
+    return counts_from_top
+               ? class_in(path.substr(top.empty() ? 0 : top.size() + 1), format.class_from)
+               : class_in((files.root() / path).native(), format.class_from);
+  });
 }
 
 bool is_label_heading(std::string_view cell) {

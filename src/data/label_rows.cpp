@@ -6,6 +6,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "data/label_cells.h"
+#include "trainer/core/error.h"
+#include "trainer/core/text.h"
+
 namespace trainer {
 namespace {
 
@@ -69,6 +73,24 @@ void classes_to_tags(LabelledSamples& data) {
   std::iota(rows.starts.begin(), rows.starts.end(), 0);
   std::iota(rows.tags.begin(), rows.tags.end(), 0);
   data.samples.rows = std::make_shared<LabelRows>(std::move(rows));
+}
+
+void classes_to_numbers(LabelledSamples& data, ClassNames targets) {
+  SampleList& samples = data.samples;
+  if (targets.size() > 1)
+    throw InputError("the paths in {} give one number, not {}", samples.root, targets.size());
+  LabelRows rows{.kind = LabelKind::kNumbers, .width = 1};
+  for (const std::string& name : data.classes) {
+    const std::optional<double> number = number_in(name, ',');
+    if (!number) {
+      const auto sample = std::ranges::find(samples.labels, std::ssize(rows.values));
+      throw InputError("data_loader.class_from finds '{}' in {}, which is no number",
+                       to_valid_utf8(name), samples.name(sample - samples.labels.begin()));
+    }
+    rows.values.push_back(*number);
+  }
+  samples.rows = std::make_shared<LabelRows>(std::move(rows));
+  data.classes = std::move(targets);
 }
 
 std::string label_text(const SampleList& samples, const ClassNames& classes, int64_t index) {

@@ -39,6 +39,9 @@ std::vector<ColumnFacts> describe_columns(const SampleList& samples);
 /// Makes each sample's class its only tag.
 void classes_to_tags(LabelledSamples& data);
 
+/// Makes each sample's class its only number. Throws InputError if a class is no number.
+void classes_to_numbers(LabelledSamples& data, ClassNames targets);
+
 /// "cat", "cat, dog" or "1.5, 20".
 std::string label_text(const SampleList& samples, const ClassNames& classes, int64_t index);
 

@@ -4,6 +4,8 @@
 #include <optional>
 
 #include "core/label_kind.h"
+#include "data/table_text.h"
+#include "data/walk.h"
 #include "trainer/config/choices.h"
 #include "trainer/core/error.h"
 #include "trainer/data/image_folder.h"
@@ -35,17 +37,28 @@ struct TableFormat {
   CellMeaning uncertain = CellMeaning::kRefuse;
   std::string group_column{};
   std::string split_column{};
+  std::vector<fs::path> split_files{};
   SplitNames split_names = usual_split_names();
+  /// Whether rows of splits with other names are left out, rather than refused as slips.
+  bool skips_other_splits = false;
   /// Unset: all rows.
   std::optional<Split> split{};
-};
+  /// Which split the table is read for, if that is known.
+  std::optional<Split> purpose{};
+  /// If set, only the rows whose files lie in this folder count.
+  fs::path within{};
+  /// If set, it labels the rows of a table without a column that is named as the labels'.
+  ClassFrom class_from = ClassFrom::kUnset;
+  int first_label = 0;
+  bool skip_missing = false;
+  Ignored ignored{};
 
-/// The decoded text of a table, within the limit for one.
-std::string read_table_text(const fs::path& file);
+  bool divides_rows() const { return !split_column.empty() || !split_files.empty(); }
+};
 
 bool table_has_column(const fs::path& file, const TableFormat& format, const std::string& heading);
 
-/// Which splits the format's split_column names. Throws InputError, as all of these do.
+/// Which splits the format gives rows to. Throws InputError, as all of these do.
 std::array<bool, 3> splits_in_table(std::string_view text, const fs::path& origin,
                                     const TableFormat& format);
 
@@ -53,7 +66,7 @@ std::array<bool, 3> splits_in_table(std::string_view text, const fs::path& origi
 LabelledSamples parse_table(std::string_view text, const fs::path& origin,
                             const TableFormat& format, ClassNames classes = {});
 
-/// Also finds below which of `roots` the paths start, and any extension that they lack.
+/// Also finds the rows' files below `roots`, and logs which rows are left out.
 LabelledSamples read_table(const fs::path& file, const std::vector<fs::path>& roots,
                            const TableFormat& format, ClassNames classes = {});
 

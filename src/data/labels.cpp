@@ -6,6 +6,7 @@
 #include <span>
 
 #include "core/unicode.h"
+#include "data/class_matching.h"
 #include "data/label_rows.h"
 #include "trainer/core/error.h"
 #include "trainer/core/table.h"
@@ -57,25 +58,17 @@ std::vector<int32_t> LabelNumbers::indices_in(
     classes.erase(std::ranges::unique(classes).begin(), classes.end());
     warn_of_look_alikes(classes);
   }
-  const bool indexed = numbers_may_index && !std::ranges::all_of(classes, [](const auto& name) {
-                         return whole_number(name).has_value();
-                       });
-  std::unordered_map<std::string_view, int32_t> indices;
-  for (int32_t i = 0; i < std::ssize(classes); ++i) indices[classes[i]] = i;
-
-  std::vector<int32_t> settled;
-  for (const std::string& name : names) {
-    const auto named = indices.find(name);
-    settled.push_back(named != indices.end() ? named->second
-                                             : (indexed ? whole_number(name).value_or(-1) : -1));
-    if (settled.back() >= 0 && settled.back() < std::ssize(classes)) continue;
+  take_short_names(names, classes);
+  std::vector<int32_t> settled = match_classes(names, classes, numbers_may_index);
+  for (int32_t number = 0; number < std::ssize(names); ++number) {
+    if (settled[number] >= 0) continue;
+    const std::string& name = names[number];
     const auto alike = std::ranges::find(classes, outline(name), outline);
     const std::string closest = alike != classes.end() ? *alike : nearest(name, classes);
-    throw InputError(
+    throw UnknownClassError(
         "{} is of the class '{}', which is not among the {} classes of training; the nearest is "
         "'{}'{}",
-        to_valid_utf8(example(static_cast<int32_t>(settled.size()) - 1)), name, classes.size(),
-        closest, accent_note(name, closest));
+        to_valid_utf8(example(number)), name, classes.size(), closest, accent_note(name, closest));
   }
   return settled;
 }

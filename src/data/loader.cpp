@@ -22,7 +22,7 @@ struct Loader::Stream::Job {
       for (int64_t row = 0; !abandoned && (row = next_row++) < rows;) collator.load_row(row);
       if (--tasks == 0 && !abandoned) result.set_value(collator.finish());
     } catch (...) {
-      if (!abandoned.exchange(true)) result.set_exception(std::current_exception());
+      if (!abandoned.exchange(true)) result.set_exception(fault = std::current_exception());
     }
   }
 
@@ -31,6 +31,7 @@ struct Loader::Stream::Job {
   std::atomic<int> tasks;
   std::atomic<int64_t> next_row{0};
   std::atomic<bool> abandoned{false};
+  std::exception_ptr fault;
   std::promise<HostBatch> result;
   std::future<HostBatch> ready = result.get_future();
 };
@@ -49,20 +50,30 @@ std::optional<HostBatch> Loader::Stream::next() {
   jobs_.pop_front();
   top_up();
   HostBatch batch = job->ready.get();
-  for (const auto& [index, reason] : batch.unreadable) {
-    if (!loader_.reported_.insert(index).second) continue;
-    spdlog::warn("{} {}: {}", loader_.options_.replace_unreadable ? "replacing" : "leaving out",
-                 loader_.dataset_->name(index), reason);
-    loader_.check_unreadable(std::ssize(loader_.reported_));
-  }
+  for (const auto& [index, reason] : batch.unreadable) loader_.report_unreadable(index, reason);
   return batch;
+}
+
+std::exception_ptr Loader::Stream::fault_within(int64_t batches) {
+  if (jobs_.empty()) return nullptr;
+  const Dataset& dataset = loader_.dataset();
+  const int64_t bytes = std::max<int64_t>(jobs_.front()->rows, 1) * dataset.views() *
+                        std::max(dataset.frames(), 1) * dataset.frame_size().area() * kChannels;
+  foresight_ = std::clamp<int64_t>((1 << 30) / bytes, 1, batches);
+  top_up();
+  for (int64_t i = 0; i < std::min(foresight_, std::ssize(jobs_)); ++i) {
+    jobs_[i]->ready.wait();
+    if (jobs_[i]->fault) return jobs_[i]->fault;
+  }
+  return nullptr;
 }
 
 void Loader::Stream::top_up() {
   // Three batches ride out a slow file. Tiny batches need more, to keep every thread busy.
   const auto enough = [&] {
-    return jobs_.size() >= 3 && std::ssize(jobs_) * std::max<int64_t>(jobs_.front()->rows, 1) >=
-                                    int64_t{2} * loader_.pool_.size();
+    return std::ssize(jobs_) >= std::max<int64_t>(3, foresight_ + 2) &&
+           std::ssize(jobs_) * std::max<int64_t>(jobs_.front()->rows, 1) >=
+               int64_t{2} * loader_.pool_.size();
   };
   while (!enough()) {
     std::optional<BatchPlan> plan = plans_();
@@ -79,12 +90,20 @@ Loader::Loader(std::shared_ptr<const Dataset> dataset, ThreadPool& pool, Collate
       options_(std::move(options)),
       max_unreadable_(max_unreadable) {}
 
+void Loader::report_unreadable(int64_t index, const std::string& reason) {
+  if (!reported_.insert(index).second) return;
+  spdlog::warn("{} {}: {}", options_.replace_unreadable ? "replacing" : "leaving out",
+               dataset_->name(index), reason);
+  check_unreadable(std::ssize(reported_));
+}
+
 void Loader::check_unreadable(int64_t count) const {
   if (static_cast<double>(count) >
       std::ceil(max_unreadable_ * static_cast<double>(dataset_->size()))) {
     throw InputError(
         "at least {} of {} samples are unreadable, more than the share of {} that "
-        "data_loader.max_unreadable allows; repair or remove the files listed above",
+        "data_loader.max_unreadable allows; repair or remove those files, which `trainer check` "
+        "lists",
         count, dataset_->size(), max_unreadable_);
   }
 }

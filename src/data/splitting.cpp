@@ -58,6 +58,15 @@ Units units_of(const SampleList& samples) {
 }
 
 SampleList take(SampleList& samples, const Units& units, const std::vector<bool>& held) {
+  std::vector<bool> chosen;
+  chosen.reserve(units.of_sample.size());
+  for (const size_t unit : units.of_sample) chosen.push_back(held[unit]);
+  return take_samples(samples, chosen);
+}
+
+}  // namespace
+
+SampleList take_samples(SampleList& samples, const std::vector<bool>& chosen) {
   SampleList taken{.root = samples.root,
                    .paths = {},
                    .labels = {},
@@ -67,7 +76,7 @@ SampleList take(SampleList& samples, const Units& units, const std::vector<bool>
     std::vector<T>& all = samples.*column;
     size_t kept = 0;
     for (size_t i = 0; i < all.size(); ++i) {
-      if (held[units.of_sample[i]]) {
+      if (chosen[i]) {
         (taken.*column).push_back(std::move(all[i]));
       } else {
         std::swap(all[kept++], all[i]);
@@ -82,8 +91,6 @@ SampleList take(SampleList& samples, const Units& units, const std::vector<bool>
   divide(&SampleList::groups);
   return taken;
 }
-
-}  // namespace
 
 std::vector<int32_t> strata_of(const SampleList& samples) {
   if (!samples.rows) return samples.labels;

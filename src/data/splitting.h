@@ -5,6 +5,9 @@
 // The splits that we make. hold_out() is in labels.h.
 namespace trainer {
 
+/// Moves the chosen ones out of `samples`.
+SampleList take_samples(SampleList& samples, const std::vector<bool>& chosen);
+
 /// What splits and balanced sampling keep in proportion: each sample's class, or its rarest tag.
 /// It is -1 for a sample without either.
 std::vector<int32_t> strata_of(const SampleList& samples);

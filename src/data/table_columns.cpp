@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "data/json_table.h"
 #include "trainer/core/text.h"
 
 namespace trainer {
@@ -15,8 +16,8 @@ constexpr int kMostTitleRows = 10;
 const Cells kPathHeadings{"path",  "filepath", "imagepath", "videopath", "filename",
                           "file",  "image",    "imagename", "img",       "imageid",
                           "video", "videoid",  "id"};
-const Cells kLabelHeadings{"label",     "labels",   "class",  "classes", "classname",
-                           "labelname", "category", "target", "classid", "y"};
+const Cells kLabelHeadings{"label",    "labels", "class",   "classes", "classname", "labelname",
+                           "category", "target", "classid", "y",       "cls"};
 
 std::string bare_heading(std::string_view heading) {
   std::string name = to_lower(heading);
@@ -25,9 +26,26 @@ std::string bare_heading(std::string_view heading) {
 }
 
 std::optional<size_t> column_of_files(const Cells& cells, Media media) {
-  const auto found = std::ranges::find_if(
-      cells, [&](const std::string& cell) { return has_extension_of(media, cell); });
+  const auto found = std::ranges::find_if(cells, [&](const std::string& cell) {
+    return has_extension_of(media, cell) || is_foreign_photo(cell);
+  });
   return found == cells.end() ? std::nullopt : std::optional<size_t>(found - cells.begin());
+}
+
+std::optional<size_t> place_named(std::string_view heading) {
+  constexpr std::string_view kStart = "column_";
+  if (!heading.starts_with(kStart)) return std::nullopt;
+  const size_t place = parse_number<uint16_t>(heading.substr(kStart.size())).value_or(0);
+  return place > 0 ? std::optional(place - 1) : std::nullopt;
+}
+
+// As "scan.pdf" does, and a heading such as "image.path" or "No." does not.
+bool looks_like_a_file(std::string_view cell) {
+  return matches_any(extension_of(cell), {".[a-z][a-z0-9][a-z0-9]"}) && !cell.ends_with(".url");
+}
+
+Cells cut_at(const std::string& line, size_t space) {
+  return {line.substr(0, space), std::string(trim(line.substr(space)))};
 }
 
 std::string listed_headings(const Cells& header) {
@@ -52,21 +70,54 @@ std::optional<size_t> label_column_in(const Cells& header) {
   return column_headed(header, kLabelHeadings);
 }
 
+bool is_path_heading(const std::string& cell) {
+  return column_headed({cell}, kPathHeadings).has_value();
+}
+
+Cells split_at_first_space(const std::string& line) {
+  const size_t space = line.find(' ');
+  return space == std::string::npos ? Cells{line} : cut_at(line, space);
+}
+
+Cells split_at_space(const std::string& line, Media media, bool has_extension) {
+  for (size_t space = 0; (space = line.find(' ', space + 1)) != std::string::npos;) {
+    const size_t before = line.rfind(' ', space - 1) + 1;
+    if (has_extension_of(media, std::string_view(line).substr(before, space - before)))
+      return cut_at(line, space);
+  }
+  return has_extension || has_extension_of(media, line) ? Cells{line} : split_at_first_space(line);
+}
+
+std::string column_by_place(size_t column) { return fmt::format("column_{}", column + 1); }
+
 FileTable::FileTable(std::string_view text, fs::path origin, const TableFormat& format)
-    : reader_(text), origin_(std::move(origin)), media_(format.media) {
+    : reader_(with_short_lines(text, origin)),
+      origin_(std::move(origin)),
+      is_json_(is_json_file(origin_)),
+      media_(format.media),
+      path_place_(place_named(format.path_column)) {
   const bool named = !format.path_column.empty();
-  for (int above = 0; above < kMostTitleRows; ++above) {
-    const TableReader before = reader_;
-    const std::optional<TableRow> row = next_record();
+  // The rows that were passed over, each with the reader that comes to it next.
+  std::vector<std::pair<TableReader, TableRow>> above;
+  while (above.size() < kMostTitleRows) {
+    TableReader before = reader_;
+    std::optional<TableRow> row = next_record();
     if (!row) break;
-    std::optional<size_t> path =
-        named ? column_headed(header_, {format.path_column}) : std::nullopt;
-    if (!path) path = column_of_files(row->cells, media_);
-    if (!path && !named && header_.size() > 1) path = column_headed(header_, kPathHeadings);
+    const std::optional<size_t> path = path_column_in(*row, format.path_column);
     if (!path) {
       header_ = row->cells;
+      above.emplace_back(before, std::move(*row));
       continue;
     }
+    // Files of another kind are samples too, if unreadable ones.
+    for (; !above.empty() && above.back().second.cells.size() >= std::max<size_t>(*path + 1, 2) &&
+           looks_like_a_file(above.back().second.cells[*path]);
+         above.pop_back())
+      std::tie(before, *row) = above.back();
+    header_ = above.empty() ? Cells{} : above.back().second.cells;
+    if (!header_.empty() && header_[0].starts_with('#') && path_place_ == 0) header_.clear();
+    for (size_t i = 0; i + (header_.size() > 1 ? 1 : 0) < above.size(); ++i)
+      titles_.push_back(above[i].second.cells[0]);
     reader_ = before;
     first_line_ = row->line;
     width_ = std::max({row->cells.size(), header_.size(), size_t{2}});
@@ -83,28 +134,63 @@ FileTable::FileTable(std::string_view text, fs::path origin, const TableFormat& 
       origin_, files);
 }
 
-// In a list without separators, a space ends the path.
+// Nothing if the row is a title or the header.
+std::optional<size_t> FileTable::path_column_in(const TableRow& row,
+                                                const std::string& heading) const {
+  if (heading.empty()) {
+    const std::optional<size_t> files = column_of_files(row.cells, media_);
+    return files || header_.size() < 2 ? files : column_headed(header_, kPathHeadings);
+  }
+  if (const auto headed = column_headed(header_, {heading})) return headed;
+  const std::optional<size_t> place = place_named(heading);
+  if (!place) return column_of_files(row.cells, media_);
+  const bool is_sample = *place < row.cells.size() && !row.cells[0].starts_with('#') &&
+                         !row.cells[*place].empty() && !is_path_heading(row.cells[*place]);
+  return is_sample ? place : std::nullopt;
+}
+
 std::optional<TableRow> FileTable::next_record() {
   std::optional<TableRow> row = reader_.next();
+  if (row && is_json_) --row->line;  // the header is ours
   if (!row || row->cells.size() > 1) return row;
-  const std::string line = row->cells[0];
-  for (size_t space = 0; (space = line.find(' ', space + 1)) != std::string::npos;) {
-    const size_t before = line.rfind(' ', space - 1) + 1;
-    if (!has_extension_of(media_, std::string_view(line).substr(before, space - before))) continue;
-    row->cells = {line.substr(0, space), std::string(trim(line.substr(space)))};
-    break;
-  }
+  row->cells = path_place_ == 1
+                   ? split_at_first_space(row->cells[0])
+                   : split_at_space(row->cells[0], media_, /*has_extension=*/path_place_ != 0);
   return row;
 }
 
 std::optional<TableRow> FileTable::next() {
   std::optional<TableRow> row = next_record();
-  if (row && row->cells.size() < width_) row->cells.resize(width_);
+  if (!row) return row;
+  if (row->cells.size() < width_) row->cells.resize(width_);
+  for (size_t i = 0; i < row->cells.size(); ++i) {
+    const std::string& cell = row->cells[i];
+    if (cell.find('\n') == std::string::npos) continue;
+    // A note may have several lines, but these are rows between two stray quotes.
+    std::string pieces = cell;
+    std::ranges::replace(pieces, separator(), '\n');
+    const auto names_file = [&](std::string_view piece) {
+      return has_extension_of(media_, trim(piece));
+    };
+    if (i == path_column_ || (width_ == 2 && pieces != cell) ||
+        std::ranges::any_of(split(pieces, '\n'), names_file)) {
+      throw InputError(
+          "{}:{}: a quote that opens here closes only in line {}, and takes in the rows between; "
+          "remove both",
+          origin_, row->line, row->line + std::ranges::count(cell, '\n'));
+    }
+  }
   return row;
 }
 
+std::optional<size_t> FileTable::find_column(const std::string& heading) const {
+  if (const auto column = column_headed(header_, {heading})) return column;
+  const std::optional<size_t> place = place_named(heading);
+  return place && *place < width_ ? place : std::nullopt;
+}
+
 size_t FileTable::column_named(const std::string& heading, std::string_view key) const {
-  if (const auto column = column_headed(header_, {heading})) return *column;
+  if (const auto column = find_column(heading)) return *column;
   throw InputError("{} has no column '{}', which {} names; {}", origin_, heading, key,
                    listed_headings(header_));
 }
@@ -115,7 +201,7 @@ std::vector<size_t> FileTable::other_columns(const TableFormat& format) const {
     if (i != path_column_) columns.push_back(i);
   }
   for (const std::string& heading : {format.group_column, format.split_column}) {
-    if (const auto taken = column_headed(header_, {heading}); taken && !heading.empty())
+    if (const auto taken = find_column(heading); taken && !heading.empty())
       std::erase(columns, *taken);
   }
   return columns;
@@ -125,7 +211,7 @@ std::vector<size_t> FileTable::columns_matching(const Cells& patterns) const {
   std::vector<size_t> columns;
   for (const std::string& pattern : patterns) {
     const size_t before = columns.size();
-    const std::optional<size_t> named = column_headed(header_, {pattern});
+    const std::optional<size_t> named = find_column(pattern);
     if (named) columns.push_back(*named);
     for (size_t i = 0; !named && i < header_.size(); ++i) {
       if (i != path_column_ && fnmatch(pattern.c_str(), header_[i].c_str(), 0) == 0)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/file_index.h"
 #include "data/label_table.h"
 
 // What a table's labels look like. Only init acts on that; training merely warns.
@@ -18,9 +19,19 @@ struct TableReading {
   TableFormat format;
   /// What was noticed, for people. Empty for a plain table of classes.
   std::string reason;
+  /// The headings of other columns that may be meant, where the labels' was a guess.
+  std::vector<std::string> other_columns{};
+  /// What stands for each split in the split column, where those are not the usual names.
+  std::array<std::string, 3> split_values{};
 };
 
-/// The likeliest way to read a table. Throws InputError.
-TableReading survey_table(std::string_view text, const fs::path& origin, Media media);
+/// The likeliest way to read a table, given its medium and any columns that are named already.
+/// `files` tells apart the clips that rows name by one id. Throws InputError, as the next does.
+TableReading survey_table(std::string_view text, const fs::path& origin, TableFormat format,
+                          const FileIndex* files = nullptr);
+
+/// The heading of a column that gives the rows to several splits.
+std::optional<std::string> heading_of_splits(std::string_view text, const fs::path& origin,
+                                             const TableFormat& format);
 
 }  // namespace trainer

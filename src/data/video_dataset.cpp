@@ -1,5 +1,7 @@
 #include "trainer/data/video_dataset.h"
 
+#include "core/faults.h"
+#include "core/folders.h"
 #include "trainer/core/error.h"
 #include "trainer/core/text.h"
 #include "trainer/media/video.h"
@@ -73,9 +75,13 @@ void VideoDataset::load(int64_t index, Rng rng, std::span<uint8_t> pixels) const
   };
   const int64_t listed_frames = videos_.frame_counts.empty() ? 0 : videos_.frame_counts[index];
   if (listed_frames == 0) {
-    VideoReader reader(name(index), options_.decode.max_pixels);
-    reader.read(choose_frames(options_.sampler, reader.frame_count(), rng), place);
-    return;
+    return retry_faults([&, fresh = rng] {
+      rng = fresh;
+      minding_memory([&] {
+        VideoReader reader(name(index), options_.decode.max_pixels);
+        reader.read(choose_frames(options_.sampler, reader.frame_count(), rng), place);
+      });
+    });
   }
 
   const auto file_of = [&](int64_t frame) {
@@ -83,8 +89,8 @@ void VideoDataset::load(int64_t index, Rng rng, std::span<uint8_t> pixels) const
   };
   // A list may overstate the count. The first frame is taken for granted, so that it is reported.
   int64_t length = listed_frames;
-  if (std::error_code error; !fs::exists(file_of(length - 1), error)) {
-    for (length = 1; fs::exists(file_of(length), error);) ++length;
+  if (!is_file(file_of(length - 1))) {
+    for (length = 1; is_file(file_of(length));) ++length;
   }
   const std::vector<int64_t> chosen =
       choose_frames({ClipSampler::Kind::kRawFrames, frames()}, length, rng);

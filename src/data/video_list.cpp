@@ -1,5 +1,10 @@
 #include "trainer/data/video_list.h"
 
+#include <spdlog/spdlog.h>
+
+#include "core/folders.h"
+#include "data/splitting.h"
+#include "data/table_text.h"
 #include "trainer/core/encoding.h"
 #include "trainer/core/error.h"
 #include "trainer/core/table.h"
@@ -35,13 +40,26 @@ std::string path_in(std::string_view field) {
   return path;
 }
 
+// "Clips 2024" reads as a video with a label, but is the only one without an extension or frames.
+void drop_title(SampleList& list, const fs::path& origin) {
+  const auto is_bare = [&](size_t i) {
+    return list.frame_counts[i] == 0 && list.paths[i].find_first_of("./") == std::string::npos;
+  };
+  if (list.paths.size() < 2 || !is_bare(0) || is_bare(1) || is_bare(list.paths.size() - 1)) return;
+  spdlog::info("Left out of {}: its title, '{} {}'", origin, to_valid_utf8(list.paths[0]),
+               list.labels[0]);
+  std::vector<bool> is_title(list.paths.size());
+  is_title[0] = true;
+  take_samples(list, is_title);
+}
+
 }  // namespace
 
 SampleList parse_video_list(std::string_view text, const fs::path& origin) {
   SampleList list;
   int number = 0;
   const std::string decoded = decode_text(text, origin);
-  for (const std::string_view written : split(decoded, '\n')) {
+  for (const std::string_view written : split(with_short_lines(decoded, origin), '\n')) {
     std::string_view line = trim(written);
     line = line.substr(0, line.find_last_not_of(kSeparators) + 1);
     ++number;
@@ -63,6 +81,7 @@ SampleList parse_video_list(std::string_view text, const fs::path& origin) {
     list.frame_counts.push_back(frames.value_or(0));
   }
   if (list.paths.empty()) throw InputError("{} lists no videos", origin);
+  drop_title(list, origin);
   return list;
 }
 
@@ -70,8 +89,9 @@ SampleList read_video_list(const fs::path& file, const fs::path& root) {
   SampleList list = parse_video_list(read_file(file, kMaxListBytes), file);
   list.root = root;
   const auto first = std::span(list.paths).first(std::min<size_t>(list.paths.size(), 100));
-  if (std::error_code error; std::ranges::none_of(
-          first, [&](const std::string& path) { return fs::exists(root / path, error); })) {
+  if (std::ranges::none_of(first, [&](const std::string& path) {
+        return is_file(root / path) || is_folder(root / path);
+      })) {
     throw InputError(
         "none of the first {} videos in {} exists, such as {}; video.data_root says where their "
         "paths start",

@@ -93,6 +93,8 @@ int run_local_ranks(int count, std::vector<std::string> arguments) {
   for (const int signal : kStopSignals) sigaddset(&watched, signal);
   sigprocmask(SIG_BLOCK, &watched, &original_mask);
 
+  std::signal(SIGPIPE, SIG_IGN);  // our end would be the ranks' too
+
   RanksByPid ranks;
   {
     const Descriptor store = listen_on_loopback(0);

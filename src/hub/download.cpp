@@ -17,6 +17,7 @@ namespace trainer {
 namespace {
 
 constexpr int kAttempts = 5;
+constexpr int kLongestWait = 600;
 constexpr int kMostRedirects = 5;
 constexpr int64_t kMostBytes = int64_t{64} << 30;
 
@@ -24,7 +25,20 @@ constexpr int64_t kMostBytes = int64_t{64} << 30;
 class PassingFault : public Error {
  public:
   using Error::Error;
+  /// How long the server asked us to wait.
+  int seconds = 0;
 };
+
+// From Retry-After, or from the hub's own header, such as RateLimit: "api";r=0;t=55.
+int seconds_to_wait(const HttpResponse& response) {
+  std::string_view text;
+  if (const auto found = response.headers.find("retry-after"); found != response.headers.end())
+    text = found->second;
+  if (const auto found = response.headers.find("ratelimit");
+      found != response.headers.end() && matches(found->second, "*r=0;*t=*"))
+    text = std::string_view(found->second).substr(found->second.rfind("t=") + 2);
+  return std::clamp(parse_number<int>(trim(text)).value_or(0), 0, kLongestWait);
+}
 
 template <class Attempt>
 auto retrying(const std::string& url, const Attempt& attempt) {
@@ -38,16 +52,24 @@ auto retrying(const std::string& url, const Attempt& attempt) {
             "model.pretrained_path",
             url, kAttempts, fault.what());
       }
-      spdlog::warn("{}: {}; trying again", url, fault.what());
-      std::this_thread::sleep_for(std::chrono::milliseconds(125 << made));
+      const int wait = 1000 * fault.seconds + (125 << made);
+      spdlog::warn("{}: {}; trying again in {:.1f} s", url, fault.what(), wait / 1e3);
+      std::this_thread::sleep_for(std::chrono::milliseconds(wait));
     }
   }
 }
 
 void check(const HttpResponse& response, const std::string& url) {
   const int status = response.status;
-  if (status >= 500 || status == 408 || status == 429)
-    throw PassingFault("the server answers with status {}", status);
+  if (status >= 500 || status == 408 || status == 429) {
+    PassingFault fault("the server answers with status {}", status);
+    fault.seconds = seconds_to_wait(response);
+    throw std::move(fault);
+  }
+  if (const auto code = response.headers.find("x-error-code");
+      code != response.headers.end() && code->second == "GatedRepo")
+    throw InputError("{} is gated: accept its terms on the hub, and set that account's HF_TOKEN",
+                     url);
   if (status == 401 || status == 403) {
     throw InputError(
         "{} is refused with status {}: the model does not exist, or it needs an HF_TOKEN that may "

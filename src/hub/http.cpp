@@ -14,12 +14,12 @@ namespace {
 
 using Handle = std::unique_ptr<CURL, decltype(&curl_easy_cleanup)>;
 
-Handle open_handle(const HttpRequest& request) {
+Handle open_handle(const HttpRequest& request, const char* timeout_variable) {
   Handle handle(curl_easy_init(), curl_easy_cleanup);
   CURL* curl = handle.get();
   if (curl == nullptr) throw Error("cannot start libcurl");
   const long patience =
-      parse_number<int>(environment_variable("HF_HUB_DOWNLOAD_TIMEOUT").value_or("")).value_or(20);
+      parse_number<int>(environment_variable(timeout_variable).value_or("")).value_or(20);
   curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "trainer");
@@ -67,13 +67,13 @@ HttpResponse perform(CURL* curl) {
 }  // namespace
 
 HttpResponse http_head(const HttpRequest& request) {
-  const Handle handle = open_handle(request);
+  const Handle handle = open_handle(request, "HF_HUB_ETAG_TIMEOUT");
   curl_easy_setopt(handle.get(), CURLOPT_NOBODY, 1L);
   return perform(handle.get());
 }
 
 HttpResponse http_get(const HttpRequest& request, const BodySink& sink) {
-  const Handle handle = open_handle(request);
+  const Handle handle = open_handle(request, "HF_HUB_DOWNLOAD_TIMEOUT");
   CURL* curl = handle.get();
   auto receive = [&](std::string_view part) {
     const int status = status_of(curl);
@@ -85,6 +85,8 @@ HttpResponse http_get(const HttpRequest& request, const BodySink& sink) {
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, forward);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &receive);
   curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
+  if (request.url.starts_with("https:"))
+    curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, "https");
   if (request.offset > 0)
     curl_easy_setopt(curl, CURLOPT_RANGE, fmt::format("{}-", request.offset).c_str());
   return perform(curl);

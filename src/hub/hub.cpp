@@ -4,10 +4,14 @@
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 
+#include "core/folders.h"
+#include "hub/urls.h"
+#include "hub/variables.h"
 #include "trainer/core/error.h"
 #include "trainer/core/system.h"
 #include "trainer/core/text.h"
@@ -16,35 +20,6 @@
 namespace trainer {
 namespace {
 
-constexpr size_t kMostTextBytes = 4096;
-
-fs::path hub_home() {
-  const fs::path caches = environment_variable("XDG_CACHE_HOME")
-                              .value_or(environment_variable("HOME").value_or(".") + "/.cache");
-  return environment_variable("HF_HOME").value_or(caches / "huggingface");
-}
-
-std::string endpoint() {
-  std::string url = environment_variable("HF_ENDPOINT").value_or("https://huggingface.co");
-  while (url.ends_with('/')) url.pop_back();
-  return url;
-}
-
-std::string text_in(const fs::path& file) {
-  std::error_code error;
-  return fs::is_regular_file(file, error) ? std::string(trim(read_file(file, kMostTextBytes))) : "";
-}
-
-std::string token() {
-  const auto given = environment_variable("HF_TOKEN");
-  return given ? std::string(trim(*given)) : text_in(hub_home() / "token");
-}
-
-bool is_offline() {
-  const std::string value = to_lower(environment_variable("HF_HUB_OFFLINE").value_or(""));
-  return value == "1" || value == "on" || value == "yes" || value == "true";
-}
-
 bool is_plain_name(std::string_view name) {
   return !name.empty() && name.size() <= 96 && name[0] != '.' &&
          std::ranges::all_of(name, [](unsigned char c) {
@@ -52,13 +27,37 @@ bool is_plain_name(std::string_view name) {
          });
 }
 
-// Of the ranks on a machine, one downloads and the others wait.
-Descriptor wait_for_lock(const fs::path& file) {
-  fs::create_directories(file.parent_path());
-  Descriptor lock(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (lock.get() < 0) throw Error("cannot create {}: {}", file, std::strerror(errno));
-  flock(lock.get(), LOCK_EX);  // without locks, the checksum still guards the result
-  return lock;
+bool is_plain_path(std::string_view path) {
+  return std::ranges::all_of(split(path, '/'), is_plain_name);
+}
+
+// A name beside `target` that no other process uses, on any machine.
+fs::path private_twin(const fs::path& target) {
+  return fmt::format("{}.{}-{}", target.string(), host_name(), getpid());
+}
+
+// Of the ranks that share a cache, one downloads and the others wait. Where the file system has no
+// locks, each downloads to a file of its own.
+void download_once(const HttpRequest& request, const RemoteFile& remote, const fs::path& target,
+                   const fs::path& lock_file) {
+  for (const fs::path& file : {target, lock_file}) fs::create_directories(file.parent_path());
+  const Descriptor lock(open(lock_file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (lock.get() < 0) throw Error("cannot create {}: {}", lock_file, std::strerror(errno));
+  const fs::path own = flock(lock.get(), LOCK_EX) == 0 ? target : private_twin(target);
+  if (is_file(target)) return;
+  spdlog::info("Downloading {}", request.url);
+  // Without a checksum, an earlier process's part might be of another version.
+  if (remote.etag.empty()) fs::remove(own.string() + ".incomplete");
+  download(request, remote, own);
+  fs::rename(own, target);
+}
+
+void replace_through_twin(const fs::path& target,
+                          const std::function<void(const fs::path&)>& make) {
+  fs::create_directories(target.parent_path());
+  make(private_twin(target));
+  fs::rename(private_twin(target), target);
+  fs::remove(private_twin(target));  // renaming onto another link to the same file leaves both
 }
 
 }  // namespace
@@ -68,58 +67,71 @@ HubModel::HubModel(const std::string& id) {
   repository_ = id.substr(0, at);
   revision_ = at == std::string::npos ? "main" : id.substr(at + 1);
   const std::vector<std::string_view> parts = split(repository_, '/');
-  if (parts.size() != 2 || !std::ranges::all_of(parts, is_plain_name) ||
-      !is_plain_name(revision_)) {
+  if (parts.size() != 2 || !is_plain_path(repository_) || !is_plain_path(revision_)) {
     throw InputError("'{}' is not a hub name such as timm/resnet50.a1_in1k or owner/name@revision",
                      id);
   }
-  folder_ = fs::absolute(environment_variable("HF_HUB_CACHE").value_or(hub_home() / "hub")) /
-            fmt::format("models--{}--{}", parts[0], parts[1]);
+  folder_ = hub::cache_folder() / fmt::format("models--{}--{}", parts[0], parts[1]);
 }
 
 fs::path HubModel::fetch(const std::vector<std::string>& names) const {
   for (const std::string& name : names) {
-    if (fs::exists(cached(name))) return cached(name);
+    if (is_file(cached(name))) return cached(name);
   }
-  if (is_offline())
+  if (hub::is_offline())
     throw InputError("HF_HUB_OFFLINE is set, and {} does not have {}", folder_, names.at(0));
   for (const std::string& name : names) {
     if (bring(name)) return cached(name);
   }
-  throw InputError("{}/{} does not exist, or has no {}", endpoint(), repository_,
-                   fmt::join(names, " or "));
+  throw InputError("{}/{} does not exist, or has no {} in its revision {}", hub::endpoint(),
+                   repository_, fmt::join(names, " or "), revision_);
 }
 
 fs::path HubModel::cached(const std::string& name) const {
-  const std::string commit = text_in(folder_ / "refs" / revision_);
+  const fs::path ref = folder_ / "refs" / revision_;
+  const std::string commit(is_file(ref) ? trim(read_file(ref, 4096)) : "");
   return folder_ / "snapshots" / (is_plain_name(commit) ? commit : revision_) / name;
 }
 
 bool HubModel::bring(const std::string& name) const {
-  const HttpRequest request{
-      fmt::format("{}/{}/resolve/{}/{}", endpoint(), repository_, revision_, name), token()};
+  const HttpRequest request{fmt::format("{}/{}/resolve/{}/{}", hub::endpoint(), repository_,
+                                        fmt::join(split(revision_, '/'), "%2F"), name),
+                            hub::token()};
   const std::optional<RemoteFile> remote = describe_remote(request);
   if (!remote) return false;
 
-  const fs::path locks = folder_.parent_path() / ".locks" / folder_.filename();
-  const Descriptor lock = wait_for_lock(locks / (remote->etag + ".lock"));
   const fs::path blob = folder_ / "blobs" / remote->etag;
-  const fs::path link = folder_ / "snapshots" / remote->commit / name;
-  for (const fs::path& made : {blob.parent_path(), link.parent_path(), folder_ / "refs"})
-    fs::create_directories(made);
-  if (!fs::exists(blob)) {
-    spdlog::info("Downloading {}", request.url);
-    download(request, *remote, blob);
-  }
-  if (!fs::exists(link)) {
+  download_once(request, *remote, blob,
+                folder_.parent_path() / ".locks" / folder_.filename() / (remote->etag + ".lock"));
+  replace_through_twin(folder_ / "snapshots" / remote->commit / name, [&](const fs::path& link) {
     std::error_code error;
-    fs::remove(link, error);  // it may dangle
     fs::create_symlink(blob.lexically_relative(link.parent_path()), link, error);
     if (error) link_or_copy(blob, link);
+  });
+  if (revision_ != remote->commit) {
+    replace_through_twin(folder_ / "refs" / revision_,
+                         [&](const fs::path& ref) { write_atomically(ref, remote->commit); });
   }
-  const Descriptor refs_lock = wait_for_lock(locks / "refs.lock");
-  if (revision_ != remote->commit) write_atomically(folder_ / "refs" / revision_, remote->commit);
   return true;
+}
+
+fs::path fetch_url(const std::string& url) {
+  const std::string address = url.substr(0, url.find_first_of("?#"));
+  for (const std::string& site : {hub::endpoint() + '/', std::string("https://huggingface.co/")}) {
+    if (!address.starts_with(site) || !is_plain_path(address.substr(site.size()))) continue;
+    // owner/name/resolve/revision/file, or with "blob", as the file's page has it.
+    const auto parts = split(std::string_view(address).substr(site.size()), '/');
+    if (parts.size() < 5 || (parts[2] != "resolve" && parts[2] != "blob")) continue;
+    return HubModel(fmt::format("{}/{}@{}", parts[0], parts[1], parts[3]))
+        .fetch({fmt::to_string(fmt::join(std::span(parts).subspan(4), "/"))});
+  }
+  const std::string name = address.substr(address.rfind('/') + 1);
+  const fs::path folder = hub::assets_folder() / "downloads" / fmt::format("{:08x}", checksum(url));
+  fs::path file = folder / (is_plain_name(name) ? name : "weights");
+  if (is_file(file)) return file;
+  if (hub::is_offline()) throw InputError("HF_HUB_OFFLINE is set, and {} is not in the cache", url);
+  download_once({url}, {}, file, folder / ".lock");
+  return file;
 }
 
 }  // namespace trainer

@@ -108,7 +108,13 @@ std::optional<Verdict> Evaluator::operator()(Classifier& model, const Task& task
   const InferenceWeights::InUse in_use(packed);
   Loader::Stream stream = loader.stream(
       evaluation_plans(samples, {evaluation_batch(loading, dataset), group.rank(), group.size()}));
-  while (const std::optional<HostBatch> loaded = stream.next()) {
+  for (;;) {
+    if (const std::exception_ptr fault = note_fault ? stream.fault_within(1) : nullptr) {
+      note_fault(fault);
+      if (should_stop()) return std::nullopt;
+    }
+    const std::optional<HostBatch> loaded = stream.next();
+    if (!loaded) break;
     if (should_stop()) return std::nullopt;
     if (bar.due()) bar.draw(loaded->plan.position, "samples");
     if (loaded->size() == 0) continue;

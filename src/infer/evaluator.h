@@ -41,6 +41,8 @@ struct Evaluator {
   EvalMetric metric;
   /// All ranks ask equally often.
   std::function<bool()> should_stop = [] { return false; };
+  /// If set, it is told of a batch that cannot be loaded, so that should_stop can end all ranks.
+  std::function<void(std::exception_ptr)> note_fault{};
 };
 
 }  // namespace trainer

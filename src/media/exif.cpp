@@ -23,19 +23,25 @@ size_t read_number(std::string_view tiff, size_t offset, size_t bytes) {
 }  // namespace
 
 Orientation Orientation::from_exif(std::string_view segment) {
-  if (!segment.starts_with(kExifMagic)) return {};
-  const std::string_view tiff = segment.substr(kExifMagic.size());
+  return segment.starts_with(kExifMagic) ? from_tiff(segment) : Orientation{};
+}
+
+Orientation Orientation::from_tiff(std::string_view tiff) {
+  if (tiff.starts_with(kExifMagic)) tiff.remove_prefix(kExifMagic.size());
   const size_t directory = read_number(tiff, 4, 4);
   const size_t entries = read_number(tiff, directory, 2);
   for (size_t i = 0; i < entries; ++i) {
     const size_t entry = directory + 2 + i * kEntryBytes;
-    if (read_number(tiff, entry, 2) != kOrientationTag) continue;
-    const size_t code = read_number(tiff, entry + 8, 2);
-    return {.flip_x = code == 2 || code == 3 || code == 7 || code == 8,
-            .flip_y = code == 3 || code == 4 || code == 6 || code == 7,
-            .transpose = code >= 5 && code <= 8};
+    if (read_number(tiff, entry, 2) == kOrientationTag)
+      return from_code(read_number(tiff, entry + 8, 2));
   }
   return {};
+}
+
+Orientation Orientation::from_code(size_t code) {
+  return {.flip_x = code == 2 || code == 3 || code == 7 || code == 8,
+          .flip_y = code == 3 || code == 4 || code == 6 || code == 7,
+          .transpose = code >= 5 && code <= 8};
 }
 
 Size Orientation::upright_size(Size stored) const {

@@ -34,11 +34,15 @@ class JpegReader {
     info_.err = jpeg_std_error(&errors_);
     info_.client_data = this;
     errors_.error_exit = leave;
-    errors_.emit_message = [](j_common_ptr info, int /*level*/) {
-      // Like Pillow, put up with every warning except that the pixels end early.
-      if (info->err->msg_code == JWRN_JPEG_EOF) leave(info);
+    // Like Pillow, put up with every warning except that the pixels end early. libjpeg makes up
+    // a missing end marker, and warns once more if it needed what should have come before that.
+    errors_.emit_message = [](j_common_ptr info, int level) {
+      bool& ended = static_cast<JpegReader*>(info->client_data)->ended_;
+      if (level >= 0) return;
+      if (ended) leave(info);
+      ended = info->err->msg_code == JWRN_JPEG_EOF;
     };
-    jpeg_create_decompress(&info_);
+    guarded([&] { jpeg_create_decompress(&info_); });
   }
   JpegReader(const JpegReader&) = delete;
   JpegReader& operator=(const JpegReader&) = delete;
@@ -96,16 +100,27 @@ class JpegReader {
         jpeg_read_scanlines(&info_, &row, 1);
       }
     });
+    if (ended_ && lacks_scans()) throw InputError("the JPEG is truncated");
     return image;
   }
 
  private:
+  // A file that is cut between two scans decodes without a warning, as does arithmetic coding.
+  bool lacks_scans() const {
+    for (int i = 0; i < info_.num_components; ++i) {
+      if (info_.comp_info[i].quant_table == nullptr ||
+          (info_.progressive_mode != 0 && std::ranges::count(info_.coef_bits[i], 0) < DCTSIZE2))
+        return true;
+    }
+    return info_.arith_code != 0;
+  }
+
   // NOLINTBEGIN(*-setjmp-longjmp)
   // libjpeg is C, so errors leave it by longjmp. `calls` must own nothing that needs destroying.
   template <class Calls>
   void guarded(const Calls& calls) {
     if (setjmp(exit_) != 0) {
-      if (errors_.msg_code == JWRN_JPEG_EOF) throw InputError("the JPEG is truncated");
+      if (ended_) throw InputError("the JPEG is truncated");
       std::array<char, JMSG_LENGTH_MAX> message{};
       errors_.format_message(reinterpret_cast<j_common_ptr>(&info_), message.data());
       throw InputError("the JPEG is damaged: {}", message.data());
@@ -121,6 +136,7 @@ class JpegReader {
   jpeg_decompress_struct info_{};
   jpeg_error_mgr errors_{};
   std::jmp_buf exit_{};
+  bool ended_ = false;
 };
 
 }  // namespace

@@ -1,44 +1,11 @@
 #include "trainer/models/adapt.h"
 
+#include "models/matching.h"
 #include "trainer/core/error.h"
 #include "trainer/core/text.h"
 
 namespace trainer {
 namespace {
-
-using Tensors = std::map<std::string, at::Tensor>;
-
-// Of wrappers around a model: DDP, torch.compile, Lightning, and self-supervised pre-training.
-constexpr std::array<std::string_view, 5> kWrappers{"module.", "_orig_mod.", "model.", "backbone.",
-                                                    "encoder."};
-
-std::string without_wrappers(std::string name) {
-  for (const std::string_view prefix : kWrappers) {
-    if (name.starts_with(prefix)) return without_wrappers(name.substr(prefix.size()));
-  }
-  return name;
-}
-
-// Gathers the tensors that met one fate into one line.
-class Changes {
- public:
-  void add(const std::string& what, const std::string& name) { names_[what].push_back(name); }
-
-  std::vector<std::string> lines() const {
-    constexpr size_t kShown = 4;
-    std::vector<std::string> lines;
-    for (const auto& [what, names] : names_) {
-      const std::span shown(names.data(), std::min(names.size(), kShown));
-      lines.push_back(fmt::format(
-          "{}: {}{}", what, fmt::join(shown, ", "),
-          names.size() > kShown ? fmt::format(" and {} more", names.size() - kShown) : ""));
-    }
-    return lines;
-  }
-
- private:
-  std::map<std::string, std::vector<std::string>> names_;
-};
 
 class Adapter {
  public:
@@ -50,9 +17,7 @@ class Adapter {
         own_(state_.begin(), state_.end()) {}
 
   Adapted run(const StateDict& source) {
-    for (const auto& [name, tensor] : source) take(name, tensor);
-    if (taken_.empty() && !options_.prefix.empty())
-      throw InputError("no tensor's name starts with '{}'", options_.prefix);
+    taken_ = match_tensors(source, model_, options_, changes_);
     const auto first_conv = std::ranges::find_if(state_, [](const auto& entry) {
       return entry.first.ends_with("weight") && entry.second.dim() >= 4;
     });
@@ -63,39 +28,6 @@ class Adapter {
   }
 
  private:
-  void take(const std::string& written, const at::Tensor& tensor) {
-    const std::string& prefix = options_.prefix;
-    const std::string whole = written.starts_with(prefix) ? written : without_wrappers(written);
-    if (!whole.starts_with(prefix))
-      return changes_.add("left out, for lack of the prefix", written);
-    const std::string name = own_name(whole.substr(prefix.size()));
-    if (own_.contains(name)) {
-      if (taken_.contains(name))
-        throw InputError("two tensors stand for {}; choose with finetune.model_prefix", name);
-      if (name != written) changes_.add("renamed", written + " to " + name);
-    } else if (may_drop(name)) {
-      return changes_.add("left out", written);
-    }
-    taken_[name] = tensor;
-  }
-
-  std::string own_name(const std::string& written) const {
-    if (own_.contains(written)) return written;
-    std::string name = without_wrappers(written);
-    for (const auto& [theirs, ours] : model_.conventions().renamed) {
-      const size_t at = name.find(theirs);
-      if (own_.contains(name) || at == std::string::npos) continue;
-      const std::string renamed = std::string(name).replace(at, theirs.size(), ours);
-      if (own_.contains(renamed)) name = renamed;
-    }
-    return name;
-  }
-
-  bool may_drop(const std::string& name) const {
-    return matches(name, "*.aux_bn") || matches_any(name, model_.conventions().obsolete) ||
-           matches_any(name, options_.allow_unexpected);
-  }
-
   // As in timm: grey takes the sum of the colours' filters, and colours share grey's.
   void fit_channels(const std::string& name, const at::Tensor& own) {
     const auto found = taken_.find(name);
@@ -118,11 +50,49 @@ class Adapter {
       if (!options_.label_map.empty()) remap(name, own);
       fits = fits && taken_.contains(name) && taken_[name].sizes() == own.sizes();
     }
-    if (fits || !options_.head_may_differ || !options_.label_map.empty()) return;
+    const bool follows_names = !options_.rows_by_name.empty();
+    if ((fits && !follows_names) || !options_.head_may_differ || !options_.label_map.empty())
+      return;
+    const bool takes_rows =
+        !options_.reset_head &&
+        std::ranges::all_of(names, [&](const std::string& name) { return has_named_rows(name); });
     for (const std::string& name : names) {
-      taken_[name] = own_.at(name);
-      changes_.add(fmt::format("new, for {} classes", own_.at(name).size(0)), name);
+      const at::Tensor fresh = fresh_head(own_.at(name));
+      if (takes_rows) {
+        take_rows(name, fresh);
+      } else {
+        taken_[name] = fresh;
+        changes_.add(fmt::format("new, for {} classes", fresh.size(0)), name);
+      }
     }
+  }
+
+  // Some families draw a head by its number of outputs, which is far too much for a few classes on
+  // trained features. Such a head gets the size that nn.Linear gives it.
+  at::Tensor fresh_head(const at::Tensor& own) const {
+    if (own.dim() < 2 || !options_.tames_new_head) return own;
+    const double excess = own.square().mean().sqrt().item<double>() * std::sqrt(3 * own[0].numel());
+    return excess > 2 ? own / excess : own;
+  }
+
+  bool has_named_rows(const std::string& name) const {
+    const std::vector<int64_t>& rows = options_.rows_by_name;
+    const at::Tensor& own = own_.at(name);
+    const auto found = taken_.find(name);
+    return !rows.empty() && std::ranges::max(rows) >= 0 && found != taken_.end() &&
+           own.dim() <= 2 && found->second.dim() == own.dim() && own.size(0) == std::ssize(rows) &&
+           found->second.size(0) > std::ranges::max(rows) &&
+           found->second.sizes().slice(1) == own.sizes().slice(1);
+  }
+
+  void take_rows(const std::string& name, const at::Tensor& fresh) {
+    const at::Tensor rows = at::tensor(options_.rows_by_name);
+    const at::Tensor known = (rows >= 0).nonzero().squeeze(1);
+    taken_[name] = fresh.index_copy(
+        0, known, taken_[name].index_select(0, rows.index_select(0, known)).to(fresh.dtype()));
+    changes_.add(fmt::format("{} classes taken by their names, and {} new", known.numel(),
+                             rows.numel() - known.numel()),
+                 name);
   }
 
   void remap(const std::string& name, const at::Tensor& own) {
@@ -165,8 +135,8 @@ class Adapter {
   const AdaptOptions& options_;
   std::vector<std::string> heads_;
   StateDict state_;
-  Tensors own_;
-  Tensors taken_;
+  NamedTensors own_;
+  NamedTensors taken_;
   Changes changes_;
 };
 

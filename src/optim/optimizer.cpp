@@ -18,6 +18,7 @@ struct Kind {
   RuleFactory* factory;
   std::vector<double> betas{};
   bool variant = false;
+  double eps = OptimizerOptions{}.eps;
 };
 
 const std::map<std::string, Kind>& kinds() {
@@ -36,12 +37,12 @@ const std::map<std::string, Kind>& kinds() {
         {"radamlegacy", {radam_rule, adam, true}},
         {"adamp", {adamp_rule, adam}},
         {"sgdp", {sgdp_rule}},
-        {"adadelta", {adadelta_rule, {0.9}}},
+        {"adadelta", {adadelta_rule, {0.9}, false, 1e-6}},
         {"rmsprop", {rmsprop_rule, {0.9}}},
-        {"rmsproptf", {rmsprop_rule, {0.9}, true}},
+        {"rmsproptf", {rmsprop_rule, {0.9}, true, 1e-10}},
         {"novograd", {novograd_rule, {0.95, 0.98}}},
         {"nvnovograd", {novograd_rule, {0.95, 0.98}}},
-        {"lamb", {lamb_rule, adam}},
+        {"lamb", {lamb_rule, adam, false, 1e-6}},
         {"lars", {lars_rule}},
         {"nlars", {lars_rule, {}, true}},
     };
@@ -52,18 +53,21 @@ const std::map<std::string, Kind>& kinds() {
   return table;
 }
 
-UpdateRule make_rule(const OptimizerOptions& options) {
-  const std::string name =
-      options.name.substr(options.name.starts_with(kLookahead) ? kLookahead.size() : 0);
+const Kind& kind_named(const std::string& written) {
+  const std::string name = written.substr(written.starts_with(kLookahead) ? kLookahead.size() : 0);
   const auto found = kinds().find(name);
   if (found == kinds().end()) {
     throw InputError("found '{}', expected one of {}; the nearest is '{}'", name,
                      fmt::join(optimizer_names(), ", "), nearest(name, optimizer_names()));
   }
-  const Kind& kind = found->second;
+  return found->second;
+}
+
+UpdateRule make_rule(const OptimizerOptions& options) {
+  const Kind& kind = kind_named(options.name);
   if (!options.betas.empty() && options.betas.size() != kind.betas.size()) {
-    throw InputError("{} takes {} betas, but solver.opt_betas has {}", name, kind.betas.size(),
-                     options.betas.size());
+    throw InputError("{} takes {} betas, but solver.opt_betas has {}", options.name,
+                     kind.betas.size(), options.betas.size());
   }
   std::vector<double> betas = options.betas.empty() ? kind.betas : options.betas;
   betas.resize(2);
@@ -84,6 +88,8 @@ struct Optimizer::Pending {
   /// Their norm after that, if it is known.
   at::Tensor norm{};
 };
+
+double Optimizer::usual_eps(const std::string& name) { return kind_named(name).eps; }
 
 void Optimizer::check(const OptimizerOptions& options) { make_rule(options); }
 

@@ -1,5 +1,6 @@
 #include "trainer/report/results.h"
 
+#include "core/faults.h"
 #include "core/score_kinds.h"
 #include "trainer/report/tensorboard.h"
 
@@ -105,9 +106,9 @@ void write_history(const fs::path& folder, std::span<const EpochRecord> history,
   const std::vector<Json> rows = metric_rows(history, scores);
   std::string metrics;
   for (const Json& row : rows) metrics += row.dump() + '\n';
-  write_atomically(folder / "summary.csv", summary);
-  write_atomically(folder / "metrics.jsonl", metrics);
-  write_events(folder / "tensorboard", rows);
+  write_if_possible("summary.csv", [&] { write_atomically(folder / "summary.csv", summary); });
+  write_if_possible("metrics.jsonl", [&] { write_atomically(folder / "metrics.jsonl", metrics); });
+  write_if_possible("tensorboard/", [&] { write_events(folder / "tensorboard", rows); });
 }
 
 Json best_scores(const BestModel& best, std::span<const std::string> classes) {

@@ -8,7 +8,9 @@
 #include <chrono>
 #include <fstream>
 
+#include "core/folders.h"
 #include "report/step_events.h"
+#include "trainer/core/error.h"
 
 namespace trainer {
 namespace {
@@ -35,6 +37,8 @@ std::string masked_crc32c(std::string_view bytes) {
   return little_endian<uint32_t>(std::rotr(crc, 15) + 0xa282ead8U);
 }
 
+constexpr std::string_view kVersion = "brain.Event:2";
+constexpr size_t kFramingBytes = 16;     // a record's length and its two checksums
 constexpr size_t kFirstTimeOffset = 13;  // after a length, its checksum and the field's tag
 
 std::string event_record(double time, const std::string& fields) {
@@ -55,8 +59,11 @@ double seconds_since_1970() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-std::string version_record(double time) {
-  return event_record(time, wire_field(3, kBytes, "brain.Event:2"));
+// The start of a session makes TensorBoard forget what earlier files say from this step on.
+std::string opening_records(double time, int64_t step) {
+  return event_record(time, wire_field(3, kBytes, std::string(kVersion))) +
+         event_record(time, wire_field(2, kVarint, varint(step)) +
+                                wire_field(7, kBytes, wire_field(1, kVarint, varint(1))));
 }
 
 std::string scalars_record(double time, int64_t step, const Json& row) {
@@ -70,6 +77,21 @@ std::string scalars_record(double time, int64_t step, const Json& row) {
   return event_record(time, wire_field(2, kVarint, varint(step)) + wire_field(5, kBytes, summary));
 }
 
+// Where the last opening records start, and where the last record that is whole ends.
+std::pair<size_t, size_t> last_session(std::string_view bytes) {
+  size_t start = 0;
+  size_t end = 0;
+  for (uint64_t length = 0; bytes.size() - end >= kFramingBytes; end += kFramingBytes + length) {
+    const std::string_view record = bytes.substr(end);
+    record.copy(reinterpret_cast<char*>(&length), sizeof length);
+    if (length > record.size() - kFramingBytes) break;
+    const std::string_view event = record.substr(12, length);
+    if (record.substr(12 + length, 4) != masked_crc32c(event) || event.empty()) break;
+    if (event.ends_with(kVersion)) start = end;
+  }
+  return {start, end};
+}
+
 }  // namespace
 
 void StepEvents::add(int64_t update, const Json& scalars) {
@@ -78,32 +100,31 @@ void StepEvents::add(int64_t update, const Json& scalars) {
     fs::create_directories(folder_, absent);
     const auto earlier = std::distance(fs::directory_iterator(folder_, absent), {});
     file_.open(folder_ / fmt::format("events.out.tfevents.{:06}", earlier), std::ios::binary);
-    // The start of a session makes TensorBoard forget what earlier files say from this step on.
-    file_ << version_record(seconds_since_1970())
-          << event_record(seconds_since_1970(),
-                          wire_field(2, kVarint, varint(first_update_)) +
-                              wire_field(7, kBytes, wire_field(1, kVarint, varint(1))));
+    file_ << opening_records(seconds_since_1970(), first_update_);
   }
   file_ << scalars_record(seconds_since_1970(), update, scalars) << std::flush;
 }
 
 void write_events(const fs::path& folder, std::span<const Json> rows) {
+  fs::create_directories(folder);
   const fs::path file = folder / "events.out.tfevents.trainer";
-  const std::string before = fs::exists(file) ? read_file(file, SIZE_MAX) : "";
+  const std::string before = is_file(file) ? read_file(file, SIZE_MAX) : "";
+  const auto [start, end] = last_session(before);
+  const std::string_view session = std::string_view(before).substr(start, end - start);
   double time = seconds_since_1970();
-  if (before.size() >= kFirstTimeOffset + sizeof time)
-    before.copy(reinterpret_cast<char*>(&time), sizeof time, kFirstTimeOffset);
+  if (session.size() >= kFirstTimeOffset + sizeof time)
+    session.copy(reinterpret_cast<char*>(&time), sizeof time, kFirstTimeOffset);
 
-  std::string records = version_record(time);
+  std::string records = opening_records(time, 0);
   for (const Json& row : rows) {
     time += row.value("train_seconds", 0.0) + row.value("eval_seconds", 0.0);
     records += scalars_record(time, row["epoch"], row);
   }
-  fs::create_directories(folder);
-  // An append that is cut short leaves a prefix, which the next call completes.
-  if (before.empty() || !records.starts_with(before)) return write_atomically(file, records);
-  std::ofstream(file, std::ios::binary | std::ios::app)
-      << std::string_view(records).substr(before.size());
+  // A running TensorBoard never reads anything again, so a changed past is a further session.
+  if (records.starts_with(session)) records.erase(0, session.size());
+  if (end < before.size()) fs::resize_file(file, end);
+  if (!(std::ofstream(file, std::ios::binary | std::ios::app) << records << std::flush))
+    throw Error("cannot write {}", file);
 }
 
 }  // namespace trainer

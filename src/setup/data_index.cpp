@@ -2,9 +2,16 @@
 
 #include <spdlog/spdlog.h>
 
+#include "core/folders.h"
+#include "data/class_matching.h"
+#include "data/copies.h"
+#include "data/folder_labels.h"
 #include "data/label_rows.h"
+#include "data/names.h"
+#include "data/shards.h"
 #include "data/splitting.h"
-#include "data/table_survey.h"
+#include "setup/data_warnings.h"
+#include "setup/unused_files.h"
 #include "trainer/core/text.h"
 #include "trainer/data/archives.h"
 #include "trainer/data/class_map.h"
@@ -13,121 +20,160 @@
 namespace trainer {
 namespace {
 
-// Videos have plain lists of their own, unless a key asks for more than those have.
-bool has_video_lists(const DataSpec& spec) {
-  const TableFormat& table = spec.table;
-  return spec.is_video() && table.kind == LabelKind::kClass && table.path_column.empty() &&
-         table.label_columns.empty() && table.group_column.empty() && table.split_column.empty();
-}
-
 LabelledSamples index_video_list(const DataSpec& spec, const fs::path& file, const fs::path& root,
                                  ClassNames classes) {
   SampleList list = read_video_list(file, root);
-  const auto highest = std::ranges::max_element(list.labels);
+  const int first = spec.table.first_label;
+  const auto [lowest, highest] = std::ranges::minmax_element(list.labels);
   if (classes.empty()) {
-    for (int label = 0; label < std::max(*highest + 1, spec.listed_classes); ++label)
+    for (int label = first; label < std::max(*highest + 1, first + spec.listed_classes); ++label)
       classes.push_back(std::to_string(label));
   }
-  if (*highest >= std::ssize(classes)) {
-    throw InputError("{} gives {} the label {}, but there are {} classes, counted from 0", file,
-                     to_valid_utf8(list.paths[highest - list.labels.begin()]), *highest,
-                     classes.size());
+  for (const auto label : {lowest, highest}) {
+    if (*label >= first && *label < first + std::ssize(classes)) continue;
+    throw InputError(
+        "{} gives {} the label {}, but there are {} classes, counted from {} "
+        "(data_loader.first_label)",
+        file, to_valid_utf8(list.paths[label - list.labels.begin()]), *label, classes.size(),
+        first);
   }
+  for (int32_t& label : list.labels) label -= first;
   return {std::move(classes), std::move(list)};
 }
 
-LabelledSamples index_folder(const DataSpec& spec, const fs::path& folder, ClassNames classes) {
-  std::vector<std::string> paths = find_files(folder, spec.table.media);
-  if (const auto archives = find_archives(folder); !archives.empty() && !spec.is_video()) {
-    if (paths.empty()) return index_archives(archives, std::move(classes));
-    spdlog::warn("{} holds images, so its {} archives are ignored", folder, archives.size());
+LabelledSamples index_folder(const DataSpec& spec, const Source& source, ClassNames classes) {
+  const TableFormat& format = spec.table;
+  const fs::path& root = source.path;
+  LeftOut left_out;
+  std::vector<std::string> paths;
+  if (source.folders.empty()) paths = find_media(root, format.media, format.ignored, left_out);
+  for (const std::string& folder : source.folders) {
+    for (const std::string& path :
+         find_media(root / folder, format.media, format.ignored, left_out))
+      paths.push_back(fmt::format("{}/{}", folder, path));
   }
-  return label_by_folder(folder, std::move(paths), std::move(classes), spec.table.media);
+  for (const fs::path& other : source.without) {
+    const std::string inner = other.lexically_normal().lexically_relative(root.lexically_normal());
+    std::erase_if(
+        paths, [&](const std::string& path) { return !inner.empty() && is_within(path, inner); });
+  }
+  if (const auto archives = find_archives(root);
+      !archives.empty() && !spec.is_video() && source.folders.empty()) {
+    if (paths.empty()) return index_shards(archives, format, std::move(classes));
+    spdlog::warn("{} holds images, so its {} archives are ignored", root, archives.size());
+  }
+  left_out.log(root);
+  if (paths.empty()) return label_by_folder(root, {}, {}, format.media);
+  const auto depth = source.folders.empty() ? -1 : std::ranges::count(source.folders[0], '/');
+  const auto label_in = format.kind == LabelKind::kNumbers ? number_in_path : class_in;
+  return label_by_path(
+      {root, std::move(paths), {}}, std::move(classes), [&](std::string_view path) {
+        return depth < 0 ? label_in(path, format.class_from)
+                         : label_in(without_folder_at(path, depth), format.class_from);
+      });
+}
+
+LabelledSamples index_as_it_is(const DataSpec& spec, const Source& source,
+                               const std::vector<fs::path>& roots, ClassNames classes) {
+  const fs::path& path = source.path;
+  std::string word = path.filename();
+  const bool is_shards = word.ends_with('*') && path != spec.label_file;
+  const bool is_archive = path.extension() == ".tar" && is_file(path);
+  if (!is_shards && !is_archive && !is_folder(path)) {
+    if (spec.has_video_lists()) return index_video_list(spec, path, roots[0], std::move(classes));
+    TableFormat format = spec.table;
+    format.split = source.rows;
+    format.purpose = source.split;
+    format.within = source.within;
+    return read_table(path, roots, format, std::move(classes));
+  }
+  if (spec.table.kind == LabelKind::kNumbers) {
+    if (is_shards || is_archive || spec.table.class_from == ClassFrom::kUnset) {
+      throw NoLabelsError(
+          "{} is no table; name one in data_loader.label_file, or set data_loader.class_from if "
+          "the numbers are in the names of a folder's files",
+          path);
+    }
+    LabelledSamples data = index_folder(spec, source, {});
+    classes_to_numbers(data, classes.empty() ? ClassNames{"value"} : std::move(classes));
+    return data;
+  }
+  if (is_shards) word.pop_back();
+  LabelledSamples data =
+      is_shards || is_archive
+          ? index_shards(is_archive ? std::vector{path} : find_archives(path.parent_path(), word),
+                         spec.table, std::move(classes))
+          : index_folder(spec, source, std::move(classes));
+  if (spec.table.kind == LabelKind::kTags) classes_to_tags(data);
+  return data;
 }
 
 LabelledSamples index_from(const DataSpec& spec, const Source& source,
                            const std::vector<fs::path>& roots, ClassNames classes) {
   if (classes.empty()) classes = mapped_classes(spec);
-  const fs::path& path = source.path;
-  std::string word = path.filename();
-  const bool is_shards = word.ends_with('*') && path != spec.label_file;
-  if (std::error_code absent; !is_shards && !fs::is_directory(path, absent)) {
-    if (has_video_lists(spec)) return index_video_list(spec, path, roots[0], std::move(classes));
-    TableFormat format = spec.table;
-    format.split = source.rows;
-    return read_table(path, roots, format, std::move(classes));
+  if (spec.mapped_only && spec.table.kind == LabelKind::kClass) {
+    LabelledSamples data = index_as_it_is(spec, source, roots, {});
+    LeftOut left_out;
+    keep_classes(data, std::move(classes), /*numbers_may_index=*/source.is_table(), left_out);
+    left_out.log(source.path);
+    return data;
   }
-  if (spec.table.kind == LabelKind::kNumbers) {
-    throw NoLabelsError(
-        "{} is no table, and only a table can give numbers; name one in data_loader.label_file",
-        path);
+  try {
+    return index_as_it_is(spec, source, roots, std::move(classes));
+  } catch (const UnknownClassError& error) {
+    if (spec.class_map.empty()) throw;
+    throw InputError(
+        "{}. Those are the classes of {}; data_loader.mapped_only=true leaves the others out{}",
+        error.what(), spec.class_map,
+        source.is_table() ? ", and data_loader.first_label=1 counts numbers from 1" : "");
   }
-  if (is_shards) word.pop_back();
-  LabelledSamples data =
-      is_shards ? index_archives(find_archives(path.parent_path(), word), std::move(classes))
-                : index_folder(spec, path, std::move(classes));
-  if (spec.table.kind == LabelKind::kTags) classes_to_tags(data);
-  return data;
 }
-
-fs::path root_of(const DataSpec& spec) { return spec.is_video() ? spec.video_root : spec.root; }
 
 // Only the training table must have the groups.
 DataSpec for_scoring(DataSpec spec, const Source& source) {
-  if (spec.table.group_column.empty() || !fs::is_regular_file(source.path) ||
+  if (spec.table.group_column.empty() || !source.is_table() ||
       table_has_column(source.path, spec.table, spec.table.group_column))
     return spec;
   spec.table.group_column.clear();
   return spec;
 }
 
-void warn_of_another_task(const DataSpec& spec, const Source& source,
-                          const LabelledSamples& train) {
-  const bool is_table = fs::is_regular_file(source.path) && !has_video_lists(spec);
-  const auto warn = [&](std::string_view look, std::string_view way) {
-    spdlog::warn("the labels in {} look like {}, such as '{}'; if they are, set {}", source.path,
-                 look, std::ranges::max(train.classes, {}, &std::string::size), way);
-  };
-  if (!is_table || spec.table.kind == LabelKind::kNumbers) return;
-  const std::optional<std::string> separator = tag_separator(train.classes);
-  if (spec.table.kind == LabelKind::kTags) {
-    if (separator && spec.table.separator.empty())
-      warn("several tags in one", fmt::format("data_loader.label_separator to '{}'", *separator));
-  } else if (look_measured(train.classes, std::ssize(train.samples.paths))) {
-    warn("measurements", "task=regression");
-  } else if (separator) {
-    warn("tags",
-         fmt::format("task=multilabel and data_loader.label_separator to '{}'", *separator));
-  } else if (repeats_paths(train.samples)) {
-    warn("tags, as files have several rows", "task=multilabel");
-  }
+SampleList take_validation(const DataSpec& spec, SampleList& train) {
+  return spec.folds == 0 ? hold_out(train, spec.holdout)
+                         : hold_out_fold(train, spec.folds, spec.fold);
 }
 
-void warn_of_shared_groups(const SampleList& train, const SampleList& other, const char* name) {
-  const std::vector<std::string> shared = shared_groups(train, other);
-  if (shared.empty()) return;
-  spdlog::warn(
-      "{} groups, such as '{}', are in both the training and the {} split, whose scores "
-      "will flatter the model",
-      shared.size(), shared[0], name);
+// Nothing if there are no copies, or too many for any split to keep them together.
+std::optional<SampleList> take_with_copies_together(const DataSpec& spec, SampleList& train) {
+  if (train.paths.size() > kMostSearchedForCopies) return std::nullopt;
+  SampleList grouped = train;
+  const int64_t copies = group_copies(grouped);
+  if (copies == 0) return std::nullopt;
+  SampleList held = take_validation(spec, grouped);
+  if (held.paths.empty() || grouped.paths.empty()) {
+    spdlog::warn("{} of the {} files are copies of others, so some are in both splits", copies,
+                 train.paths.size());
+    return std::nullopt;
+  }
+  spdlog::info("{} files are copies of others, and stay on their side of the split", copies);
+  if (train.groups.empty()) grouped.groups = held.groups = {};
+  train = std::move(grouped);
+  return held;
 }
 
 SampleList divide(const DataSpec& spec, const Sources& sources, SampleList& train) {
-  if (spec.folds == 0) {
-    SampleList held = hold_out(train, spec.holdout);
-    if (held.paths.empty()) {
-      spec.origins.refuse("data_loader.holdout", "no class has a second {} to hold out",
-                          train.groups.empty() ? "sample" : "group");
-    }
-    return held;
-  }
   if (const auto& val = sources.find(Split::kVal))
     spdlog::info("Fold {} of the training split stands in for {}", spec.fold, val->path);
-  SampleList held = hold_out_fold(train, spec.folds, spec.fold);
-  if (held.paths.empty() || train.paths.empty()) {
+  if (std::optional<SampleList> held = take_with_copies_together(spec, train))
+    return std::move(*held);
+  SampleList held = take_validation(spec, train);
+  const bool has_groups = !spec.table.group_column.empty();
+  if (spec.folds == 0 && held.paths.empty())
+    spec.origins.refuse("data_loader.holdout", "no class has a second {} to hold out",
+                        has_groups ? "group" : "sample");
+  if (held.paths.empty() || train.paths.empty())
     spec.origins.refuse("data_loader.folds", "there are fewer than {} {}", spec.folds,
-                        spec.table.group_column.empty() ? "samples" : "groups");
-  }
+                        has_groups ? "groups" : "samples");
   return held;
 }
 
@@ -139,15 +185,22 @@ ClassNames mapped_classes(const DataSpec& spec) {
                               [&] { return read_class_map(spec.class_map); });
 }
 
+std::vector<std::string> mapped_titles(const DataSpec& spec, const ClassNames& classes) {
+  std::vector<std::string> lines = mapped_classes(spec);
+  if (lines == classes) return {};
+  for (std::string& line : lines) line = std::string(short_name_and_title(line).second);
+  return lines;
+}
+
 LabelledSamples index_source(const DataSpec& spec, const Source& source, ClassNames classes) {
-  return index_from(spec, source, {root_of(spec)}, std::move(classes));
+  return index_from(spec, source, {spec.search_root}, std::move(classes));
 }
 
 LabelledSamples index_elsewhere(const DataSpec& spec, const fs::path& path, ClassNames classes) {
   if (std::error_code error; !fs::exists(path, error)) throw InputError("there is no {}", path);
   std::vector<fs::path> roots{fs::absolute(path).parent_path()};
-  if (!root_of(spec).empty()) roots.push_back(root_of(spec));
-  if (has_video_lists(spec) && spec.video_root != spec.root) roots = {spec.video_root};
+  if (!spec.search_root.empty()) roots.push_back(spec.search_root);
+  if (spec.has_video_lists() && spec.search_root != spec.root) roots = {spec.search_root};
   return index_from(for_scoring(spec, {path}), {path}, roots, std::move(classes));
 }
 
@@ -156,7 +209,7 @@ Splits index_splits(const DataSpec& spec, const Sources& sources, ClassNames cla
   Splits splits{index_source(spec, source, std::move(classes)), {}};
   if (!spec.table.group_column.empty() && splits.train.samples.groups.empty())
     spec.origins.refuse("data_loader.group_column", "{} is no table", source.path);
-  warn_of_another_task(spec, source, splits.train);
+  warn_of_odd_labels(spec, source, splits.train);
   if (sources.divides_training()) {
     splits.val = divide(spec, sources, splits.train.samples);
     return splits;
@@ -200,6 +253,30 @@ std::optional<SampleList> index_final_test(const DataSpec& spec, const Sources& 
   }
   // A video's test has more views than its validation, and so is worth having on that split.
   return spec.is_video() ? std::optional(splits.val) : std::nullopt;
+}
+
+AllSplits index_all(const DataSpec& spec, const Sources& sources, bool accounts_for_files) {
+  AllSplits all{index_splits(spec, sources), std::nullopt};
+  const auto& [classes, train] = all.splits.train;
+  if (spec.table.kind == LabelKind::kClass && classes.size() < 2) {
+    throw InputError(
+        "{} has only the class '{}', so there is nothing to tell apart; each class needs a folder "
+        "or label of its own, and data_loader.class_from says where in a path the class is",
+        sources.require(Split::kTrain).path, classes.at(0));
+  }
+  const char* media = spec.is_video() ? "videos" : "images";
+  spdlog::info("Data: {} training and {} validation {} of {} {} in {}", train.paths.size(),
+               all.splits.val.paths.size(), media, classes.size(),
+               spec.table.kind == LabelKind::kNumbers ? "targets" : "classes", spec.root);
+  all.test = index_final_test(spec, sources, all.splits);
+  const bool has_own_test = all.test && sources.find(Split::kTest);
+  if (has_own_test)
+    spdlog::info("Test split: {} {}, which are never trained on", all.test->paths.size(), media);
+  if (accounts_for_files)
+    log_unused_files(spec, sources,
+                     std::array<const SampleList*, 3>{&train, &all.splits.val,
+                                                      has_own_test ? &*all.test : nullptr});
+  return all;
 }
 
 }  // namespace trainer

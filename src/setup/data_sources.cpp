@@ -1,5 +1,9 @@
 #include "setup/data_sources.h"
 
+#include <fnmatch.h>
+
+#include "core/folders.h"
+#include "trainer/core/text.h"
 #include "trainer/data/archives.h"
 
 namespace trainer {
@@ -11,30 +15,54 @@ constexpr std::array kSplitKeys{"data_loader.train_split", "data_loader.val_spli
 
 // Beside car/ and plane/, a folder train/ that holds only images is a class.
 bool is_class_folder(const DataSpec& spec, const fs::path& folder) {
-  if ((spec.holdout == 0 && spec.folds == 0) || folder.filename() != "train" ||
+  if ((spec.holdout == 0 && spec.folds == 0) || spec.named[0] || folder.filename() != "train" ||
       !find_archives(folder).empty())
     return false;
-  std::error_code absent;
-  return std::ranges::none_of(
-      fs::directory_iterator(folder, absent), [&](const fs::directory_entry& entry) {
-        return entry.is_directory(absent) && !is_hidden(entry.path().filename().native());
-      });
+  return std::ranges::none_of(list_folder(folder), [](const FolderEntry& entry) {
+    return entry.type == fs::file_type::directory && !is_hidden(entry.name);
+  });
+}
+
+std::vector<std::string> folders_matching(const fs::path& root, const std::string& pattern) {
+  std::vector<std::string> found{""};
+  for (const std::string_view part : split(pattern, '/')) {
+    if (part.empty()) continue;
+    for (const std::string& above : std::exchange(found, {})) {
+      for (const FolderEntry& entry : list_folder(root / above)) {
+        if (entry.type == fs::file_type::directory && !is_hidden(entry.name) &&
+            fnmatch(std::string(part).c_str(), entry.name.c_str(), 0) == 0)
+          found.push_back(fs::path(above) / entry.name);
+      }
+    }
+  }
+  std::ranges::sort(found, natural_less);
+  return found;
 }
 
 std::optional<Source> find_named(const DataSpec& spec, const std::string& name) {
-  std::error_code absent;
   for (const char* ending : {".csv", ".tsv", "", ".txt"}) {
     fs::path path = spec.root / (name + ending);
-    const bool is_folder = *ending == '\0' && fs::is_directory(path, absent);
-    const bool is_table = path.has_extension() && fs::is_regular_file(path, absent);
-    if (is_folder ? !is_class_folder(spec, path) : is_table) return Source{std::move(path)};
+    // A list that is named in full may lie among masks.
+    if (spec.table.ignored.covers(path) && !(*ending == '\0' && is_file(path))) continue;
+    const bool names_folder = *ending == '\0' && is_folder(path);
+    if (names_folder && !path.has_filename()) path = path.parent_path();
+    if (names_folder ? !is_class_folder(spec, path) : path.has_extension() && is_file(path))
+      return Source{std::move(path)};
   }
-  if (!spec.is_video() && !find_archives(spec.root, name).empty())
-    return Source{spec.root / (name + '*')};
+  const fs::path shards = spec.root / name;
+  if (name.find('*') != std::string::npos && is_folder(spec.root)) {
+    std::vector<std::string> folders = folders_matching(spec.root, name);
+    if (!folders.empty()) return Source{.path = spec.root, .folders = std::move(folders)};
+  } else if (!spec.is_video() && shards.has_filename() &&
+             !find_archives(shards.parent_path(), shards.filename().native()).empty()) {
+    return Source{shards.native() + '*'};
+  }
   return std::nullopt;
 }
 
 }  // namespace
+
+bool Source::is_table() const { return path.extension() != ".tar" && is_file(path); }
 
 Sources::Sources(const DataSpec& spec) : spec_(spec) {
   if (spec.root.empty()) return;
@@ -44,31 +72,52 @@ Sources::Sources(const DataSpec& spec) : spec_(spec) {
     }
   }
   auto& [train, val, test] = found_;
-  if (!spec.label_file.empty()) train = Source{spec.label_file};
-  if (train && !spec.table.split_column.empty()) find_in_table();
+  if (!spec.label_file.empty() && spec.named[0] && !spec.table.divides_rows() && train &&
+      is_folder(train->path)) {
+    divide_table_by_folder();
+  } else if (!spec.label_file.empty()) {
+    train = Source{spec.label_file};
+  }
+  if (train && spec.table.divides_rows()) find_in_table();
   // A split that steers the run is no test, whatever its name.
   for (const std::optional<Source>& other : {train, val}) {
     if (!spec.named[2] && other == test) test.reset();
   }
-  if (!train && !spec.named[0] && !val && divides_training()) {
+  if (!train && !spec.named[0] &&
+      (val ? spec.named[1] && is_folder(val->path) : divides_training())) {
     train = Source{spec.root};
     if (test && test->path.parent_path() == (spec.root / "test").parent_path() && !spec.named[2])
       test.reset();  // it is a part of the training data
+  }
+  for (size_t i = 0; i < found_.size(); ++i) {
+    std::optional<Source>& source = found_.at(i);
+    if (!source) continue;
+    source->split = static_cast<Split>(i);
+    if (i == 0 || !train || !spec.named.at(i) || source->is_table() || source->path == train->path)
+      continue;
+    train->without.push_back(source->path);
+  }
+}
+
+void Sources::divide_table_by_folder() {
+  for (size_t i = 0; i < found_.size(); ++i) {
+    std::optional<Source>& source = found_.at(i);
+    if (spec_.named.at(i) && source && is_folder(source->path))
+      source = Source{.path = spec_.label_file, .within = source->path};
   }
 }
 
 void Sources::find_in_table() {
   const fs::path table = require(Split::kTrain).path;
-  if (!fs::is_regular_file(table)) {
-    spec_.origins.refuse("data_loader.split_column",
-                         "{} is no table; name one in data_loader.label_file", table);
-  }
+  const char* key =
+      spec_.table.split_files.empty() ? "data_loader.split_column" : "data_loader.split_files";
+  if (!is_file(table))
+    spec_.origins.refuse(key, "{} is no table; name one in data_loader.label_file", table);
   const std::array<bool, 3> has = splits_in_table(read_table_text(table), table, spec_.table);
   for (size_t i = 0; i < found_.size(); ++i) {
     if (has.at(i)) found_.at(i) = Source{table, static_cast<Split>(i)};
   }
-  if (!has[0])
-    spec_.origins.refuse("data_loader.split_column", "no row of {} is for training", table);
+  if (!has[0]) spec_.origins.refuse(key, "no row of {} is for training", table);
 }
 
 bool Sources::divides_training() const {
@@ -79,8 +128,7 @@ const Source& Sources::require(Split split) const {
   const fs::path& root = spec_.root;
   if (root.empty())
     spec_.origins.refuse(kDataKey, "required; set it to the folder that holds train/ and val/");
-  if (std::error_code error; !fs::is_directory(root, error))
-    spec_.origins.refuse(kDataKey, "there is no folder {}", root);
+  if (!is_folder(root)) spec_.origins.refuse(kDataKey, "there is no folder {}", root);
   if (const std::optional<Source>& source = find(split)) return *source;
   const auto index = static_cast<size_t>(split);
   const std::string& name = spec_.table.split_names.at(index)[0];
@@ -91,9 +139,10 @@ const Source& Sources::require(Split split) const {
           ? fmt::format("neither {0}.csv nor {0}/<class>/<video>", name)
           : fmt::format("no {}; the layout is train/<class>/<image> and val/<class>/<image>",
                         split == Split::kTrain ? "train/" : "val/, valid/ or validation/");
-  spec_.origins.refuse(
-      kDataKey, "{} has {}. To split data that is in one piece, set data_loader.holdout=0.15", root,
-      layout);
+  spec_.origins.refuse(kDataKey,
+                       "{} has {}. To split data that is in one piece, set "
+                       "data_loader.holdout=0.15; `trainer init` finds the keys for other layouts",
+                       root, layout);
 }
 
 }  // namespace trainer

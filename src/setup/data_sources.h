@@ -10,7 +10,15 @@ struct Source {
   fs::path path;
   /// Set if only the rows that the table's split column gives to this split count.
   std::optional<Split> rows{};
+  /// Set if only the rows whose files lie in this folder count.
+  fs::path within{};
+  /// Set if the split is these folders below the path, which are no part of a class's name.
+  std::vector<std::string> folders{};
+  /// Those of other splits, where they lie inside this one.
+  std::vector<fs::path> without{};
+  std::optional<Split> split{};
 
+  bool is_table() const;
   bool operator==(const Source&) const = default;
 };
 
@@ -29,6 +37,7 @@ class Sources {
 
  private:
   void find_in_table();
+  void divide_table_by_folder();
 
   const DataSpec& spec_;
   std::array<std::optional<Source>, 3> found_;

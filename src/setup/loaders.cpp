@@ -2,18 +2,29 @@
 
 #include "data/splitting.h"
 #include "trainer/core/system.h"
+#include "trainer/core/text.h"
 
 namespace trainer {
 namespace {
 
+// What is not said here is as in release 0.1, whose caches therefore stay valid.
+std::string describe_pixels(const SampleList& images, const DecodeOptions& decode) {
+  std::string text = fmt::format("{}, EXIF {}, shrunk to {}, up to {} pixels", fingerprint(images),
+                                 decode.exif_orientation, decode.shrink_to, decode.max_pixels);
+  if (decode.value_range) text += fmt::format(", values {}", *decode.value_range);
+  if (decode.background) text += fmt::format(", over {}", *decode.background);
+  const auto was_misread = [](const std::string& path) {
+    const std::string name = to_lower(path);
+    return name.ends_with(".gif") || name.ends_with(".tif") || name.ends_with(".tiff");
+  };
+  return std::ranges::any_of(images.paths, was_misread) ? text + ", with bands and palettes" : text;
+}
+
 std::optional<CacheOptions> cache_options(const LoaderSpec& spec, const Runtime& runtime,
                                           const SampleList& images, std::string_view use) {
   if (spec.cache == CacheKind::kUnset) return std::nullopt;
-  const auto [upright, max_pixels, shrink_to] = spec.decode;
-  CacheOptions options{
-      .budget = spec.cache_bytes,
-      .contents = fmt::format("{}, EXIF {}, shrunk to {}, up to {} pixels", fingerprint(images),
-                              upright, shrink_to, max_pixels)};
+  CacheOptions options{.budget = spec.cache_bytes,
+                       .contents = describe_pixels(images, spec.decode)};
   options.temporary = spec.cache == CacheKind::kMemory;
   if (options.temporary && runtime.group.size() == 1) return options;
   // By host, since a file on a network is no shared memory.
@@ -26,7 +37,13 @@ std::optional<CacheOptions> cache_options(const LoaderSpec& spec, const Runtime&
 std::shared_ptr<const ImageSource> image_source(const LoaderSpec& spec, const Runtime& runtime,
                                                 SampleList images, std::string_view use) {
   const std::optional<CacheOptions> cache = cache_options(spec, runtime, images, use);
-  return std::make_shared<ImageSource>(std::move(images), spec.decode, cache);
+  auto source = std::make_shared<ImageSource>(std::move(images), spec.decode, cache);
+  if (runtime.group.size() > 1) {
+    // Once all ranks have the file open it needs no name, and then goes however they end.
+    runtime.group.sum(at::zeros(1));
+    if (std::error_code gone; cache && cache->temporary) fs::remove(cache->file, gone);
+  }
+  return source;
 }
 
 Loader scoring_loader(const LoaderSpec& spec, Runtime& runtime,

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "models/matching.h"
+#include "setup/memory.h"
 #include "setup/trained.h"
 #include "trainer/core/text.h"
 #include "trainer/models/adapt.h"
@@ -34,9 +36,10 @@ auto trying_input(const ModelSpec& spec, const Run& run) {
   };
   try {
     return run(shape);
-  } catch (const c10::Error& error) {
-    throw refuse(first_line(error.what_without_backtrace()));
   } catch (const std::exception& error) {
+    if (is_out_of_memory(error)) throw;
+    if (const auto* from_torch = dynamic_cast<const c10::Error*>(&error))
+      throw refuse(first_line(from_torch->what_without_backtrace()));
     throw refuse(
         split(trim(error.what()), '\n').back());  // TorchScript ends its trace with the cause
   }
@@ -55,10 +58,14 @@ int scripted_outputs(const ModelSpec& spec, Classifier& model) {
 }
 
 void check_progressive_size(const ModelSpec& spec, Classifier& model) {
-  if (!spec.first_size || !spec.script.empty()) return;
+  if (!spec.first_size) return;
+  ModelSpec first = spec;
+  first.input.size = *spec.first_size;
   try {
-    count_macs(model, {spec.input.channels, spec.first_size->height, spec.first_size->width});
-  } catch (const c10::Error&) {
+    if (!spec.script.empty()) scripted_outputs(first, model);
+    if (spec.script.empty())
+      trying_input(first, [&](const auto& shape) { return count_macs(model, shape); });
+  } catch (const InputError&) {
     spec.origins.refuse("augmentation.progressive_size",
                         "{} takes only inputs of the size that it was built for", spec.name);
   }
@@ -98,6 +105,18 @@ std::vector<int64_t> read_label_map(const ModelSpec& spec) {
   });
 }
 
+// The scale of a head whose rows were taken by name. A new row is in the new scale already.
+OutputScale scale_of_rows(const OutputScale& old, const std::vector<int64_t>& rows,
+                          OutputScale fresh) {
+  if (rows.empty()) return old;
+  for (size_t i = 0; i < fresh.mean.size(); ++i) {
+    if (rows[i] < 0) continue;
+    fresh.mean[i] = old.mean[rows[i]];
+    fresh.deviation[i] = old.deviation[rows[i]];
+  }
+  return fresh;
+}
+
 }  // namespace
 
 std::shared_ptr<Classifier> build_model(const ModelSpec& spec, const Runtime& runtime) {
@@ -135,12 +154,10 @@ int count_outputs(const ModelSpec& spec, const StateDict& weights) {
   for (const auto& [name, tensor] : model->state_dict()) {
     if (matches_any(name, model->heads())) last = name;
   }
-  for (const auto& [name, tensor] : weights) {
-    const bool is_last =
-        name == spec.weights.adapt.prefix + last || name == spec.weights.adapt.prefix + '.' + last;
-    if (is_last && tensor.dim() > 0 && tensor.is_non_overlapping_and_dense())
-      return static_cast<int>(std::clamp<int64_t>(tensor.size(0), 1, 10'000'000));
-  }
+  Changes unused;
+  const at::Tensor rows = match_tensors(weights, *model, spec.weights.adapt, unused)[last];
+  if (rows.defined() && rows.dim() > 0 && rows.is_non_overlapping_and_dense())
+    return static_cast<int>(std::clamp<int64_t>(rows.size(0), 1, 10'000'000));
   return 1;  // loading then says what is wrong
 }
 
@@ -164,6 +181,7 @@ StateDict fit_weights(const ModelSpec& spec, const FileWeights& weights, const C
   options.head_may_differ = head == Head::kMayBeNew;
   options.reset_head = options.reset_head && head == Head::kMayBeNew;
   options.trained_size = weights.trained_size;
+  options.tames_new_head = spec.head_scale <= 1;
   try {
     Adapted adapted = adapt_weights(weights.tensors, model, options);
     for (const std::string& change : adapted.changes) spdlog::info("  {}", change);
@@ -179,13 +197,37 @@ StateDict initial_weights(const ModelSpec& spec, const TaskSpec& task, const fs:
                                                             : "model.initial_checkpoint";
   return spec.origins.blaming(key, [&] {
     const Trained trained = open_trained(file, {}, spec.weights.model_key);
-    StateDict weights = fit_weights(spec, trained.weights, model, Head::kMayBeNew);
-    // A head that goes on with the same targets starts from the predictions that it made.
-    if (trained.task && trained.task->name == task.name && trained.classes == task.classes &&
-        !spec.weights.adapt.reset_head)
-      rescale_head(spec, model, weights, trained.scale, task.scale);
+    const bool same_task = trained.task && trained.task->name == task.name;
+    ModelSpec fitted = spec;
+    std::vector<int64_t>& rows = fitted.weights.adapt.rows_by_name;
+    if (!trained.classes.empty() && !task.classes.empty() && trained.classes != task.classes) {
+      rows = indices_by_name(task.classes, trained.classes);
+      rows.resize(spec.options.num_classes, -1);
+    }
+    StateDict weights = fit_weights(fitted, trained.weights, model, Head::kMayBeNew);
+    require_finite(weights, file);
+    // A head that goes on with a target starts from the predictions that it made.
+    if (same_task && !trained.scale.mean.empty() && !spec.weights.adapt.reset_head &&
+        spec.weights.label_map.empty())
+      rescale_head(spec, model, weights, scale_of_rows(trained.scale, rows, task.scale),
+                   task.scale);
     return weights;
   });
+}
+
+std::vector<int64_t> indices_by_name(const ClassNames& names, const ClassNames& among) {
+  std::unordered_map<std::string_view, int64_t> known;
+  for (int64_t i = 0; i < std::ssize(among); ++i) known.emplace(among[i], i);
+  std::vector<int64_t> indices;
+  for (const std::string& name : names) indices.push_back(known.contains(name) ? known[name] : -1);
+  return indices;
+}
+
+void require_finite(const StateDict& weights, const fs::path& file) {
+  for (const auto& [name, tensor] : weights) {
+    if (tensor.is_floating_point() && !tensor.sum(at::kDouble).isfinite().item<bool>())
+      throw InputError("cannot use {}: its {} is not finite", file, name);
+  }
 }
 
 bool rescale_head(const ModelSpec& spec, const Classifier& model, StateDict& weights,

@@ -30,4 +30,10 @@ bool rescale_head(const ModelSpec& spec, const Classifier& model, StateDict& wei
 /// [N, K] outputs in that scale, in the user's units and float64.
 at::Tensor unscale(const at::Tensor& outputs, const OutputScale& scale);
 
+/// Where each name is among the others, or -1.
+std::vector<int64_t> indices_by_name(const ClassNames& names, const ClassNames& among);
+
+/// Throws InputError, which names the tensor.
+void require_finite(const StateDict& weights, const fs::path& file);
+
 }  // namespace trainer

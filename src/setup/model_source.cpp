@@ -1,7 +1,10 @@
 #include "setup/model_source.h"
 
-#include "setup/translate.h"
-#include "trainer/config/keys.h"
+#include <spdlog/spdlog.h>
+
+#include "checkpoint/header.h"
+#include "core/folders.h"
+#include "hub/urls.h"
 #include "trainer/core/text.h"
 #include "trainer/hub/hub.h"
 
@@ -26,14 +29,9 @@ std::string hub_id(const ModelSpec& model) {
 
 fs::path card_beside(const fs::path& weights) {
   const fs::path card = weights.parent_path() / "config.json";
-  return std::ranges::count(weight_file_names(), weights.filename().string()) > 0 &&
-                 fs::exists(card)
+  return std::ranges::count(weight_file_names(), weights.filename().string()) > 0 && is_file(card)
              ? card
              : fs::path();
-}
-
-nlohmann::json parse_card(const fs::path& file) {
-  return nlohmann::json::parse(read_file(file, kMaxTextBytes), nullptr, /*allow_exceptions=*/false);
 }
 
 // timm's config.json, which describes the weights beside it. Empty if there is none.
@@ -52,7 +50,7 @@ fs::path find_card(ModelSpec& model) {
   }
   if (weights.pretrained_path.empty()) return {};
   const fs::path file = weights_in(weights.pretrained_path);
-  if (!fs::exists(file)) model.origins.refuse("model.pretrained_path", "{} does not exist", file);
+  if (!is_file(file)) model.origins.refuse("model.pretrained_path", "{} does not exist", file);
   return card_beside(file);
 }
 
@@ -67,34 +65,63 @@ void fill_unset(InputSpec& input, const InputSpec& defaults) {
   if (input.std.empty()) input.std = defaults.std;
 }
 
-// The card's values are read as keys are, and so are checked as the user's would be.
-void read_card(const fs::path& file, bool takes_name, ModelSpec& model) {
-  const nlohmann::json card = parse_card(file);
-  if (!card.is_object() || !card.contains("architecture") || !card["architecture"].is_string())
-    throw InputError("{} is not the config.json of a timm model: it names no architecture", file);
-  if (takes_name) model.name = card["architecture"];
-  std::string yaml = "augmentation:\n";
-  const nlohmann::json& input = card.contains("pretrained_cfg") ? card["pretrained_cfg"] : card;
-  for (const Key& key : all_keys()) {
-    if (!key.rule.has(Trait::kOnCard) || !input.contains(key.leaf()) ||
-        !std::ranges::all_of(input[key.leaf()], &nlohmann::json::is_primitive))
-      continue;
-    nlohmann::json value = input[key.leaf()];
-    if (key.leaf() == "input_size" && value.is_array() && value.size() == 4)
-      value.erase(1);  // a clip's frames
-    yaml += fmt::format("  {}: {}\n", key.leaf(), value.dump());
+void warn_of_conflict(const ModelSpec& model, const fs::path& file,
+                      const std::string& architecture) {
+  if (architecture == model.architecture() || !model.script.empty()) return;
+  spdlog::warn(
+      "{} is {}, but {} says that it is of {}, whose weights may fit and still compute something "
+      "else",
+      model.origins.locate("model.name"), model.architecture(), file, to_valid_utf8(architecture));
+}
+
+void take_card(const fs::path& file, bool takes_name, ModelSpec& model) {
+  const Card card = parse_card(read_file(file, kMaxTextBytes), file);
+  if (takes_name) model.name = card.architecture;
+  warn_of_conflict(model, file, card.architecture);
+  if (!card.foreign_arguments.empty() && model.script.empty()) {
+    throw InputError(
+        "{} has model_args that the built-in {} lacks: {}. Script that model in Python, and name "
+        "it in model.torchscript",
+        file, model.architecture(), fmt::join(card.foreign_arguments, ", "));
   }
-  const nlohmann::json::json_pointer pool("/model_args/global_pool");
-  const bool takes_pool =
-      model.options.pool == GlobalPool::kUnset && card.contains(pool) && card[pool].is_string();
-  if (takes_pool) yaml += fmt::format("model:\n  gp: {}\n", card[pool].dump());
-  try {
-    const Config values = parse_config(yaml, file.parent_path());
-    fill_unset(model.input, input_spec(values));
-    if (takes_pool) model.options.pool = values.model.gp;
-  } catch (const InputError& error) {
-    throw InputError("{} has unusable preprocessing ({})", file, error.what());
+  fill_unset(model.input, card.input);
+  if (model.options.pool == GlobalPool::kUnset) model.options.pool = card.pool;
+}
+
+// A checkpoint's `arch`, without any repository. Empty if it has none.
+std::string arch_of(const fs::path& file) {
+  const std::optional<Snapshot> header = file.empty() ? std::nullopt : try_header(file);
+  if (!header || !header->state.config.contains("model.name")) return "";
+  const std::string arch = header->state.config["model.name"];
+  return arch.substr(arch.rfind('/') + 1);
+}
+
+// Only the hub's card has a tag's own preprocessing.
+void warn_of_lost_preprocessing(const ModelSpec& model, const std::string& name) {
+  const std::string tag = name.substr(std::min(name.find('.'), name.size() - 1) + 1);
+  if (tag.empty() || tag == entry_of(model).defaults.tag ||
+      (model.input.crop_pct > 0 && !model.input.mean.empty()))
+    return;
+  spdlog::warn(
+      "{} gets the preprocessing of timm's default tag, which may not be its own. Name a folder "
+      "with its config.json in model.pretrained_path, or set augmentation.mean, std, crop_pct and "
+      "interpolation",
+      to_valid_utf8(name));
+}
+
+// What a bare file says of itself.
+void take_arch(bool takes_name, ModelSpec& model) {
+  const fs::path file = initial_weights_file(model.weights);
+  if (file.empty() || !model.script.empty()) return;
+  const std::string arch = arch_of(file);
+  const std::string architecture = arch.substr(0, arch.find('.'));
+  if (takes_name && std::ranges::count(all_models(), architecture, &ModelEntry::name) > 0) {
+    model.name = architecture;
+    spdlog::info("The model is {}, as {} says", architecture, file);
   }
+  if (!arch.empty() && (model.input.frames == 0 || !arch.starts_with("vit_")))
+    warn_of_conflict(model, file, architecture);
+  warn_of_lost_preprocessing(model, model.name == architecture ? arch : model.name);
 }
 
 InputSpec input_of(const ModelDefaults& defaults) {
@@ -124,7 +151,11 @@ ModelSpec complete_model(ModelSpec asked) {
   if (is_video && model.name.starts_with("vit_")) model.name.replace(0, 3, "videomae");
   const bool card_names_it = model.name.empty() || model.name.starts_with(kHubPrefix);
   if (model.name.empty()) model.name = implied_name(model);
-  if (const fs::path card = find_card(model); !card.empty()) read_card(card, card_names_it, model);
+  if (const fs::path card = find_card(model); !card.empty()) {
+    take_card(card, card_names_it, model);
+  } else {
+    take_arch(card_names_it, model);
+  }
 
   const ModelEntry entry = entry_of(model);
   const bool takes_video = entry.defaults.frames > 0;
@@ -157,33 +188,17 @@ fs::path initial_weights_file(const WeightsSpec& weights) {
 }
 
 fs::path weights_in(const fs::path& path) {
-  if (std::error_code error; !fs::is_directory(path, error)) return path;
+  if (is_url(path.native())) return fetch_url(path);
+  if (!is_folder(path)) return path;
   for (const std::string& name : weight_file_names()) {
-    if (fs::exists(path / name)) return path / name;
+    if (is_file(path / name)) return path / name;
   }
   throw InputError("the folder {} has no {}", path, fmt::join(weight_file_names(), " or "));
 }
 
 CardOutputs outputs_beside(const fs::path& weights) {
   const fs::path file = card_beside(weights);
-  const nlohmann::json card = file.empty() ? nlohmann::json() : parse_card(file);
-  CardOutputs outputs;
-  if (card.contains("label_names") && card["label_names"].is_array() &&
-      std::ranges::all_of(card["label_names"], &nlohmann::json::is_string))
-    outputs.classes = card["label_names"];
-  if (!card.contains("exported_by") || !card.contains("task") || !card["task"].is_object())
-    return outputs;
-  try {
-    Json task;  // two levels at most, as copying a deep tree would overflow the stack
-    for (const auto& [name, value] : card["task"].items()) {
-      if (std::ranges::all_of(value, &nlohmann::json::is_primitive)) task[name] = value;
-    }
-    outputs.task = TaskSpec::from(task, outputs.classes);
-    if (task.value("standardized", Json()) == true) outputs.scale = outputs.task->scale;
-  } catch (const InputError& error) {
-    throw InputError("cannot use {}: {}", file, error.what());
-  }
-  return outputs;
+  return file.empty() ? CardOutputs{} : parse_card_outputs(read_file(file, kMaxTextBytes), file);
 }
 
 }  // namespace trainer

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "setup/specs.h"
+#include "setup/card.h"
 #include "trainer/setup/weights.h"
 
 // What a model's name and the places of its weights stand for.
@@ -16,15 +16,7 @@ ModelEntry entry_of(const ModelSpec& model);
 /// The file that a completed model starts from; empty for random weights.
 fs::path initial_weights_file(const WeightsSpec& weights);
 
-/// What the config.json of a folder laid out as on the hub says of the outputs of `weights`.
-struct CardOutputs {
-  /// Empty if it does not name them.
-  ClassNames classes;
-  /// Unset unless trainer exported it for another task than classification.
-  std::optional<TaskSpec> task;
-  /// The scale that the outputs are in.
-  OutputScale scale;
-};
+/// From the config.json of a folder laid out as on the hub.
 CardOutputs outputs_beside(const fs::path& weights);
 
 }  // namespace trainer

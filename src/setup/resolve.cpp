@@ -1,8 +1,7 @@
 #include "setup/resolve.h"
 
-#include <spdlog/spdlog.h>
-
 #include "setup/data_index.h"
+#include "setup/data_warnings.h"
 #include "setup/settle.h"
 #include "setup/translate.h"
 
@@ -43,24 +42,24 @@ class Resolver {
       draft_.seed += *request_.rank;
       draft_.folder /= fmt::format("rank-{}", *request_.rank);
     }
-    settle_model(draft_);
+    (request_.job == Job::kTrain ? settle_model_to_train : settle_model)(draft_);
     if (request_.job == Job::kBuild) return;
 
     LabelledSamples train =
-        request_.job == Job::kTrain ? index_all(spec, sources) : index_any(spec, sources);
+        request_.job == Job::kTrain ? index_to_train(spec, sources) : index_any(spec, sources);
     settle_outputs(draft_, train.classes);
     settle_loss_weights(draft_, train.samples);
     task_ = fit_task(draft_, train);
+    task_.titles = mapped_titles(spec, train.classes);
     data_.train = std::move(train.samples);
   }
 
-  LabelledSamples index_all(const DataSpec& spec, const Sources& sources) {
-    Splits splits = index_splits(spec, sources);
-    spdlog::info("Data: {} training and {} validation {} of {} {} in {}",
-                 splits.train.samples.paths.size(), splits.val.paths.size(),
-                 spec.is_video() ? "videos" : "images", splits.train.classes.size(),
-                 spec.table.kind == LabelKind::kNumbers ? "targets" : "classes", spec.root);
-    data_.test = index_final_test(spec, sources, splits);
+  LabelledSamples index_to_train(const DataSpec& spec, const Sources& sources) {
+    const bool is_heard = request_.rank.value_or(0) == 0;
+    auto [splits, test] = index_all(spec, sources, /*accounts_for_files=*/is_heard);
+    if (is_heard && !spec.is_video())
+      warn_of_exposure(splits.train.samples, decode_options_of(draft_.data_loader));
+    data_.test = std::move(test);
     data_.val = std::move(splits.val);
     return std::move(splits.train);
   }

@@ -2,9 +2,12 @@
 
 #include <spdlog/spdlog.h>
 
+#include "checkpoint/header.h"
 #include "config/model_keys.h"
+#include "core/folders.h"
 #include "data/label_rows.h"
 #include "setup/data_index.h"
+#include "setup/earlier_run.h"
 #include "setup/model.h"
 #include "setup/model_source.h"
 #include "setup/translate.h"
@@ -50,6 +53,17 @@ void settle_task(Config& draft) {
   // With many classes, smoothed negatives would outweigh the few positives.
   if (task.labels != LabelKind::kClass && !draft.was_given("loss.smoothing"))
     draft.loss.smoothing = 0;
+}
+
+// Release 0.1 had one epsilon for all, and its runs keep theirs.
+void settle_eps(Config& draft) {
+  Config::Solver& solver = draft.solver;
+  const double usual = Optimizer::usual_eps(solver.opt);
+  if (draft.was_given("solver.opt_eps") || usual == solver.opt_eps) return;
+  const Json earlier = earlier_config(draft);
+  const bool goes_on =
+      earlier.contains("solver.opt_eps") && earlier.value("solver.opt", Json()) == solver.opt;
+  solver.opt_eps = goes_on ? earlier["solver.opt_eps"].get<double>() : usual;
 }
 
 // What was not given is left open, for the card and the registry to fill in.
@@ -116,6 +130,33 @@ std::vector<double> negatives_per_positive(const SampleList& train) {
   return weights;
 }
 
+// What the first weights and their card decided comes from the run's own record.
+void settle_model_as_earlier(Config& draft, const Json& earlier) {
+  const Config::Model asked = draft.model;
+  const bool has_size = draft.augmentation.img_size > 0 || !draft.augmentation.input_size.empty();
+  const auto is_open = [&](const Key& key) {
+    if (key.name.ends_with("_size")) return !has_size;
+    // A value such as [] or -1 leaves it to the card, too.
+    const Json value = key.get(draft);
+    return !draft.was_given(key.name) ||
+           (key.rule.has(Trait::kOnCard) && (value == key.get({}) || value == 0));
+  };
+  for (const Key& key : all_keys()) {
+    if (key.rule.has(Trait::kInherited) && earlier.contains(key.name) &&
+        key.name != "model.num_classes" &&
+        (key.section() == "model" || key.section() == "augmentation") &&
+        (is_open(key) || (key.name == "model.name" && asked.name.starts_with("hf"))))
+      key.set(draft, earlier[key.name], {});
+  }
+  draft.model.pretrained = false;
+  draft.model.pretrained_path.clear();
+  draft.model.initial_checkpoint.clear();
+  settle_model(draft);
+  draft.model.pretrained = earlier.value("model.pretrained", false);
+  draft.model.pretrained_path = earlier.value("model.pretrained_path", "");
+  draft.model.initial_checkpoint = asked.initial_checkpoint;
+}
+
 }  // namespace
 
 void settle_recipe(Config& draft) {
@@ -124,6 +165,7 @@ void settle_recipe(Config& draft) {
   draft.solver.opt = to_lower(draft.solver.opt);
   const SolverSpec solver = solver_spec(draft);
   solver.origins.blaming("solver.opt", [&] { Optimizer::check(solver.optimizer); });
+  settle_eps(draft);
   if (solver.schedule_for(1, INT32_MAX).total_epochs() > kMostEpochs)
     draft.refuse("solver.lr_cycle_limit", "the cycles come to more than {} epochs", kMostEpochs);
   settle_task(draft);
@@ -151,6 +193,28 @@ void settle_model(Config& draft) {
   }
 }
 
+void settle_model_to_train(Config& draft) {
+  const Config asked = draft;
+  const bool has_source =
+      asked_model(draft).weights.pretrained.value_or(draft.model.name.starts_with("hf")) ||
+      !draft.model.pretrained_path.empty() || !draft.model.initial_checkpoint.empty();
+  try {
+    settle_model(draft);
+    if (const fs::path file = initial_weights_file(model_spec(draft).weights);
+        has_source && !is_file(file))
+      draft.refuse(draft.model.initial_checkpoint.empty() ? "model.pretrained_path"
+                                                          : "model.initial_checkpoint",
+                   "cannot read {}: there is no such file", file);
+  } catch (const Error& error) {
+    const Json earlier = has_source ? earlier_config(asked) : Json();
+    if (earlier.is_null()) throw;
+    spdlog::info("The snapshot stands in for the weights that the run started from ({})",
+                 error.what());
+    draft = asked;
+    settle_model_as_earlier(draft, earlier);
+  }
+}
+
 Trained settle_trained(Config& draft, const fs::path& file, std::optional<bool> ema) {
   fs::path chosen = weights_in(file.empty() ? draft.model.initial_checkpoint : file);
   if (chosen != file && !file.empty()) draft.model.pretrained_path = chosen;  // for its card
@@ -166,16 +230,16 @@ Trained settle_trained(Config& draft, const fs::path& file, std::optional<bool> 
   }
 
   // The finetune section describes the weights that a run starts from, not those that it made.
-  if (!file.empty() &&
-      parse_snapshot(MappedFile(chosen).bytes(), chosen, Tensors::kSkip).from_trainer)
-    draft.finetune = {};
+  if (!file.empty() && load_header(chosen).from_trainer) draft.finetune = {};
   draft.finetune.freeze.clear();
   Trained trained =
       chosen.empty() ? Trained{} : open_trained(chosen, ema, draft.finetune.model_key);
   if (!trained.model.is_null()) {
     inherit_from(draft, trained.model);
-  } else if (trained.task) {
-    inherit(draft, {{"task", trained.task->name}});
+  } else {
+    if (trained.task) inherit(draft, {{"task", trained.task->name}});
+    inherit(draft, trained.decoding);
+    if (!is_pretrained) draft.model.initial_checkpoint = chosen;  // for what it says of itself
   }
   if (!is_pretrained || !trained.model.is_null()) settle_model(draft);
   if (draft.model.num_classes == 0)
@@ -192,7 +256,10 @@ fs::path chosen_file(const Config& config, const WeightsChoice& choice) {
 ClassNames classes_of(const Config& draft, const Trained& trained) {
   ClassNames own = draft.finetune.label_map.empty() ? trained.classes : ClassNames{};
   if (trained.task && !own.empty()) return own;
-  if (ClassNames mapped = mapped_classes(data_spec(draft)); !mapped.empty()) return mapped;
+  // A class map may give the outputs other names, but not their names in another order.
+  if (ClassNames mapped = mapped_classes(data_spec(draft));
+      std::ranges::count(indices_by_name(mapped, own), -1) > 0)
+    return mapped;
   if (!own.empty()) return own;
   ClassNames of_data = training_classes(draft);
   // They are not the classes of weights that have yet to be fine-tuned on them.

@@ -12,6 +12,8 @@ void settle_recipe(Config& draft);
 
 /// The model and its input. This may download.
 void settle_model(Config& draft);
+/// The same, but a run that has a snapshot no longer needs the weights that it started from.
+void settle_model_to_train(Config& draft);
 
 /// The same for weights that are to be used. A snapshot knows its model, input and task; only the
 /// command line overrules it. Without a `file`, takes the weights that the config starts from.

@@ -105,10 +105,11 @@ struct ModelSpec {
 struct DataSpec {
   Origins origins;
   fs::path root;
-  /// Where the paths of video lists start.
-  fs::path video_root;
+  /// Where the files of a table are looked for.
+  fs::path search_root;
   fs::path label_file;
   fs::path class_map;
+  bool mapped_only;
   /// Also has the medium, the kind of label, and the splits' names.
   TableFormat table;
   /// Which of those names were given, and so must be found.
@@ -121,6 +122,12 @@ struct DataSpec {
   bool final_test;
 
   bool is_video() const { return table.media == Media::kVideos; }
+  /// Videos have plain lists of their own, unless a key asks for more than those have.
+  bool has_video_lists() const {
+    return is_video() && table.kind == LabelKind::kClass && table.path_column.empty() &&
+           table.label_columns.empty() && table.group_column.empty() && !table.divides_rows() &&
+           table.class_from == ClassFrom::kUnset;
+  }
 };
 
 /// Training images that grow with the epochs.
@@ -162,6 +169,8 @@ struct TeacherSpec {
   /// Empty for a script that brings its own weights.
   fs::path file;
   int chunks;
+  /// The teacher's output for each of the student's. Empty: the same.
+  std::vector<int64_t> outputs{};
 };
 
 /// One update, and how its rates change over the run.

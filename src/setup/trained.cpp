@@ -38,12 +38,14 @@ TeacherSpec find_teacher(const Config::Distill& keys, const ModelSpec& student) 
   asked.input.channels = student.input.channels;
   asked.input.size = student.input.size;
   asked.input.frames = student.input.frames;
+  asked.first_size = student.first_size;
 
   ModelSpec model = complete_model(std::move(asked));
   if (file.empty()) {
     file = initial_weights_file(model.weights);
     if (!file.empty()) trained = open_trained(file, {}, "");
   }
+  require_finite(trained.weights.tensors, file);
   if (model.options.num_classes == 0)
     model.options.num_classes = count_outputs(model, trained.weights.tensors);
   return {std::move(model), trained.task.value_or(TaskSpec{.name = "", .classes = trained.classes}),
@@ -57,11 +59,9 @@ Trained open_trained(const fs::path& file, std::optional<bool> ema, const std::s
   Trained trained{choose_weights(file, snapshot, ema)};
   if (!snapshot.from_trainer) {
     CardOutputs card = outputs_beside(file);
-    return {std::move(trained.weights),
-            {},
-            std::move(card.task),
-            std::move(card.classes),
-            std::move(card.scale)};
+    return {std::move(trained.weights), {},
+            std::move(card.task),       std::move(card.classes),
+            std::move(card.scale),      std::move(card.decoding)};
   }
   trained.model = snapshot.state.model;
   trained.classes = snapshot.state.classes;
@@ -94,19 +94,29 @@ TeacherSpec resolve_teacher(const Config::Distill& keys, const ModelSpec& studen
                             const TaskSpec& task) {
   try {
     TeacherSpec teacher = find_teacher(keys, student);
-    const int64_t outputs = teacher.model.options.num_classes;
-    if (outputs != student.options.num_classes) {
-      throw InputError("it has {} classes and the student {}; fine-tune it on this data first",
-                       outputs, student.options.num_classes);
-    }
     const bool knows_task = !teacher.task.name.empty();
     if (knows_task && teacher.task.name != task.name)
       throw InputError("it was trained for {}, not for {}", teacher.task.name, task.name);
-    // Another program's card may have other words for the same classes.
     const ClassNames& classes = teacher.task.classes;
-    if (classes != task.classes && !classes.empty() &&
-        (knows_task || std::ranges::is_permutation(classes, task.classes)))
-      throw InputError("it was trained on other classes, or in another order");
+    const int64_t outputs = teacher.model.options.num_classes;
+    const std::vector<int64_t> named = indices_by_name(task.classes, classes);
+    const auto unknown = std::ranges::find(named, -1);
+    if (unknown == named.end() && classes != task.classes &&
+        std::ssize(named) == student.options.num_classes && std::ssize(classes) <= outputs) {
+      spdlog::info("The teacher's outputs are taken by their classes' names");
+      teacher.outputs = named;
+    } else if (outputs != student.options.num_classes) {
+      throw InputError("it has {} classes and the student {}; fine-tune it on this data first",
+                       outputs, student.options.num_classes);
+    } else if (!classes.empty() && unknown != named.end()) {
+      // Another program's card may have other words for all of the same classes.
+      if (knows_task || std::ranges::max(named) >= 0)
+        throw InputError("it was trained on other classes, and lacks '{}'",
+                         task.classes[unknown - named.begin()]);
+      spdlog::warn(
+          "the teacher's classes have other names, such as '{}', and are taken in their order",
+          classes[0]);
+    }
     return teacher;
   } catch (const InputError& error) {
     throw InputError("the teacher is unusable: {}", error.what());

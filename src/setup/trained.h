@@ -19,6 +19,8 @@ struct Trained {
   ClassNames classes{};
   /// The scale that the weights' outputs are in, which need not be the task's.
   OutputScale scale{};
+  /// The keys of how an exported model's pictures were decoded.
+  Json decoding = Json::object();
 };
 
 /// Throws InputError.

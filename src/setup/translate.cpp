@@ -63,10 +63,6 @@ TrainTransform train_transform_of(const Config& config, const InputSpec& input) 
   return transform;
 }
 
-DecodeOptions decode_options_of(const Config::DataLoader& data) {
-  return {data.exif_orientation, data.max_pixels, data.shrink_to};
-}
-
 CollateOptions collate_options_of(const Config& config) {
   const Config::Augmentation& in = config.augmentation;
   return {.seed = static_cast<int64_t>(config.seed),
@@ -237,34 +233,57 @@ ModelSpec model_spec(const Config& config) {
   return spec;
 }
 
+DecodeOptions decode_options_of(const Config::DataLoader& data) {
+  DecodeOptions options{data.exif_orientation, data.max_pixels, data.shrink_to};
+  if (!data.value_range.empty()) options.value_range = {data.value_range[0], data.value_range[1]};
+  if (const std::vector<double>& color = data.background; !color.empty()) {
+    const auto level = [&](size_t i) {
+      return static_cast<uint8_t>(std::lround(color[i % color.size()]));
+    };
+    options.background = {level(0), level(1), level(2)};
+  }
+  return options;
+}
+
 DataSpec data_spec(const Config& config) {
   const Config::DataLoader& data = config.data_loader;
-  DataSpec spec{
-      .origins = Origins(config),
-      .root = data.data_path,
-      .video_root = config.video.data_root.empty() ? data.data_path : config.video.data_root,
-      .label_file = data.label_file,
-      .class_map = data.class_map,
-      .table = {.kind = label_kind_of(config),
-                .media = config.is_video() ? Media::kVideos : Media::kImages,
-                .path_column = data.path_column,
-                .label_columns = data.label_columns,
-                .separator = data.label_separator,
-                .blank = data.blank_label,
-                .uncertain = data.uncertain_label,
-                .group_column = data.group_column,
-                .split_column = data.split_column},
-      .named = {},
-      .holdout = data.holdout,
-      .folds = data.folds,
-      .fold = data.fold,
-      .listed_classes = config.model.num_classes,
-      .final_test = config.video.final_test};
+  DataSpec spec{.origins = Origins(config),
+                .root = data.data_path,
+                .search_root = config.is_video() && !config.video.data_root.empty()
+                                   ? config.video.data_root
+                               : data.data_root.empty() ? data.data_path
+                                                        : data.data_path / data.data_root,
+                .label_file = data.label_file,
+                .class_map = data.class_map,
+                .mapped_only = data.mapped_only && !data.class_map.empty(),
+                .table = {.kind = label_kind_of(config),
+                          .media = config.is_video() ? Media::kVideos : Media::kImages,
+                          .path_column = data.path_column,
+                          .label_columns = data.label_columns,
+                          .separator = data.label_separator,
+                          .blank = data.blank_label,
+                          .uncertain = data.uncertain_label,
+                          .group_column = data.group_column,
+                          .split_column = data.split_column,
+                          .skips_other_splits = !data.train_split.empty(),
+                          .class_from = data.class_from,
+                          .first_label = data.first_label,
+                          .skip_missing = data.skip_missing,
+                          .ignored = {data.data_path, data.ignore}},
+                .named = {},
+                .holdout = data.holdout,
+                .folds = data.folds,
+                .fold = data.fold,
+                .listed_classes = config.model.num_classes,
+                .final_test = config.video.final_test};
   for (size_t i = 0;
        const std::string& name : {data.train_split, data.val_split, data.test_split}) {
     spec.named.at(i) = !name.empty();
     if (!name.empty()) spec.table.split_names.at(i) = {name};
     ++i;
+  }
+  for (const std::string& file : data.split_files) {
+    if (data.split_column.empty()) spec.table.split_files.push_back(data.data_path / file);
   }
   return spec;
 }

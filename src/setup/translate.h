@@ -8,6 +8,7 @@ namespace trainer {
 ComputeSpec compute_spec(const Config& config);
 InputSpec input_spec(const Config& config);
 ModelSpec model_spec(const Config& config);
+DecodeOptions decode_options_of(const Config::DataLoader& data);
 DataSpec data_spec(const Config& config);
 VideoOptions video_spec(const Config& config);
 LoaderSpec loader_spec(const Config& config);

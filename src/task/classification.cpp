@@ -110,9 +110,11 @@ class Classification final : public Task {
   std::string answer_header() const override { return "rank,index,label,prob"; }
 
   Answer answer(std::span<const double> logits, size_t top) const override {
-    const at::Tensor softmax = at::tensor(at::ArrayRef(logits.data(), logits.size())).softmax(0);
-    return list_top_classes(logits, {softmax.const_data_ptr<double>(), logits.size()},
-                            spec().classes, top);
+    const at::Tensor values = at::tensor(at::ArrayRef(logits.data(), logits.size()));
+    // One output says yes or no, as binary cross-entropy trained it to.
+    const at::Tensor probabilities = logits.size() == 1 ? values.sigmoid() : values.softmax(0);
+    return list_top_classes(logits, {probabilities.const_data_ptr<double>(), logits.size()}, spec(),
+                            top);
   }
 
  private:

@@ -40,12 +40,13 @@ Json review_guesses(std::span<const Guess> guesses, const std::function<int64_t(
 }
 
 Answer list_top_classes(std::span<const double> logits, std::span<const double> probabilities,
-                        std::span<const std::string> classes, size_t top) {
+                        const TaskSpec& task, size_t top) {
   Answer answer;
   for (const size_t index : largest(logits, top)) {
-    const std::string name = class_name(classes, static_cast<int64_t>(index));
+    const std::string name = class_name(task.classes, static_cast<int64_t>(index));
     answer.fields["top"].push_back(
         {{"index", index}, {"label", name}, {"prob", probabilities[index]}});
+    if (index < task.titles.size()) answer.fields["top"].back()["title"] = task.titles[index];
     answer.rows.push_back(fmt::format("{},{},{},{:.6g}", answer.rows.size() + 1, index,
                                       csv_text(name), probabilities[index]));
   }

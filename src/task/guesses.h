@@ -25,6 +25,6 @@ Json review_guesses(std::span<const Guess> guesses, const std::function<int64_t(
 
 /// predict's "top", and a row of `rank,index,label,prob` for each entry of it.
 Answer list_top_classes(std::span<const double> logits, std::span<const double> probabilities,
-                        std::span<const std::string> classes, size_t top);
+                        const TaskSpec& task, size_t top);
 
 }  // namespace trainer

@@ -159,7 +159,7 @@ class MultiLabel final : public Task {
     std::vector<double> probabilities;
     std::ranges::transform(logits, std::back_inserter(probabilities), sigmoid);
     const auto is_chosen = [&](size_t own) { return logits[own] > bar_of(spec().thresholds, own); };
-    Answer all = list_top_classes(logits, probabilities, spec().classes, logits.size());
+    Answer all = list_top_classes(logits, probabilities, spec(), logits.size());
     Answer answer{{{"labels", Json::array()}, {"top", Json::array()}}, {}};
     for (size_t rank = 0; rank < all.rows.size(); ++rank) {
       const Json& entry = all.fields["top"][rank];

@@ -23,6 +23,7 @@ std::vector<double> numbers_under(const Json& stored, const char* key, size_t co
 Json TaskSpec::stored() const {
   Json json{{"name", name}};
   if (!scale.mean.empty()) json.update({{"mean", scale.mean}, {"std", scale.deviation}});
+  if (!titles.empty()) json["titles"] = titles;
   store_thresholds(json, thresholds, /*ema=*/false);
   return json;
 }
@@ -38,6 +39,9 @@ TaskSpec TaskSpec::from(const Json& stored, std::vector<std::string> classes, bo
   if (spec.scale.mean.size() != spec.scale.deviation.size() ||
       std::ranges::any_of(spec.scale.deviation, [](double value) { return !(value > 0); }))
     throw InputError("its task needs both 'mean' and a positive 'std', or neither");
+  if (const Json titles = stored.value("titles", Json());
+      titles.is_array() && std::ranges::all_of(titles, &Json::is_string))
+    spec.titles = titles;
   return spec;
 }
 

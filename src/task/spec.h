@@ -23,6 +23,8 @@ struct TaskSpec {
   OutputScale scale{};
   /// For each class, as chosen on the validation split. Empty: 0.5.
   std::vector<double> thresholds{};
+  /// Empty, or each class's longer name from the class map.
+  std::vector<std::string> titles{};
 
   /// As snapshots and exported folders have it, which keep the classes elsewhere.
   Json stored() const;

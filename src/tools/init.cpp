@@ -2,10 +2,11 @@
 
 #include <spdlog/spdlog.h>
 
-#include "data/table_survey.h"
-#include "setup/data_index.h"
+#include "config/overrides.h"
 #include "setup/translate.h"
-#include "task/task.h"
+#include "tools/config_text.h"
+#include "tools/layout/layout.h"
+#include "tools/understood.h"
 #include "trainer/config/keys.h"
 #include "trainer/config/timm_args.h"
 #include "trainer/core/resources.h"
@@ -18,9 +19,14 @@
 namespace trainer {
 namespace {
 
-std::string demo_config(const fs::path& folder, const std::string& recipe) {
-  if (recipe != "image" && recipe != "video")
+std::string demo_config(const std::string& recipe) {
+  if (!recipe.empty() && recipe != "image" && recipe != "video")
     throw InputError("the demo's recipes are image and video, not '{}'", recipe);
+  return std::string(
+      resources().at(fmt::format("src/tools/demo-{}.yaml", recipe.empty() ? "image" : recipe)));
+}
+
+void draw_demo(const fs::path& folder, const std::string& recipe) {
   // Under another name first, so that an interrupted init can simply be run again.
   const fs::path drawn = folder / ".data.tmp";
   fs::remove_all(drawn);
@@ -30,66 +36,50 @@ std::string demo_config(const fs::path& folder, const std::string& recipe) {
     draw_demo_data(drawn, /*train_per_class=*/600, /*val_per_class=*/100);
   }
   fs::rename(drawn, folder / "data");
-  return std::string(resources().at(fmt::format("src/tools/demo-{}.yaml", recipe)));
 }
 
-std::optional<Source> source_of(const Config& config, Split split) {
-  const DataSpec spec = data_spec(config);
-  return Sources(spec).find(split);
+Config overridden(const std::string& yaml, const InitOptions& options) {
+  // The overrides may be at odds until they are in the whole config, which is checked then.
+  Config config = parse_config(yaml, ".");
+  for (const std::string& assignment : options.overrides) apply_override(config, assignment);
+  return config;
 }
 
-// Sets the task, and the keys that say how to read the table.
-void read_as_surveyed(Config& config, const fs::path& table) {
-  const std::string text = read_table_text(table);
-  // The plain lists of videos have no such separator, nor anything to find out.
-  if (config.is_video() && first_line(text).find_first_of(",;\t") == std::string::npos) return;
-  const auto [format, reason] = survey_table(text, table, data_spec(config).table.media);
-  config.task = task_for(format.kind).name;
-  Config::DataLoader& keys = config.data_loader;
-  keys.label_columns = format.label_columns;
-  keys.label_separator = format.separator;
-  keys.blank_label = format.blank;
-  keys.uncertain_label = format.uncertain;
-  keys.split_column = format.split_column;
-  keys.group_column = format.group_column;
-  if (!reason.empty()) spdlog::info("Task: {}, since {} in {}", config.task, reason, table);
-}
-
-// Sets the keys that say where the data is, and how to read it.
-void point_at(Config& config, const fs::path& data) {
-  if (std::error_code error; !fs::exists(data, error)) throw InputError("there is no {}", data);
-  Config::DataLoader& loader = config.data_loader;
-  loader.data_path = fs::canonical(data);
-  if (!fs::is_directory(data)) {
-    if (data.extension() == ".tar")
-      throw InputError("give the folder that holds {}; all its archives are read", data);
-    loader.label_file = loader.data_path;
-    loader.data_path = loader.data_path.parent_path();
-  } else if (!source_of(config, Split::kTrain)) {
-    for (const char* name : {"labels.tsv", "labels.csv"}) {
-      if (fs::exists(loader.data_path / name)) loader.label_file = loader.data_path / name;
-    }
+// Into a recipe's text: the keys in which `config` differs from it.
+std::string with_keys_of(const Config& config, std::string text) {
+  const Config written = parse_config(text, ".");
+  for (const Key& key : all_keys()) {
+    if (key.get(config) != key.get(written)) write_key(text, key, config);
   }
-  if (const auto train = source_of(config, Split::kTrain);
-      train && fs::is_regular_file(train->path))
-    read_as_surveyed(config, train->path);
-  if (!source_of(config, Split::kVal)) loader.holdout = 0.15;
+  return text;
 }
 
-std::string shipped_config(const std::string& recipe, const fs::path& data) {
-  std::string text(resources().at(fmt::format("configs/{}/config.yaml", recipe)));
+std::string shipped_config(const std::string& recipe, const InitOptions& options) {
+  const std::string text(resources().at(fmt::format("configs/{}/config.yaml", recipe)));
+  Config config = overridden(text, options);
+  survey_layout(config, options.data, /*may_choose_medium=*/false);
+  show_what_is_understood(config);
+  return with_keys_of(config, text);
+}
+
+std::string video_config(const Config& surveyed) {
+  const int64_t videos = std::ssize(show_what_is_understood(surveyed).train.samples.paths);
+  std::string text(resources().at("src/tools/video-starter.yaml"));
   Config config = parse_config(text, ".");
-  point_at(config, data);
-  const DataSpec spec = data_spec(config);
-  index_splits(spec, Sources(spec));
-  const size_t line = text.find("  data_path:");
-  text.replace(line, text.find('\n', line) + 1 - line, data_lines(config));
-  return config.has_default("task") ? text : fmt::format("task: {}\n{}", config.task, text);
+  const int batch = config.data_loader.batch_size;
+  config.task = surveyed.task;
+  config.data_loader = surveyed.data_loader;
+  config.data_loader.batch_size = static_cast<int>(std::min<int64_t>(batch, videos));
+  return with_keys_of(config, std::move(text));
 }
 
 std::string converted_config(const InitOptions& options) {
   auto [config, left_out] = read_timm_args(options.timm_args);
-  if (!options.data.empty()) point_at(config, options.data);
+  for (const std::string& assignment : options.overrides) apply_override(config, assignment);
+  if (!options.data.empty()) {
+    survey_layout(config, options.data, /*may_choose_medium=*/false);
+    show_what_is_understood(config);
+  }
   const auto note_refusal = [&](const std::string& flag, const auto& check) {
     try {
       check();
@@ -113,9 +103,10 @@ std::string config_for_data(const InitOptions& options) {
   const std::vector<std::string> names = recipe_names();
   if (std::ranges::count(names, recipe) == 0)
     throw InputError("there is no recipe '{}'; there are {}", recipe, fmt::join(names, ", "));
-  if (recipe != "finetune" && recipe != "scratch") return shipped_config(recipe, options.data);
-  Config config;
-  point_at(config, options.data);
+  if (recipe != "finetune" && recipe != "scratch") return shipped_config(recipe, options);
+  Config config = overridden("", options);
+  survey_layout(config, options.data, /*may_choose_medium=*/true);
+  if (config.is_video()) return video_config(config);
   return starter_config(config, /*pretrained=*/recipe == "finetune");
 }
 
@@ -136,12 +127,20 @@ void init_experiment(const fs::path& folder, const InitOptions& options) {
     if (std::error_code error; fs::exists(fs::symlink_status(path, error)))
       throw InputError("{} exists, and init never overwrites; choose another folder", path);
   }
-  std::string text;
-  if (!options.demo)
-    text = options.timm_args.empty() ? config_for_data(options) : converted_config(options);
+  const Config given = overridden("", options);
+  std::string text = options.demo                ? demo_config(options.recipe)
+                     : options.timm_args.empty() ? config_for_data(options)
+                                                 : converted_config(options);
+  for (const Key& key : all_keys()) {
+    // The survey may have added to what is ignored.
+    if (given.set_on_command_line(key.name) &&
+        (key.name != "data_loader.ignore" || options.data.empty()))
+      write_key(text, key, given);
+  }
+  if (!options.overrides.empty()) parse_config(text, folder);
   if (std::error_code error; fs::create_directories(folder, error), error)
     throw InputError("cannot create {}: {}", folder, error.message());
-  if (options.demo) text = demo_config(folder, options.recipe.empty() ? "image" : options.recipe);
+  if (options.demo) draw_demo(folder, options.recipe);
   if (!fs::exists(folder / "config.schema.json"))
     write_atomically(folder / "config.schema.json", json_schema().dump(1) + '\n');
   write_atomically(folder / "config.yaml",

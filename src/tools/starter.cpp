@@ -2,9 +2,11 @@
 
 #include <spdlog/spdlog.h>
 
+#include "config/yaml.h"
 #include "core/processor.h"
-#include "setup/data_index.h"
+#include "data/sample_exposure.h"
 #include "setup/translate.h"
+#include "tools/understood.h"
 #include "trainer/config/keys.h"
 #include "trainer/core/system.h"
 #include "trainer/core/text.h"
@@ -18,19 +20,29 @@ struct DataProfile {
   int64_t images;
   int short_side;
   double imbalance;
+  std::string pixel_lines;
 };
 
+// The keys without which the images would come out nearly blank.
+std::string pixel_lines(const Exposure& exposure) {
+  std::string lines;
+  if (const auto range = exposure.better_range())
+    lines += fmt::format("  value_range: {}  # the samples that are black and white\n", *range);
+  if (const auto color = exposure.better_background())
+    lines +=
+        fmt::format("  background: {}  # the shapes are only in the transparency\n", (*color)[0]);
+  if (!lines.empty())
+    spdlog::info("So that they do not come out blank: {}", trim(lines.substr(0, lines.find('#'))));
+  return lines;
+}
+
 DataProfile profile_data(const Config& config) {
-  const DataSpec spec = data_spec(config);
-  const Splits splits = index_splits(spec, Sources(spec));
+  const Splits splits = show_what_is_understood(config);
   const SampleList& train = splits.train.samples;
   const ClassNames& classes = splits.train.classes;
-  if (!train.rows && classes.size() < 2)
-    throw InputError("{} has only the class '{}'; each class needs a folder or label of its own",
-                     config.data_loader.data_path, classes[0]);
   const int64_t images = std::ssize(train.paths);
   const int64_t tried = std::min<int64_t>(images, 64);
-  const ImageSource source(train);
+  const ImageSource source(train, decode_options_of(config.data_loader));
   ThreadPool pool(usable_cores());
   const std::vector<FileFacts> files = survey(
       tried, [&](int64_t i) { return examine_image(source.decode(i * images / tried)); }, pool,
@@ -38,14 +50,12 @@ DataProfile profile_data(const Config& config) {
   const int side = short_sides(files)[1];
   if (side == 0)
     throw InputError("the images are unreadable, such as {}: {}", train.name(0), files[0].failure);
-  spdlog::info(
-      "Data: {} training and {} validation images of {} {}, about {} pixels on the short side",
-      images, splits.val.paths.size(), classes.size(),
-      spec.table.kind == LabelKind::kNumbers ? "targets" : "classes", side);
-  if (train.rows) return {images, side, 1};
+  spdlog::info("The images have about {} pixels on the short side", side);
+  const std::string pixels = pixel_lines(exposure_of(train, decode_options_of(config.data_loader)));
+  if (train.rows) return {images, side, 1, pixels};
   const auto [fewest, most] = std::ranges::minmax(class_sizes(train, classes.size()));
   return {images, side,
-          static_cast<double>(most) / static_cast<double>(std::max<int64_t>(fewest, 1))};
+          static_cast<double>(most) / static_cast<double>(std::max<int64_t>(fewest, 1)), pixels};
 }
 
 // A crop that leaves an object out, or a mirror that moves it, would make such labels wrong.
@@ -70,7 +80,7 @@ std::string augmentation_lines(LabelKind labels, bool tiny, bool pretrained) {
 std::string quoted_path(const fs::path& path) { return Json(to_valid_utf8(path.string())).dump(); }
 
 std::string loader_lines(const DataProfile& data, int64_t batch, int size) {
-  std::string lines = fmt::format("  batch_size: {}\n", batch);
+  std::string lines = fmt::format("{}  batch_size: {}\n", data.pixel_lines, batch);
   if (data.imbalance >= 10)
     lines +=
         fmt::format("  class_balanced: true  # the largest class is {:.0f} times the smallest\n",
@@ -93,8 +103,8 @@ std::string data_lines(const Config& config) {
   if (!loader.label_file.empty())
     lines += fmt::format("  label_file: {}\n", quoted_path(loader.label_file));
   for (const Key& key : all_keys()) {
-    if (key.rule.has(Trait::kReadsTable) && !config.has_default(key.name))
-      lines += fmt::format("  {}: {}\n", key.leaf(), key.get(config).dump());
+    if (key.rule.has(Trait::kFindsLabels) && !config.has_default(key.name))
+      lines += fmt::format("  {}: {}\n", key.leaf(), yaml_value(key.get(config)));
   }
   if (loader.holdout > 0)
     lines += fmt::format(

@@ -70,6 +70,12 @@ void try_steps(const Specs& specs, const Runtime& runtime, Loader& train, Loader
   save_image(picture, image_grid(runtime.upload(next_batch()).images));
   print(fmt::format("An augmented batch: {}", picture));
 
+  // With no learning rate, nothing but the weights, the data or the precision can be at fault.
+  if (!explaining_memory(solver, [&] { return learner.update(next_batch, {}); })[Learner::kLoss]
+           .isfinite()
+           .item<bool>())
+    throw InputError(
+        "the first loss is not finite; look at the starting weights, and try without amp");
   const double update = seconds_for(runtime.device, [&] {
     explaining_memory(solver, [&] { return learner.update(next_batch, {}); });
   });

@@ -5,7 +5,7 @@
 namespace trainer {
 
 Conference::Flags Conference::after_update(bool overdue) {
-  if (group_.size() == 1) return {stop_signal(), overdue};
+  if (group_.size() == 1) return {own_signal(), overdue};
   const Flags earlier = receive();
   send(overdue && !earlier.overdue);  // that snapshot is about to be taken
   return earlier;
@@ -17,8 +17,10 @@ int Conference::now() {
   return receive().signal;
 }
 
+int Conference::own_signal() const { return has_fault_ ? kFault : stop_signal(); }
+
 void Conference::send(bool overdue) {
-  flags_ = at::tensor({stop_signal(), overdue ? 1 : 0}, at::kInt);
+  flags_ = at::tensor({own_signal(), overdue ? 1 : 0}, at::kInt);
   await_flags_ = group_.begin_max(flags_);
 }
 

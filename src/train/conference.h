@@ -14,18 +14,25 @@ class Conference {
     bool overdue;
   };
 
+  /// In the place of a signal: a rank cannot load its next batches.
+  static constexpr int kFault = 1000;
+
   explicit Conference(Group group) : group_(std::move(group)) {}
 
   /// Of several ranks, each learns what was noticed one update earlier, and so waits for no other.
   Flags after_update(bool overdue);
   /// Waits for all ranks, and returns the signal.
   int now();
+  /// Makes all ranks stop, as on a signal.
+  void note_fault() { has_fault_ = true; }
 
  private:
   void send(bool overdue);
   Flags receive();
+  int own_signal() const;
 
   Group group_;
+  bool has_fault_ = false;
   at::Tensor flags_ = at::zeros(2, at::kInt);
   std::function<void()> await_flags_;
 };

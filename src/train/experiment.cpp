@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "config/model_keys.h"
+#include "core/faults.h"
 #include "infer/testing.h"
 #include "report/score_lines.h"
 #include "setup/gpu_paths.h"
@@ -57,12 +58,13 @@ RunState fresh_state(const Setup& setup, const Runtime& runtime, Config& config)
   RunState state;
   state.classes = setup.specs.task.classes;
   state.data_fingerprint = fingerprint(setup.data.train);
+  state.validation_fingerprint = fingerprint(setup.data.val);
   state.preprocessing = setup.specs.model.input.preprocessing();
   state.config = to_json(config);
   state.model = model_keys(state.config);
   state.task = setup.specs.task.stored();
   Json identity = {{"the training data", state.data_fingerprint},
-                   {"the validation data", fingerprint(setup.data.val)},
+                   {"the validation data", state.validation_fingerprint},
                    {"the test data", setup.data.test ? fingerprint(*setup.data.test) : "none"}};
   identity.update(state.config);
   check_ranks_agree(runtime.group, identity);
@@ -150,7 +152,8 @@ void Experiment::go_to_start() {
       start.snapshot.weights =
           initial_weights(specs().model, specs().task, start.file, learner.model());
     learner.restore(start.snapshot, start.file.string());
-    log_to_file(specs().run.folder / (specs().run.logger_name + ".txt"));
+    write_if_possible(
+        "its log", [&] { log_to_file(specs().run.folder / (specs().run.logger_name + ".txt")); });
     save_gpu_paths(runtime.chosen(), runtime.device);
     if (start.moved) store.set_aside_for(start.file, start.snapshot.state.position);
     store.reconcile(start.snapshot.state, start.file);

@@ -9,6 +9,7 @@
 #include "task/task.h"
 #include "trainer/core/text.h"
 #include "trainer/device/device.h"
+#include "trainer/train/step_meter.h"
 
 namespace trainer {
 namespace {
@@ -216,9 +217,7 @@ void Learner::with_ema_weights(const std::function<void()>& use) {
 
 Snapshot Learner::capture(const RunState& state) const {
   if (!weights_.parameters().isfinite().all().item<bool>()) {
-    throw Error(
-        "the weights are no longer finite; lower solver.lr or set solver.clip_grad. The "
-        "snapshots saved earlier are finite, and are kept");
+    throw_diverged("the weights are no longer finite");
   }
   Snapshot snapshot;
   if (runtime_.group.size() > 1) {

@@ -46,6 +46,7 @@ int Ranking::epochs_since_best(const RunState& state) const {
   double best = NAN;
   int since = 0;
   for (const EpochRecord& record : state.history) {
+    if (record.epoch < state.first_ranked_epoch) continue;
     ++since;
     if (!beats(record.metric, best, metric)) continue;
     best = record.metric;
@@ -60,14 +61,17 @@ int64_t Ranking::rivals_of_best(const RunState& state) const {
   if (found == intervals.end()) return 0;
   return std::ranges::count_if(state.history, [&](const EpochRecord& record) {
     const auto [low, high] = found->second;
-    return record.epoch != state.best.epoch && record.metric >= low && record.metric <= high;
+    return record.epoch >= state.first_ranked_epoch && record.epoch != state.best.epoch &&
+           record.metric >= low && record.metric <= high;
   });
 }
 
 std::vector<std::optional<double>> metrics_by_epoch(const RunState& state) {
   std::vector<std::optional<double>> metrics(
       state.history.empty() ? 0 : state.history.back().epoch + 1);
-  for (const EpochRecord& record : state.history) metrics.at(record.epoch) = record.metric;
+  for (const EpochRecord& record : state.history) {
+    if (record.epoch >= state.first_ranked_epoch) metrics.at(record.epoch) = record.metric;
+  }
   return metrics;
 }
 

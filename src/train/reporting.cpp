@@ -1,5 +1,7 @@
 #include "trainer/train/reporting.h"
 
+#include "checkpoint/header.h"
+#include "core/faults.h"
 #include "task/task.h"
 #include "trainer/checkpoint/snapshot_store.h"
 #include "trainer/report/html.h"
@@ -21,14 +23,14 @@ void report_on(const fs::path& folder, const RunState& state) {
 
 void write_results(const fs::path& folder, const RunState& state) {
   write_history(folder, state.history, score_names(state));
-  write_best(folder, state.best, state.classes);
-  report_on(folder, state);
+  write_if_possible("eval.json", [&] { write_best(folder, state.best, state.classes); });
+  write_if_possible("report.html", [&] { report_on(folder, state); });
 }
 
 fs::path rewrite_report(const fs::path& folder) {
   const fs::path file = SnapshotStore(folder).last_file();
   if (!fs::exists(file)) throw InputError("there is no {}; train for an epoch first", file);
-  report_on(folder, parse_snapshot(MappedFile(file).bytes(), file, Tensors::kSkip).state);
+  report_on(folder, load_header(file).state);
   return folder / "report.html";
 }
 

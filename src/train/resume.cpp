@@ -50,11 +50,19 @@ void compare_data(const Config& config, const RunState& before, const RunState& 
     spdlog::warn("the training files have changed since the snapshot, from {} to {}",
                  before.data_fingerprint, now.data_fingerprint);
   }
+  if (!before.validation_fingerprint.empty() &&
+      before.validation_fingerprint != now.validation_fingerprint) {
+    spdlog::warn(
+        "the validation files have changed since the snapshot, from {} to {}; the epochs to come "
+        "are ranked anew",
+        before.validation_fingerprint, now.validation_fingerprint);
+  }
 }
 
 void move_to_epoch(RunState& state, int epoch) {
   state.position = {epoch, 0};
   state.meters = {};
+  if (state.first_ranked_epoch > epoch) state.first_ranked_epoch = epoch;
   std::erase_if(state.history, [&](const EpochRecord& record) { return record.epoch >= epoch; });
   std::erase_if(state.kept_epochs, [&](int kept) { return kept >= epoch; });
   if (state.best.epoch >= epoch) state.best = {};

@@ -39,11 +39,4 @@ void StepMeter::read_into(Meters& meters) {
   }
 }
 
-void throw_diverged(std::string_view symptom) {
-  throw Error(
-      "training has diverged: {}. Lower solver.lr, warm up for longer or set "
-      "solver.clip_grad. The snapshots saved earlier are finite, and are kept",
-      symptom);
-}
-
 }  // namespace trainer

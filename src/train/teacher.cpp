@@ -28,6 +28,7 @@ Teacher::Teacher(const TeacherSpec& spec, const InputSpec& student, const Runtim
     output_deviation_ = at::tensor(scale.deviation).to(runtime.device);
     output_mean_ = at::tensor(scale.mean).to(runtime.device);
   }
+  if (!spec.outputs.empty()) chosen_outputs_ = at::tensor(spec.outputs).to(runtime.device);
 
   const Normalization from = student.normalization();
   const Normalization to = spec.model.input.normalization();
@@ -46,8 +47,9 @@ at::Tensor Teacher::logits(const at::Tensor& images) const {
     parts.push_back(model_->forward(
         scale_.defined() ? (chunk.movedim(1, -1) * scale_ + shift_).movedim(-1, 1) : chunk));
   }
-  const at::Tensor outputs = at::cat(parts);
-  return output_mean_.defined() ? outputs * output_deviation_ + output_mean_ : outputs;
+  at::Tensor outputs = at::cat(parts);
+  if (output_mean_.defined()) outputs = outputs * output_deviation_ + output_mean_;
+  return chosen_outputs_.defined() ? outputs.index_select(1, chosen_outputs_) : outputs;
 }
 
 }  // namespace trainer

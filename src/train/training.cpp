@@ -2,12 +2,15 @@
 
 #include <spdlog/spdlog.h>
 
+#include "core/faults.h"
 #include "core/score_kinds.h"
 #include "infer/testing.h"
 #include "report/review.h"
 #include "report/step_events.h"
 #include "setup/memory.h"
 #include "train/conference.h"
+#include "train/divergence.h"
+#include "train/unreadable.h"
 #include "trainer/config/keys.h"
 #include "trainer/data/grid.h"
 #include "trainer/report/training_log.h"
@@ -22,6 +25,7 @@ namespace {
 
 // With more samples, epochs that score alike are alike for most purposes.
 constexpr int64_t kAmpleValidation = 1000;
+constexpr int kFewEpochs = 100;
 
 bool every(int interval, int64_t count) { return interval > 0 && count % interval == 0; }
 
@@ -42,7 +46,9 @@ class TrainingLoop {
               .updates_per_epoch = updates_left(0),
               .show_bar = launch.rank == 0,
               .metric = std::string(name_of(spec_.metric))}),
-        events_(spec_.folder / "tensorboard" / "steps", state_.updates + 1) {}
+        events_(spec_.folder / "tensorboard" / "steps", state_.updates + 1) {
+    evaluator_.note_fault = [this](std::exception_ptr fault) { note_fault(std::move(fault)); };
+  }
 
   int run() {
     write_results();
@@ -51,16 +57,17 @@ class TrainingLoop {
                    state_.position.epoch, stopped_early() ? "early_stop_epochs" : "epochs");
     } else {
       announce();
+      recall_unreadable(run_);
     }
     while (!finished()) {
       if (!train_epoch() || !finish_epoch()) return save_and_stop();
     }
     run_.store.wait();
-    if (!state_.history.empty() && std::ranges::all_of(state_.history, [](const EpochRecord& r) {
-          return std::isnan(r.metric);
-        })) {
-      throw_diverged("no evaluation gave a finite loss");
-    }
+    if (results_lag_) write_results();
+    if (const EpochRecord* last = state_.just_finished();
+        last != nullptr && !std::isfinite(last->eval.loss))
+      throw_diverged(state_.best.epoch < 0 ? "no evaluation gave a finite loss"
+                                           : "the last evaluation gave no finite loss");
     finish_swa(run_, [&] { return should_stop(); });
     if (signal_ == 0) run_.final_test([&] { return should_stop(); });
     if (signal_ != 0) return signal_;  // both start again from the last epoch's snapshot
@@ -90,8 +97,11 @@ class TrainingLoop {
   }
 
   void announce() const {
-    if (group_.is_main())
-      write_atomically(spec_.folder / "config.resolved.yaml", to_yaml(run_.config));
+    if (group_.is_main()) {
+      write_if_possible("config.resolved.yaml", [&] {
+        write_atomically(spec_.folder / "config.resolved.yaml", to_yaml(run_.config));
+      });
+    }
     spdlog::info("Training: {} epochs of {} updates, {} images each; {} with a {} schedule",
                  schedule_.total_epochs(), updates_left(0), run_.layout.global_batch(),
                  solver_.optimizer.name, name_of(schedule_.kind));
@@ -151,9 +161,15 @@ class TrainingLoop {
         events_.add(state_.updates, scalars);
       }
       if (log_step && shown && group_.is_main()) {
-        save_image(spec_.folder / fmt::format("train-batch-{}.jpg", meters.updates - 1),
-                   image_grid(run_.runtime.upload(*shown).images));
+        write_if_possible("pictures of its batches", [&] {
+          save_image(spec_.folder / fmt::format("train-batch-{}.jpg", meters.updates - 1),
+                     image_grid(run_.runtime.upload(*shown).images));
+        });
       }
+      // Several ranks hear of a fault one update late.
+      const Stopwatch waiting;
+      note_fault(stream.fault_within(int64_t{solver_.accumulation} * std::min(group_.size(), 2)));
+      meters.data_wait_seconds += waiting.seconds();
       const Conference::Flags flags = conference_.after_update(snapshot_is_overdue());
       signal_ = flags.signal;
       run_.store.poll();
@@ -175,6 +191,8 @@ class TrainingLoop {
   bool finish_epoch() {
     const Stopwatch evaluating;
     Learner& learner = run_.learner;
+    pool_unreadable(run_);
+    run_.train_loader.check_unreadable(std::ssize(state_.unreadable));
     learner.broadcast_statistics();
     const auto score = [&] {
       return evaluator_(learner.model(), learner.task(), run_.val_loader,
@@ -194,6 +212,7 @@ class TrainingLoop {
     record.lr = rates_at(0).lr;
     record.train = std::exchange(state_.meters, {});
     record.eval_seconds = evaluating.seconds();
+    if (scored) follow_validation_set();
     ranking_.record(state_, record, model->evaluation,
                     ema ? std::optional(ema->evaluation) : std::nullopt);
     TaskSpec::store_thresholds(state_.task, model->evaluation.thresholds, /*ema=*/false);
@@ -210,8 +229,29 @@ class TrainingLoop {
     if (group_.is_main())
       run_.store.save_epoch(std::move(snapshot),
                             every(spec_.recovery_epochs, state_.position.epoch));
-    write_results();
+    // After thousands of short epochs, rewriting the results would take longer than an epoch.
+    results_lag_ =
+        std::ssize(state_.history) > kFewEpochs && since_results_.seconds() < 20 * results_seconds_;
+    if (!results_lag_) write_results();
     return true;
+  }
+
+  // Scores on other samples cannot be compared.
+  void follow_validation_set() {
+    const std::string before =
+        std::exchange(state_.validation_fingerprint, run_.validation_fingerprint);
+    if (before.empty() || before == state_.validation_fingerprint) return;
+    state_.first_ranked_epoch = state_.position.epoch;
+    state_.best = {};
+    if (const auto file =
+            group_.is_main() ? run_.store.keep_best(state_.position.epoch) : std::nullopt)
+      spdlog::info("The best model on the earlier validation set stays in {}", *file);
+  }
+
+  void note_fault(std::exception_ptr fault) {
+    if (!fault || fault_) return;
+    fault_ = std::move(fault);
+    conference_.note_fault();
   }
 
   void check_health(const Scores& scores) {
@@ -238,10 +278,12 @@ class TrainingLoop {
     const Task& task = run_.learner.task();
     const Dataset& val = run_.val_loader.dataset();
     evaluator_.add_intervals(task, scored, state_.best.evaluation.scores);
-    write_review(
-        spec_.folder, state_.best.epoch, task.review(scored, kMistakesShown),
-        [&](int64_t i) { return val.name(i); },
-        [&](int64_t i) { return load_strip(val, i).crop(Rect::whole(val.frame_size())); });
+    write_if_possible("mistakes.json", [&] {
+      write_review(
+          spec_.folder, state_.best.epoch, task.review(scored, kMistakesShown),
+          [&](int64_t i) { return val.name(i); },
+          [&](int64_t i) { return load_strip(val, i).crop(Rect::whole(val.frame_size())); });
+    });
   }
 
   void conclude() const {
@@ -272,6 +314,7 @@ class TrainingLoop {
   Snapshot capture() {
     meter_.read_into(state_.meters);
     since_snapshot_ = {};
+    pool_unreadable(run_);
     return run_.learner.capture(state_);
   }
 
@@ -289,16 +332,24 @@ class TrainingLoop {
 
   int save_and_stop() {
     const int signal = signal_;
-    spdlog::info("Saving on signal {} ({}); a second Ctrl-C exits at once", signal,
-                 strsignal(signal));
+    if (signal != Conference::kFault)
+      spdlog::info("Saving on signal {} ({}); a second Ctrl-C exits at once", signal,
+                   strsignal(signal));
     save_everywhere();
     spdlog::info("Saved at epoch {}, update {}. The same command resumes from there",
                  state_.position.epoch, state_.meters.updates);
+    if (results_lag_) write_results();
+    if (fault_) std::rethrow_exception(fault_);
+    if (signal == Conference::kFault) throw Error("another rank cannot load its data");
     return signal;
   }
 
-  void write_results() const {
+  void write_results() {
+    const Stopwatch writing;
     if (group_.is_main()) trainer::write_results(spec_.folder, state_);
+    results_seconds_ = writing.seconds();
+    since_results_ = {};
+    results_lag_ = false;
   }
 
   Experiment& run_;
@@ -314,14 +365,24 @@ class TrainingLoop {
   TrainingLog log_;
   StepEvents events_;
   Stopwatch since_snapshot_;
+  Stopwatch since_results_;
+  double results_seconds_ = 0;
+  bool results_lag_ = false;
   int signal_ = 0;
+  std::exception_ptr fault_;
 };
 
 }  // namespace
 
 int train(const Config& config, const Launch& launch) {
   Experiment experiment(config, launch);
-  return TrainingLoop(experiment, launch).run();
+  try {
+    return TrainingLoop(experiment, launch).run();
+  } catch (const DivergedError& error) {
+    experiment.store.wait();
+    throw Error("{}. {}", error.what(),
+                way_back_from_divergence(experiment.state, experiment.store.best_file()));
+  }
 }
 
 }  // namespace trainer

@@ -12,7 +12,7 @@ namespace {
 Words read_as_surveyed(const std::string& bytes) {
   const std::string text = decode_text(bytes, "t.csv");
   const auto [classes, samples] =
-      parse_table(text, "t.csv", survey_table(text, "t.csv", Media::kImages).format);
+      parse_table(text, "t.csv", survey_table(text, "t.csv", {}).format);
   Words lines;
   for (int64_t i = 0; i < std::ssize(samples.paths); ++i)
     lines.push_back(samples.paths[i] + ": " + label_text(samples, classes, i));
@@ -51,7 +51,7 @@ TEST(LabelTable, ClassesWithSpacesCommasOrNumbersStayClasses) {
        {"path,label\na.jpg,sea lion\nb.jpg,polar bear\nc.jpg,lion\nd.jpg,seal\n",
         "path,label\na.jpg,\"tench, Tinca tinca\"\nb.jpg,\"goldfish, Carassius\"\n",
         "path,label\na.jpg,0\nb.jpg,1\nc.jpg,2\nd.jpg,1\n"})
-    EXPECT_EQ(survey_table(text, "t.csv", Media::kImages).format.kind, LabelKind::kClass) << text;
+    EXPECT_EQ(survey_table(text, "t.csv", {}).format.kind, LabelKind::kClass) << text;
 }
 
 TEST(LabelTable, ABadCellGetsItsFileLineAndValue) {

@@ -46,7 +46,8 @@ TEST(Archives, LongAndForeignNamesAreReadAndBadArchivesAreExplained) {
   };
   EXPECT_THAT(error_for("cut.tar"), HasSubstr("not a whole"));
   EXPECT_THAT(error_for("a.tar.gz"), HasSubstr("compressed"));
-  EXPECT_THAT(error_for("unlabelled.tar"), HasSubstr("b.cls"));
+  EXPECT_THAT(index_archives({root / "unlabelled.tar"}).samples.paths,
+              ElementsAre("unlabelled.tar/a.jpg"));
 }
 
 }  // namespace

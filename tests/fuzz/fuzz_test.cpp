@@ -14,6 +14,8 @@ using namespace std::string_literals;
 std::vector<std::string> valid_inputs() {
   const TempDir folder;
   save_image(folder / "a.jpg", noise_image({40, 24}, 0));
+  for (const char* name : {"a.gif", "a.png", "a.tif"})
+    save_image(folder / name, noise_image({5, 3}, 0));
   ask_oracle("weights.tiny_files", {{"folder", folder.path()}});
   Snapshot snapshot;
   snapshot.state.config = {{"model.name", "resnet8"}};
@@ -47,6 +49,17 @@ augmentation:
       "m\xff\xfe"
       "0\0,\0a\0\n\0"
       "1\0,\0\xe9\0"s,
+      R"(j{"labels": [{"file": "a.jpg", "tags": ["x", "y"]}, {"file": "b.jpg", "tags": ["x"], "at": {"z": 1}}]})",
+      R"(k{"0": ["n01", "cat"], "1": "dog"})",
+      R"(h{"architecture": "resnet18", "label_names": ["a"], "exported_by": "trainer", "task": {"name": "regression", "mean": [1], "std": [2]},
+           "model_args": {"img_size": 32, "in_chans": 1}, "pretrained_cfg": {"input_size": [3, 8, 8], "crop_pct": 0.9, "mean": [0.5, 0.5, 0.5]}})",
+      "r/x/cat/7\ntrain/cat/7_1.jpg\ntrain/dog/7.png\na/test/cat.7.jpg",
+      "L3\nBald Young\na b.jpg  1 -1\nc.jpg -1 -1\nd.jpg  1  1\n",
+      "Sid split\n1 1\na b.jpg 0\nc/d.png val\n",
+      "G" + read_text(folder / "a.gif"),
+      "P" + read_text(folder / "a.png"),
+      "I" + read_text(folder / "a.tif"),
+      "MP5 # grey\n2 2 1023\n\1\2\3\4\1\2\3\4",
       "ymodel: resnet18\nlr: null\nscale: [0.1, 1]\nopt_kwargs: {a: 1}\n",
       "l" + read_text(folder / "legacy.pth"),
       "s" + read_text(folder / "a.safetensors"),

@@ -3,13 +3,21 @@
 #include <caffe2/serialize/inline_container.h>
 #include <spdlog/spdlog.h>
 
+#include "data/file_index.h"
+#include "data/flag_list.h"
+#include "data/json_table.h"
 #include "data/label_rows.h"
+#include "data/row_splits.h"
 #include "data/splitting.h"
 #include "data/table_survey.h"
+#include "setup/card.h"
+#include "tools/layout/class_rule.h"
+#include "tools/layout/split_folders.h"
 #include "trainer/augment/transform.h"
 #include "trainer/checkpoint/snapshot.h"
 #include "trainer/config/keys.h"
 #include "trainer/config/timm_args.h"
+#include "trainer/core/text.h"
 #include "trainer/data/class_map.h"
 #include "trainer/data/label_file.h"
 #include "trainer/data/video_dataset.h"
@@ -54,11 +62,31 @@ void decode(std::string_view bytes) {
 }
 
 void read_surveyed(std::string_view text) {
-  TableFormat format = survey_table(text, "table", Media::kImages).format;
+  TableFormat format = survey_table(text, "table", {}).format;
   if (!format.split_column.empty()) format.split = Split::kTrain;
   auto [classes, samples] = parse_table(text, "table", format);
   for (int64_t i = 0; i < std::ssize(samples.paths); ++i) label_text(samples, classes, i);
   hold_out_fold(samples, 2, 0);
+}
+
+// The first line is a table's cell, and the others are files.
+bool find_row(std::string_view text) {
+  std::vector<std::string> files;
+  for (const std::string_view line : split(text.substr(first_line(text).size()), '\n')) {
+    if (has_extension_of(Media::kImages, line) &&
+        fs::path(line).lexically_normal().relative_path() == line &&
+        line.find("//") == std::string_view::npos)
+      files.emplace_back(line);
+  }
+  if (!files.empty()) guess_class_rule(find_split_folders(files)[0].value_or(SplitFolder{}).paths);
+  return !FileIndex(files, Media::kImages).find(first_line(text), {}).files.empty();
+}
+
+void read_splits(std::string_view text) {
+  ListedSplits splits;
+  parse_split_file(text, "train_test_split.txt", Media::kImages, splits);
+  splits.clear();
+  parse_split_file(text, "val.txt", Media::kImages, splits);
 }
 
 }  // namespace
@@ -84,6 +112,22 @@ bool feed_parser(std::string_view input) {
       case 'T':  // tags
       case 'F':  // flags
       case 'N': read_surveyed(data); break;
+      case 'j': read_surveyed(json_as_table(data, "table.json")); break;
+      case 'L': read_surveyed(flag_list_as_table(data).value_or("")); break;
+      case 'h':
+        parse_card_outputs(data, "config.json");
+        parse_card(data, "config.json");
+        break;
+      case 'S': read_splits(data); break;
+      case 'r': return find_row(data);
+      case 'G':  // GIF
+      case 'P':  // PNG
+      case 'M':  // PGM
+      case 'I':  // TIFF
+        decode(data);
+        decode_image(data, {.max_pixels = 1 << 18, .background = Color{}});
+        break;
+      case 'k':  // in JSON
       case 'm': parse_class_map(data, "map"); break;
       case 'y': to_yaml(convert_timm_args(data, "args").config); break;
       case 'f': return !FrameNames(data, 1)(7).empty();

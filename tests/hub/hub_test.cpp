@@ -81,6 +81,39 @@ TEST_F(Hub, RidesOutFaultsAndGoesOnFromWhereItStopped) {
   EXPECT_THAT(stop(), AllOf(HasSubstr("bytes=1000-"), HasSubstr("bytes=2000-")));
 }
 
+TEST_F(Hub, WaitsAsAskedAndNeedsNoLocks) {
+  serve({"limited"});
+  const Words command = environment() + Words{fmt::format("LD_PRELOAD={}", kFaultsLibrary),
+                                              "FAULT_NO_LOCKS=1",
+                                              kExecutable,
+                                              "predict",
+                                              "--logits",
+                                              "model.name=resnet18",
+                                              "model.pretrained=true",
+                                              "--folder",
+                                              experiment_.folder(),
+                                              "augmentation.img_size=0",
+                                              image_};
+  Process first(command);
+  first.await("trying again in 1.2 s");
+  EXPECT_TRUE(has_timms_logits(run(command)));
+  EXPECT_TRUE(has_timms_logits(first.wait()));
+}
+
+TEST_F(Hub, WeightsMayComeFromAUrlThroughTheCache) {
+  serve();
+  const Words train =
+      environment() +
+      experiment_.command(
+          {"model.name=resnet18", "solver.epochs=1",
+           fmt::format("model.initial_checkpoint=http://localhost:{}/storage/model.safetensors",
+                       port_)});
+  ASSERT_TRUE(ended(run(train), 0, {"Downloading", "new, for 6 classes"}));
+  stop();
+  fs::remove_all(experiment_ / "snapshot");
+  EXPECT_TRUE(ended(run(train), 0, {"new, for 6 classes"}));
+}
+
 TEST_F(Hub, ExplainsRefusalsAndKeepsTheTokenFromStorage) {
   EXPECT_TRUE(ended(predict("resnet18"), 1, {"cannot download", "model.pretrained_path"}));
   serve();

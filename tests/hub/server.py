@@ -48,6 +48,8 @@ class Hub(BaseHTTPRequestHandler):
     def send_weights(self, data, fault):
         if fault == "busy":
             return self.answer(503, body=b"later")
+        if fault == "limited":
+            return self.answer(429, {"Retry-After": 1})
         asked = self.headers["Range"] if fault != "no-ranges" else None
         start = int(asked.removeprefix("bytes=").rstrip("-")) if asked else 0
         headers = {"Content-Range": f"bytes {start}-{len(data) - 1}/{len(data)}"} if asked else {}

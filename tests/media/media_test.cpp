@@ -1,4 +1,7 @@
-#include "support/support.h"
+#include <zlib.h>
+
+#include "support/paths.h"
+#include "support/process.h"
 #include "trainer/media/decode.h"
 #include "trainer/media/resize.h"
 
@@ -38,6 +41,47 @@ TEST(Decode, EveryFormatAndEveryCropOfItHasPillowsPixels) {
             0);
 }
 
+TEST(Decode, OddFilesHaveThePixelsThatAPersonSees) {
+  const TempDir folder;
+  for (const auto& [name, expected] :
+       ask_oracle("pixels.odd_formats", {{"folder", folder.path()}}).tensors())
+    EXPECT_EQ(distance(tensor_of(decode_image(read_text(folder / name))), expected), 0) << name;
+
+  const at::Tensor blended =
+      ask_oracle("pixels.over_a_background", {{"folder", folder.path()}}).tensor();
+  for (const char* name : {"a.png", "a.tif", "a.webp"})
+    EXPECT_LE(distance(tensor_of(decode_image(read_text(folder / name),
+                                              {.background = Color{250, 120, 0}})),
+                       blended),
+              1)
+        << name;
+
+  const Image stretched = decode_image(encoded(Image({2, 2}, {10, 15, 99}), "a.png"),
+                                       {.value_range = std::array{10.0, 35.0}});
+  EXPECT_THAT(stretched.bytes().first(3), ElementsAre(0, 51, 255));
+}
+
+TEST(Decode, ReadsAvifAndJpegXl) {
+  if (*kFfmpeg == '\0') GTEST_SKIP() << "no ffmpeg";
+  const TempDir folder;
+  const Image image = noise_image({40, 24}, 1);
+  save_image(folder / "a.png", image);
+  for (const Words& lossless : {Words{"-crf", "0", "-pix_fmt", "gbrp", folder / "a.avif"},
+                                Words{"-distance", "0", folder / "a.jxl"}}) {
+    ASSERT_TRUE(ended(run(Words{kFfmpeg, "-i", folder / "a.png"} + lossless), 0));
+    EXPECT_EQ(distance(tensor_of(decode_image(read_text(lossless.back()))), tensor_of(image)), 0)
+        << lossless.back();
+  }
+}
+
+TEST(Decode, LibrariesPrintNoWarnings) {
+  std::string png = encoded(noise_image({4, 4}, 1), "a.png");
+  png.insert(33, std::string("\0\0\0\1tEXta\0\0\0\0", 13));  // with a wrong checksum
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(decode_image(png).width(), 4);
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+}
+
 TEST(Decode, AShrunkJpegAndEveryCropOfItHasThePixelsOfPillowsDraft) {
   const TempDir folder;
   Rng rng = test_rng(3);
@@ -70,6 +114,8 @@ TEST(Decode, SaysWhatIsWrongWithABadFile) {
 
   std::string png = encoded(noise_image({4, 4}, 1), "a.png");
   png.replace(16, 8, std::string("\0\0\xea\x60\0\0\xea\x60", 8));
+  const uLong checksum = crc32(0, reinterpret_cast<const Bytef*>(&png[12]), 17);
+  for (int i = 0; i < 4; ++i) png[32 - i] = static_cast<char>(checksum >> 8 * i);
   EXPECT_THAT(refusal([&] { decode_image(png); }),
               AllOf(HasSubstr("60000x60000"), HasSubstr("max_pixels")));
 }

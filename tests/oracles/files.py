@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -82,3 +83,42 @@ def open_exports(folders, image):
         logits = model(timm.data.create_transform(**config)(picture)[None])[0].detach()
         answers.append({"logits": logits, "labels": " ".join(model.pretrained_cfg["label_names"])})
     return answers
+
+
+def noise(form):
+    from PIL import Image
+
+    encoded = io.BytesIO()
+    Image.effect_noise((16, 12), 60).save(encoded, form)
+    return encoded.getvalue()
+
+
+def labelled_shards(folder):
+    """Each sample has a mask, and the last of each shard no label."""
+    for shard in ("set-training-00", "set-training-01", "set-dev-00"):
+        members = {}
+        for i in range(8):
+            members |= {f"{i}.jpg": noise("JPEG"), f"{i}.alpha.png": noise("PNG")}
+            members[f"{i}.json"] = json.dumps({"class": i % 2 if i < 7 else None}).encode()
+        write_tar(Path(folder, f"wds/{shard}.tar"), members.items())
+
+
+def archive_of_archives(folder):
+    inner = [Path(folder, name) for name in ("n07.tar", "n09.tar")]
+    for file in inner:
+        write_tar(file, [(f"{file.stem}_{i}.JPEG", noise("JPEG")) for i in range(8)])
+    write_tar(Path(folder, "set_img_train.tar"), [(file.name, file.read_bytes()) for file in inner])
+    for file in inner:
+        file.unlink()
+
+
+def watch_tensorboard(folder, commands):
+    """The learning rates that one TensorBoard shows after each command has run."""
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    events = EventAccumulator(folder)
+    for command in commands:
+        subprocess.run(command, check=True, capture_output=True)
+        events.Reload()
+    (tag,) = (tag for tag in events.Tags()["scalars"] if tag.endswith("lr"))
+    return " ".join(f"{event.step}:{event.value:.3g}" for event in events.Scalars(tag))

@@ -1,6 +1,7 @@
 """Pillow's pixels, through timm's transforms where it has them."""
 
 import random
+import struct
 from pathlib import Path
 from unittest import mock
 
@@ -53,6 +54,13 @@ def formats(folder):
         "a.bmp": (rgb, {}),
         "a.tiff": (rgb, {}),
         "a.gif": (rgb, {}),
+        "clear.gif": (rgb.convert("P"), {"transparency": int(rgb.convert("P").getpixel((0, 0)))}),
+        "alpha.tif": (alpha, {}),
+        "packed.tif": (rgb, {"compression": "tiff_lzw"}),
+        "palette.tif": (rgb.convert("P"), {}),
+        "one-bit.tif": (rgb.convert("1"), {"compression": "group4"}),
+        "a.ppm": (rgb, {}),
+        "a.pgm": (rgb.convert("L"), {}),
     }
     for code in range(1, 9):
         exif = Image.Exif()
@@ -241,3 +249,53 @@ def draws(count, width, height):
         name: torch.tensor([[float(value) for value in sample()] for _ in range(count)])
         for name, sample in samplers.items()
     }
+
+
+def write_tiff(file, samples, photometric=1):
+    """Uncompressed, with any number of bands of any type, which Pillow cannot write."""
+    height, width, bands = np.atleast_3d(samples).shape
+    kind = "uif".index(samples.dtype.kind) + 1
+    tags = {256: width, 257: height, 258: 8 * samples.itemsize, 259: 1, 262: photometric, 273: 8}
+    tags |= {277: bands, 278: height, 279: samples.nbytes, 284: 1, 339: kind}
+    entries = b"".join(struct.pack("<HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items())
+    pixels = samples.tobytes() + b"\0" * (samples.nbytes % 2)
+    head = b"II*\0" + struct.pack("<I", 8 + len(pixels))
+    Path(file).write_bytes(head + pixels + struct.pack("<H", len(tags)) + entries + bytes(4))
+
+
+def odd_formats(folder):
+    """What a person sees in each file, where Pillow reads it otherwise or not at all."""
+    photo = picture(67, 45)
+    rgb, grey = np.array(photo), np.array(photo.convert("L"))
+    write_tiff(f"{folder}/floats.tif", (grey / 255).astype(np.float32))
+    write_tiff(f"{folder}/signed.tif", (grey.astype(int) * 257 - 2**15).astype(np.int16))
+    write_tiff(f"{folder}/bands.tif", rgb)
+    write_tiff(f"{folder}/infrared.tif", np.dstack([rgb, 255 - grey]), photometric=2)
+    photo.save(f"{folder}/unfinished.jpg", progressive=True)
+    whole = tensor(Image.open(f"{folder}/unfinished.jpg"))
+    Path(folder, "unfinished.jpg").write_bytes(Path(folder, "unfinished.jpg").read_bytes()[:-2])
+    greys = dict.fromkeys(["floats.tif", "signed.tif"], tensor(np.dstack([grey] * 3)))
+    return (
+        greys
+        | dict.fromkeys(["bands.tif", "infrared.tif"], tensor(rgb))
+        | {"unfinished.jpg": whole}
+    )
+
+
+def over_a_background(folder):
+    photo = picture(67, 45)
+    photo.putalpha(picture(45, 67).convert("L").resize(photo.size))
+    for name in ("a.png", "a.tif", "a.webp"):
+        photo.save(Path(folder, name), lossless=True, exact=True)
+    behind = Image.new("RGBA", photo.size, (250, 120, 0))
+    return tensor(Image.alpha_composite(behind, photo).convert("RGB"))
+
+
+def nearly_blank(folder, kind):
+    for i in range(16):
+        grey = picture(20 + i, 20).convert("L")
+        image = Image.fromarray(np.array(grey).astype(np.uint16) * 16)
+        if kind == "ink":
+            image = Image.merge("RGBA", [Image.new("L", grey.size)] * 3 + [grey])
+        Path(folder, "ab"[i % 2]).mkdir(parents=True, exist_ok=True)
+        image.save(Path(folder, "ab"[i % 2], f"{i}.png"))

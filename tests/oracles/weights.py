@@ -68,3 +68,60 @@ def logits_of_snapshot(file, name, image, size, mode="RGB", **options):
     preprocessing = snapshot["trainer"]["preprocessing"]
     assert preprocessing["input_size"][1:] == size
     return logits_of(model, image, mode, **preprocessing)
+
+
+def plain_logits(model, image):
+    return logits_of(model, image, input_size=32, crop_pct=1)
+
+
+def wrapped(folder, image):
+    """One resnet18, as several frameworks save it."""
+    model = networks.create("resnet18", num_classes=3)
+    state = model.state_dict()
+
+    def under(prefix):
+        return {prefix + name: tensor for name, tensor in state.items()}
+
+    split = {("head." if n.startswith("fc.") else "backbone.") + n: t for n, t in state.items()}
+    files = {
+        "lightning.ckpt": {"state_dict": under("net.") | {"criterion.weight": torch.ones(3)}},
+        "mmpretrain.pth": {"meta": {"epoch": 9}, "state_dict": split},
+        "dropout.pth": {name.replace("fc.", "fc.1."): tensor for name, tensor in state.items()},
+        "averaged.pth": torch.optim.swa_utils.AveragedModel(model).state_dict(),
+        "two.pth": under("student.") | under("teacher."),
+        "neck.pth": split | {"neck.weight": torch.ones(512, 512)},
+    }
+    for name, content in files.items():
+        torch.save(content, Path(folder, name))
+    return plain_logits(model, image)
+
+
+def described(folder, image):
+    """Files that say something of themselves."""
+    raw, ema = (networks.create("resnet18", num_classes=3) for _ in range(2))
+    ema.fc.bias.data += 1
+    torch.save(
+        {"state_dict": raw.state_dict(), "state_dict_ema": ema.state_dict()}, f"{folder}/ema.pth"
+    )
+    padded = networks.create("tf_efficientnet_b0", num_classes=3)
+    torch.save(
+        {"arch": "tf_efficientnet_b0", "state_dict": padded.state_dict()}, f"{folder}/arch.pth"
+    )
+    binary = networks.create("resnet18", num_classes=1)
+    torch.save(binary.state_dict(), f"{folder}/sigmoid.pth")
+    Path(folder, "arguments").mkdir()
+    save_file(raw.state_dict(), f"{folder}/arguments/model.safetensors")
+    card = {"architecture": "resnet18", "model_args": {"act_layer": "gelu"}, "pretrained_cfg": {}}
+    Path(folder, "arguments/config.json").write_text(json.dumps(card))
+    models = {"ema": ema, "arch": padded, "sigmoid": binary}
+    return {name: plain_logits(model, image) for name, model in models.items()}
+
+
+def not_finite(folder, image):
+    state = networks.create("resnet18", num_classes=6).state_dict()
+    state["conv1.weight"][0] = float("nan")
+    torch.save(state, f"{folder}/nan.pth")
+
+
+def efficientnet(folder, image):
+    torch.save(timm.create_model("efficientnet_b0").state_dict(), f"{folder}/b0.pth")

@@ -40,6 +40,12 @@ struct RunState {
   Json model{};
   /// The task's name, and what it has fitted to the data.
   Json task{};
+  /// Of the validation files that `best` was chosen on, and the first epoch that was scored on
+  /// them.
+  std::string validation_fingerprint{};
+  int first_ranked_epoch = 0;
+  /// The training samples that were found unreadable, by index.
+  std::vector<int64_t> unreadable{};
 
   /// The record of the epoch that ended right here, if one did.
   const EpochRecord* just_finished() const {
@@ -50,6 +56,7 @@ struct RunState {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, position, updates, meters, history, kept_epochs, best,
                                    classes, data_fingerprint, applied_resume, preprocessing, config,
-                                   model, task)
+                                   model, task, validation_fingerprint, first_ranked_epoch,
+                                   unreadable)
 
 }  // namespace trainer

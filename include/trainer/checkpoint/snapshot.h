@@ -14,7 +14,8 @@ inline constexpr int kSnapshotFormat = 2;
 
 /// The content of a snapshot, or as much of it as a weight file from Python has.
 struct Snapshot {
-  /// False for a file from elsewhere, which yields only the weights, their average and the epoch.
+  /// False for a file from elsewhere, which yields only the weights, their average, the epoch
+  /// and, as state.config["model.name"], its `arch`.
   bool from_trainer = true;
   RunState state;
   StateDict weights;
@@ -26,7 +27,8 @@ struct Snapshot {
   /// Stochastic weight averaging's weights so far, and "n_averaged".
   StateDict swa{};
 
-  /// Whether the average scored better than the model when last evaluated.
+  /// Whether the average scored better than the model when last evaluated; in a file from
+  /// elsewhere, whether there is one.
   bool prefers_ema() const;
 };
 

@@ -30,6 +30,9 @@ class SnapshotStore {
   /// Finishes what a crash may have interrupted, and drops files that are gone from `state`.
   void reconcile(RunState& state, const fs::path& loaded_from);
 
+  /// Keeps the best snapshot of the epochs before this one for good, and returns its new name.
+  std::optional<fs::path> keep_best(int epoch);
+
   // These write in the background, one at a time. A failure is thrown by the next call.
   void save_epoch(Snapshot snapshot, bool also_as_recovery);
   void save_recovery(Snapshot snapshot);

@@ -66,6 +66,11 @@ constexpr auto names(LrScale) { return std::array{"", "linear", "sqrt"}; }
 enum class ClipMode : uint8_t { kNorm, kValue, kAgc };
 constexpr auto names(ClipMode) { return std::array{"norm", "value", "agc"}; }
 
+enum class ClassFrom : uint8_t { kUnset, kParent, kGrandparent, kPath, kTop, kName };
+constexpr auto names(ClassFrom) {
+  return std::array{"", "parent", "grandparent", "path", "top", "name"};
+}
+
 enum class CellMeaning : uint8_t { kRefuse, kNegative, kPositive, kIgnore };
 constexpr auto names(CellMeaning) { return std::array{"refuse", "negative", "positive", "ignore"}; }
 

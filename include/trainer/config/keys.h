@@ -34,7 +34,7 @@ const Key* find_key(std::string_view name);
 
 /// Every key's value under its full name.
 Json to_json(const Config& config);
-/// A config.yaml that sets every key, or those that differ from their default.
+/// A config.yaml that sets every key, or those that were given.
 std::string to_yaml(const Config& config, bool with_defaults = true);
 /// Of config.yaml, for editors.
 Json json_schema();

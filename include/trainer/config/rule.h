@@ -31,8 +31,10 @@ enum class Trait : uint16_t {
   kForDropBlock = 1 << 8,
   kForZen = 1 << 9,
   kForNes = 1 << 10,
-  /// It says how to read a table, and init may set it.
-  kReadsTable = 1 << 11,
+  /// It says where the samples and their labels are, and init may set it.
+  kFindsLabels = 1 << 11,
+  /// It says which pixels a file stands for, which timm cannot be told. init may set it.
+  kSetsPixels = 1 << 12,
 };
 
 /// A key has an effect only if one of these terms, which " or " separates, holds. A term is `key`

@@ -43,7 +43,7 @@ inline constexpr When kIfTeacher{
   KEY(Path, data_path, "", kAny | kPerRank, "The folder that holds train/ and val/, or [another layout](data.md). Required") \
   KEY(double, holdout, 0, kBelowOne | When("!data_loader.folds"), "Without a val split, this share of each class is held out of training, the same for every seed") \
   KEY(Path, label_file, "", kAny | kPerRank, "A table of paths and labels to train on, instead of the train split. Its paths start at data_path") \
-  KEY(Path, class_map, "", kAny | kPerRank, "A file with one class name per line, or a table of names and indices. Unset: the classes of the training data") \
+  KEY(Path, class_map, "", kAny | kPerRank, "A file with one class name per line, a table of names and indices, or JSON. Unset: the classes of the training data") \
   KEY(bool, class_balanced, false, kAny | When("!task=regression"), "Draws every class equally often, repeating the images of rare ones") \
   KEY(int, batch_size, 32, within(1, 1e6), "Training images per rank and step") \
   KEY(int, vbatch_size, 32, within(1, 1e6), "Evaluation images per rank and step") \
@@ -59,23 +59,32 @@ inline constexpr When kIfTeacher{
   KEY(bool, prefetcher, true, kNoEffect, "Batches always travel as uint8 and are normalised on the device") \
   KEY(bool, use_multi_epochs_loader, false, kNoEffect, "Loader threads always last for the whole run") \
   KEY(Text, dataset, "imagenet", kNoEffect, "data_path alone decides the data") \
-  KEY(Text, train_split, Text{}, kAny | kPerRank, "The training split's folder or table below data_path, or its value in split_column. Unset: train") \
-  KEY(Text, val_split, Text{}, kAny | kPerRank, "The same for validation. Unset: val, valid or validation") \
-  KEY(Text, test_split, Text{}, kAny | kPerRank, "The same for the test. Unset: test") \
+  KEY(Text, train_split, Text{}, kAny | kPerRank | kFindsLabels, "The training split's folder or table below data_path, its value in split_column, or a pattern of folders such as */train. Unset: train") \
+  KEY(Text, val_split, Text{}, kAny | kPerRank | kFindsLabels, "The same for validation. Unset: val, valid or validation") \
+  KEY(Text, test_split, Text{}, kAny | kPerRank | kFindsLabels, "The same for the test. Unset: test") \
   KEY(int, folds, 0, within(0, 1000) | kFixed, "Cross-validation: divides the training split into this many parts, and validates on one. 0 is off") \
   KEY(int, fold, 0, within(0, 999) | kFixed | When("data_loader.folds"), "The part to validate on, counted from 0") \
-  KEY(Text, path_column, Text{}, kAny | kReadsTable, "The heading of a table's paths. Unset: the column that holds file names") \
-  KEY(Texts, label_columns, Texts{}, kAny | kReadsTable, "The headings of its labels, or patterns of them. For multilabel, one column holds tags, and several hold 0 or 1") \
-  KEY(Text, label_separator, Text{}, kAny | kReadsTable | kIfTags, "What stands between the tags in a cell. Unset: a comma, a semicolon or a bar") \
-  KEY(CellMeaning, blank_label, CellMeaning::kRefuse, kAny | kReadsTable | When("!task=classification"), "What a blank in a column of 0 and 1 means. Among numbers, it can only be ignored") \
-  KEY(CellMeaning, uncertain_label, CellMeaning::kRefuse, kAny | kReadsTable | kIfTags, "What a -1 in such a column means") \
-  KEY(Text, split_column, Text{}, kAny | kReadsTable, "The heading of the training table's column that says which split a row is of") \
-  KEY(Text, group_column, Text{}, kAny | kReadsTable | kFixed, "The heading of a column such as the patient. holdout and folds keep each group on one side")
+  KEY(Text, path_column, Text{}, kAny | kFindsLabels, "The heading of a table's paths. Unset: the column that holds file names") \
+  KEY(Texts, label_columns, Texts{}, kAny | kFindsLabels, "The headings of its labels, or patterns of them. One column holds classes or tags, and several hold 0 or 1. column_2 is the second. For shards, a field of the JSON") \
+  KEY(Text, label_separator, Text{}, kAny | kFindsLabels | When("!task=regression"), "What stands between the tags in a cell; unset, a comma, a semicolon or a bar. In classification, the class is what comes before it") \
+  KEY(CellMeaning, blank_label, CellMeaning::kRefuse, kAny | kFindsLabels, "What a blank in a column of 0 and 1 means. Among classes or numbers, it can only be ignored") \
+  KEY(CellMeaning, uncertain_label, CellMeaning::kRefuse, kAny | kFindsLabels | When("!task=regression"), "What a -1 in such a column means. Among classes it is one, unless it is ignored") \
+  KEY(Text, split_column, Text{}, kAny | kFindsLabels, "The heading of the training table's column that says which split a row is of") \
+  KEY(Texts, split_files, Texts{}, kAny | kFindsLabels | When("!data_loader.split_column"), "Files below data_path that say so instead: lists that are named after their splits, or a table whose last column is the split") \
+  KEY(Text, group_column, Text{}, kAny | kFindsLabels | kFixed, "The heading of a column such as the patient. holdout and folds keep each group on one side") \
+  KEY(ClassFrom, class_from, ClassFrom::kUnset, kAny | kFindsLabels, "Where a file's class or number is named, if no table says: in the folder that holds it, the one above that, all its folders from the split down, the first of those, or its own name. Unset: parent") \
+  KEY(Texts, ignore, Texts{}, kAny | kFindsLabels, "Patterns of files and folders to leave out, such as [masks, '*_seg.png']. One with a slash starts at data_path") \
+  KEY(Text, data_root, Text{}, kAny | kFindsLabels | kForImages, "The folder below data_path in which a table's files are looked for. Unset: all of it") \
+  KEY(bool, skip_missing, false, kAny | kFindsLabels, "Leaves out the rows of a table whose file is not there. Otherwise they count as unreadable") \
+  KEY(int, first_label, 0, within(0, 1000) | kFindsLabels, "The number of the first class, where labels are indices: in a video list, or in a table with a class_map") \
+  KEY(bool, mapped_only, false, kAny | When("data_loader.class_map") | When("task=classification"), "Leaves out the samples of the classes that class_map does not name") \
+  KEY(Numbers, value_range, Numbers{}, within(-1e30, 1e30).items(0, 2).in_order() | kInherited | kSetsPixels | kForImages, "The sample values that are black and white. Unset: those of the file's type, and 0 and 1 for floats") \
+  KEY(Numbers, background, Numbers{}, within(0, 255).items(0, 1, 3) | kInherited | kSetsPixels | kForImages, "The grey or RGB colour behind transparency. Unset: transparency is dropped")
 
 #define TRAINER_MODEL_KEYS(KEY) \
   KEY(Text, name, "resnet50", kAny | kShapesModel, "One that `trainer models` lists, perhaps with the tag of its weights (resnet50.a1_in1k), or hf-hub:owner/name") \
   KEY(bool, pretrained, false, kAny, "Starts from the model's weights on the Hugging Face hub, and takes their preprocessing") \
-  KEY(Path, pretrained_path, "", kAny | kPerRank, "The same from a local file, or from a folder with model.safetensors and config.json") \
+  KEY(Path, pretrained_path, "", kAny | kPerRank, "The same from a file, a URL or a folder with model.safetensors and config.json") \
   KEY(Path, initial_checkpoint, "", kAny | kPerRank, "Weights to start from, with the model's default preprocessing. It wins over pretrained") \
   KEY(Path, resume, "", kAny | kPerRank, "A snapshot to continue from, applied once. Unset: the folder's newest") \
   KEY(bool, no_resume_opt, false, kAny, "Starts the optimizer afresh, once, when resuming") \
@@ -174,7 +183,7 @@ inline constexpr When kIfTeacher{
 
 #define TRAINER_SOLVER_KEYS(KEY) \
   KEY(Text, opt, "sgd", kAny | kShapesOptimizer, "sgd (Nesterov), momentum, adamw, lamb or another of [the optimizers](recipes.md#optimizers), perhaps after lookahead_") \
-  KEY(double, opt_eps, 1e-8, kPositive | When("!solver.opt=*sgd|*nesterov|*momentum"), "The optimizer's epsilon") \
+  KEY(double, opt_eps, 1e-8, kPositive | When("!solver.opt=*sgd|*nesterov|*momentum"), "The optimizer's epsilon. Unless given, it is 1e-6 for lamb and adadelta and 1e-10 for rmsproptf") \
   KEY(Numbers, opt_betas, Numbers{}, kBelowOne.items(0, 1, 2), "The decays of the optimizer's two averages, or of the one of rmsprop and adadelta. Unset: its own") \
   KEY(double, momentum, 0.9, kBelowOne | When("solver.opt=*sgd*|*nesterov|*momentum|*rmsprop*|*lars"), "For the optimizers that have it") \
   KEY(double, weight_decay, 1e-4, at_least(0), "Spares biases, norms, tokens and position embeddings") \

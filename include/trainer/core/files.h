@@ -25,7 +25,8 @@ class Descriptor {
   int value_;
 };
 
-/// The whole file. Throws InputError if it is unreadable or longer than `max_bytes`.
+/// The whole file. Throws InputError if it is unreadable or longer than `max_bytes`, and Error if
+/// the disk keeps failing.
 std::string read_file(const fs::path& path, size_t max_bytes);
 
 /// `size` bytes from `offset` on. Throws InputError if the file does not have them.

@@ -15,6 +15,10 @@ std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string_view first_line(std::string_view text);
 
+inline bool is_url(std::string_view text) {
+  return text.starts_with("https://") || text.starts_with("http://");
+}
+
 /// The number that the whole of `text` spells, if any.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {

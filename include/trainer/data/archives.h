@@ -9,8 +9,9 @@ namespace trainer {
 std::vector<fs::path> find_archives(const fs::path& folder, std::string_view word = {});
 
 /// The images in uncompressed tar files, which are then read in place. An image's label is the
-/// content of the .cls file of its name, as in WebDataset; else its folder; else the archive's
-/// name. The classes are as LabelNumbers::settle() says. Throws InputError.
+/// content of the .cls file of its name or the label in its .json file, as in WebDataset; else its
+/// folder; else the archive's name. The classes are as LabelNumbers::settle() says. Throws
+/// InputError.
 LabelledSamples index_archives(std::vector<fs::path> archives, ClassNames classes = {});
 
 }  // namespace trainer

@@ -27,7 +27,7 @@ struct CacheOptions {
 fs::path shared_memory_folder();
 
 /// Decoded pictures in a mapped file, which threads and processes fill and read without locks.
-/// Nothing is evicted: under shuffling, any fixed part is hit as often as any other.
+/// Nothing current is evicted: under shuffling, any fixed part is hit as often as any other.
 class ImageCache {
  public:
   /// Throws InputError.
@@ -41,10 +41,15 @@ class ImageCache {
   /// Does nothing if there is no room.
   void add(int64_t index, uint64_t stamp, const Image& image);
   bool full() const { return full_; }
+  /// Whether the picture has a record, be it out of date, that add() may be able to reuse.
+  bool has_record(int64_t index);
 
  private:
   std::atomic_ref<int64_t> word(int64_t index) const;
   void give_up(std::string_view reason);
+  std::optional<Image> copy_part(int64_t index, uint64_t stamp, const ChooseArea& choose);
+  std::optional<int64_t> place_for(int64_t index, Size size);
+  bool is_whole();
 
   CacheOptions options_;
   int64_t table_bytes_;
@@ -53,6 +58,9 @@ class ImageCache {
   char* mapping_;
   std::vector<std::atomic<bool>> verified_;
   std::atomic<bool> full_ = false;
+  /// Somebody has cut the file short, or its disk fails, so nothing in it is believed any more.
+  std::atomic<bool> lost_ = false;
+  std::atomic<int64_t> known_size_ = 0;
 };
 
 }  // namespace trainer

@@ -23,6 +23,9 @@ class Loader {
 
     /// Blocks for the next batch; nothing after the last.
     std::optional<HostBatch> next();
+    /// Blocks until that many batches are loaded, or as many as fit in 1 GiB, and returns what
+    /// next() is going to throw for them, if anything. So a run can stop between two updates.
+    std::exception_ptr fault_within(int64_t batches);
 
    private:
     friend class Loader;
@@ -34,6 +37,7 @@ class Loader {
     Loader& loader_;
     Plans plans_;
     std::deque<std::shared_ptr<Job>> jobs_;
+    int64_t foresight_ = 0;
   };
 
   Loader(std::shared_ptr<const Dataset> dataset, ThreadPool& pool, CollateOptions options,
@@ -46,6 +50,9 @@ class Loader {
 
   /// Throws InputError if that many unreadable samples are more than the allowed share.
   void check_unreadable(int64_t count) const;
+  /// Logs a sample the first time, and checks how many there are by now.
+  void report_unreadable(int64_t index, const std::string& reason);
+  const std::unordered_set<int64_t>& unreadable() const { return reported_; }
 
  private:
   std::shared_ptr<const Dataset> dataset_;

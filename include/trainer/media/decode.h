@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string_view>
 
 #include "trainer/media/image.h"
@@ -13,6 +14,11 @@ struct DecodeOptions {
   int64_t max_pixels = 200'000'000;
   /// Halves a picture up to three times, while its short side stays at least this. 0 is off.
   int shrink_to = 0;
+  /// The sample values that are black and white. Unset: those of the file's type, 0 and 1 for
+  /// floats.
+  std::optional<std::array<double, 2>> value_range{};
+  /// The colour behind transparency. Unset: transparency is dropped.
+  std::optional<Color> background{};
 };
 
 /// Given the upright picture's size, picks the part to decode, which must lie inside it.

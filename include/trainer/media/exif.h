@@ -14,6 +14,10 @@ struct Orientation {
 
   /// From the payload of a JPEG's APP1 segment. Without a readable tag, the picture is upright.
   static Orientation from_exif(std::string_view segment);
+  /// From EXIF data as other formats hold it, which is a TIFF header and its tags.
+  static Orientation from_tiff(std::string_view tiff);
+  /// From the tag's value.
+  static Orientation from_code(size_t code);
 
   Size upright_size(Size stored) const;
   /// The stored pixels that show `upright`.

@@ -17,6 +17,10 @@ struct AdaptOptions {
   std::vector<std::string> allow_unexpected{};
   /// The input that the weights were trained on, if known.
   std::optional<Size> trained_size{};
+  /// If the file names other classes: for each of the model's, the file's row, or -1 to start anew.
+  std::vector<int64_t> rows_by_name{};
+  /// Whether a new head may be scaled down, so that its first loss is near ln(classes).
+  bool tames_new_head = true;
 };
 
 struct Adapted {

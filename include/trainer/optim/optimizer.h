@@ -44,6 +44,8 @@ class Optimizer {
 
   /// Throws InputError if the name is unknown, or the betas do not suit it.
   static void check(const OptimizerOptions& options);
+  /// What timm's optimizer of this name has unless it is given another.
+  static double usual_eps(const std::string& name);
 
   Optimizer(const StateDict& parameters, const OptimizerOptions& options);
   ~Optimizer();

@@ -16,7 +16,7 @@ std::vector<Json> metric_rows(std::span<const EpochRecord> history,
 Json best_scores(const BestModel& best, std::span<const std::string> classes);
 
 /// Rewrites summary.csv, metrics.jsonl and tensorboard/ whole, so each epoch has one row however a
-/// run was cut.
+/// run was cut. One that cannot be written gets a warning.
 void write_history(const fs::path& folder, std::span<const EpochRecord> history,
                    const std::vector<std::string>& scores = {"top1", "top5"});
 

@@ -12,6 +12,8 @@ struct InitOptions {
   bool demo = false;
   /// One of recipe_names(), or for the demo "image" or "video". Empty: finetune, or image.
   std::string recipe;
+  /// section.key=value, each of which is written into the config.
+  std::vector<std::string> overrides{};
 };
 
 std::vector<std::string> recipe_names();

@@ -39,6 +39,7 @@ class Experiment {
 
  public:
   RunState state;
+  std::string validation_fingerprint = state.validation_fingerprint;
   BatchLayout layout;
   Sampling sampling;
   Loader train_loader;

@@ -23,7 +23,8 @@ struct Ranking {
   int64_t rivals_of_best(const RunState& state) const;
 };
 
-/// Each epoch's metric by its number, with gaps for the epochs that never ran.
+/// Each epoch's metric by its number, with gaps for the epochs that never ran, or that were scored
+/// on an earlier validation set.
 std::vector<std::optional<double>> metrics_by_epoch(const RunState& state);
 
 }  // namespace trainer

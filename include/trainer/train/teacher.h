@@ -30,6 +30,8 @@ class Teacher {
   /// Undefined unless its outputs are standardised.
   at::Tensor output_deviation_;
   at::Tensor output_mean_;
+  /// Undefined unless its classes are in another order, or more.
+  at::Tensor chosen_outputs_;
 };
 
 }  // namespace trainer

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/faults.h"
+#include "core/folders.h"
+
 namespace trainer::ffmpeg {
 namespace {
 
@@ -28,11 +31,10 @@ int find_video(const AVFormatContext& input) {
 
 }  // namespace
 
-Demuxer::Demuxer(const fs::path& path) : url_("file:" + path.string()) {
-  std::error_code error;
-  if (!fs::is_regular_file(path, error))
-    throw InputError("{}", error ? error.message() : "it is not a file");
-  if (fs::file_size(path, error) == 0) throw InputError("it is empty");
+Demuxer::Demuxer(const fs::path& path) : path_(path) {
+  if (!is_file(path))
+    throw InputError("{}", is_folder(path) ? "it is not a file" : "No such file or directory");
+  if (size_of_file(path) == 0) throw InputError("it is empty");
   open();
   for (const AVPacket* packet = nullptr; (packet = next()) != nullptr;) {
     has_times_ = has_times_ && packet->pts != AV_NOPTS_VALUE;
@@ -52,24 +54,40 @@ Demuxer::Demuxer(const fs::path& path) : url_("file:" + path.string()) {
 
 void Demuxer::open() {
   silence();
+  const std::string url = "file:" + path_.string();
+  input_.reset();
+  AVIOContext* file = nullptr;
+  if (const int error = avio_open(&file, url.c_str(), AVIO_FLAG_READ); error < 0)
+    throw_read_error(path_, AVUNERROR(error));
+  file_.reset(file);
+  AVFormatContext* opened = avformat_alloc_context();
+  if (opened == nullptr) throw std::bad_alloc();
+  opened->pb = file;
   AVDictionary* options = nullptr;
   av_dict_set(&options, "protocol_whitelist", "file", 0);
   av_dict_set(&options, "format_whitelist", kContainers, 0);
-  AVFormatContext* opened = nullptr;
-  const int result = avformat_open_input(&opened, url_.c_str(), nullptr, &options);
+  const int result = avformat_open_input(&opened, url.c_str(), nullptr, &options);
   av_dict_free(&options);
-  check(result, "it is damaged, or not a video file");
   input_.reset(opened);
+  check_reads();
+  check(result, "it is damaged, or not a video file");
   stream_ = find_video(*input_);
   // Probing decodes frames, so it is only for containers without a header.
   if (stream_ < 0 || parameters().width == 0) {
-    avformat_find_stream_info(opened, nullptr);
+    check_memory(avformat_find_stream_info(opened, nullptr));
+    check_reads();
     stream_ = find_video(*input_);
   }
   if (stream_ < 0) throw InputError("it has no video stream");
   for (int i = 0; std::cmp_less(i, opened->nb_streams); ++i) {
     if (i != stream_) opened->streams[i]->discard = AVDISCARD_ALL;
   }
+}
+
+// A demuxer takes a failed read for the end of the file, or for damage.
+void Demuxer::check_reads() const {
+  if (file_->error < 0 && file_->error != AVERROR_EOF)
+    throw_read_error(path_, AVUNERROR(file_->error));
 }
 
 const Demuxer::Keyframe* Demuxer::keyframe_before(int64_t time) const {
@@ -81,7 +99,9 @@ const AVPacket* Demuxer::next() {
   if (std::exchange(repeats_packet_, false)) return packet_.get();
   do {
     av_packet_unref(packet_.get());
-    if (av_read_frame(input_.get(), packet_.get()) < 0) return nullptr;
+    const int result = check_memory(av_read_frame(input_.get(), packet_.get()));
+    check_reads();
+    if (result < 0) return nullptr;
   } while (packet_->stream_index != stream_ || packet_->size == 0);
   return packet_.get();
 }

@@ -34,9 +34,11 @@ class Demuxer {
 
  private:
   void open();
+  void check_reads() const;
   bool find(const Keyframe& keyframe);
 
-  std::string url_;
+  fs::path path_;
+  File file_;
   Input input_;
   int stream_ = -1;
   Packet packet_{av_packet_alloc()};

@@ -22,15 +22,26 @@ struct FreeScaler {
   void operator()(SwsContext* scaler) const { sws_freeContext(scaler); }
 };
 
+struct CloseFile {
+  void operator()(AVIOContext* file) const { avio_close(file); }
+};
+
+using File = std::unique_ptr<AVIOContext, CloseFile>;
 using Input = std::unique_ptr<AVFormatContext, Free<AVFormatContext, avformat_close_input>>;
 using Codec = std::unique_ptr<AVCodecContext, Free<AVCodecContext, avcodec_free_context>>;
 using Packet = std::unique_ptr<AVPacket, Free<AVPacket, av_packet_free>>;
 using Frame = std::unique_ptr<AVFrame, Free<AVFrame, av_frame_free>>;
 using Scaler = std::unique_ptr<SwsContext, FreeScaler>;
 
+/// FFmpeg also says ENOMEM of absurd sizes in a damaged file, but then no malloc has failed.
+inline int check_memory(int result) {
+  if (result == AVERROR(ENOMEM) && errno == ENOMEM) throw std::bad_alloc();
+  return result;
+}
+
 /// Passes on a result that is no error, and otherwise throws InputError.
 inline int check(int result, std::string_view failure) {
-  if (result >= 0) return result;
+  if (check_memory(result) >= 0) return result;
   std::array<char, AV_ERROR_MAX_STRING_SIZE> reason{};
   av_strerror(result, reason.data(), reason.size());
   throw InputError("{} ({})", failure, reason.data());

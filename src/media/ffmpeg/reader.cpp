@@ -71,12 +71,12 @@ class VideoReader::Decoder {
 
   // False at the end, where the last frame stays. Like players, it passes over damaged packets.
   bool receive() {
-    while (avcodec_receive_frame(codec_.get(), incoming_.get()) < 0) {
+    while (ffmpeg::check_memory(avcodec_receive_frame(codec_.get(), incoming_.get())) < 0) {
       if (drained_) return false;
       const AVPacket* packet = demuxer.next();
       drained_ = packet == nullptr;
       if (!drained_) note(*packet);
-      avcodec_send_packet(codec_.get(), packet);
+      ffmpeg::check_memory(avcodec_send_packet(codec_.get(), packet));
     }
     std::swap(frame_, incoming_);
     return true;

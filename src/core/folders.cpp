@@ -1,0 +1,72 @@
+#include "core/folders.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/faults.h"
+
+namespace trainer {
+namespace {
+
+// Zeros if it is not there, or not ours to see.
+struct stat status_of(const fs::path& path) {
+  struct stat status{};
+  retry_faults([&] {
+    if (stat(path.c_str(), &status) != 0 && !is_input_fault(errno)) throw_read_error(path, errno);
+  });
+  return status;
+}
+
+fs::file_type type_of(const fs::path& folder, const dirent& entry) {
+  const bool is_told = entry.d_type != DT_LNK && entry.d_type != DT_UNKNOWN;
+  const mode_t mode = is_told ? DTTOIF(entry.d_type) : status_of(folder / entry.d_name).st_mode;
+  if (mode == 0) return fs::file_type::not_found;
+  return S_ISDIR(mode) ? fs::file_type::directory : fs::file_type::regular;
+}
+
+}  // namespace
+
+bool is_file(const fs::path& path) { return S_ISREG(status_of(path).st_mode); }
+
+bool is_folder(const fs::path& path) { return S_ISDIR(status_of(path).st_mode); }
+
+bool may_list(const fs::path& folder) {
+  return access(folder.c_str(), R_OK | X_OK) == 0 || errno != EACCES;
+}
+
+fs::path real_path(const fs::path& path) {
+  fs::path real;
+  retry_faults([&] {
+    std::error_code error;
+    real = fs::canonical(path, error);
+    if (error) throw_read_error(path, error.value());
+  });
+  return real;
+}
+
+int64_t size_of_file(const fs::path& path) {
+  const struct stat status = status_of(path);
+  return S_ISREG(status.st_mode) ? status.st_size : 0;
+}
+
+std::vector<FolderEntry> list_folder(const fs::path& folder) {
+  std::vector<FolderEntry> entries;
+  retry_faults([&] {
+    entries.clear();
+    const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
+    if (!stream) throw_read_error(folder, errno);
+    const auto next = [&] {
+      errno = 0;
+      return readdir(stream.get());
+    };
+    while (const dirent* entry = next()) {
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") entries.push_back({entry->d_name, type_of(folder, *entry)});
+    }
+    if (errno != 0) throw_read_error(folder, errno);
+  });
+  return entries;
+}
+
+}  // namespace trainer

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "trainer/media/decode.h"
+
+namespace trainer {
+
+/// Notices when a data set's pictures come out nearly blank, and finds the options that show them.
+class Exposure {
+ public:
+  explicit Exposure(const DecodeOptions& options) : options_(options) {}
+
+  /// Takes one more file into account. Throws InputError.
+  void add(std::string_view bytes);
+
+  /// Set if the samples use a sliver of their range, or lie beyond it.
+  std::optional<std::array<double, 2>> better_range() const;
+  /// Set if most pictures have their shape only in their transparency.
+  std::optional<Color> better_background() const;
+
+ private:
+  DecodeOptions options_;
+  std::array<double, 2> assumed_{};
+  std::array<double, 2> found_{};
+  bool has_whole_numbers_ = true;
+  int pictures_ = 0;
+  int dark_shapes_ = 0;
+  int light_shapes_ = 0;
+};
+
+}  // namespace trainer

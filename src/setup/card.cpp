@@ -1,0 +1,109 @@
+#include "setup/card.h"
+
+#include "config/combinations.h"
+#include "setup/translate.h"
+#include "trainer/config/keys.h"
+#include "trainer/core/text.h"
+
+namespace trainer {
+namespace {
+
+// Ordered by key, since the ordered kind takes quadratic time on a large object.
+using CardJson = nlohmann::json;
+
+// A copy or a dump of a deep tree would overflow the stack.
+bool is_flat(const CardJson& value) { return std::ranges::all_of(value, &CardJson::is_primitive); }
+
+const CardJson& section_of(const CardJson& card, const char* name) {
+  static const CardJson empty = CardJson::object();
+  return card.contains(name) && card[name].is_object() ? card[name] : empty;
+}
+
+// The card's values are read as keys are, and so are checked as the user's would be.
+void set_from_card(Config& keys, const std::string& name, const CardJson& value) {
+  const auto text_of = [](const CardJson& item) {
+    return item.is_string() ? item.get<std::string>() : item.dump();
+  };
+  if (value.is_null() || !is_flat(value)) return;
+  Json written = value.is_primitive() ? Json(text_of(value)) : Json::array();
+  for (size_t i = 0; value.is_array() && i < value.size(); ++i) {
+    const bool counts_frames = i == 1 && value.size() == 4 && name == "augmentation.input_size";
+    if (!counts_frames) written.push_back(text_of(value[i]));
+  }
+  Origins().blaming(name, [&] { find_key(name)->set(keys, written, {}); });
+}
+
+void apply_arguments(const CardJson& arguments, Config& keys, Card& card) {
+  for (const auto& [name, value] : arguments.items()) {
+    // The head's size is that of its tensors, and dropout does not change what the weights compute.
+    if (value.is_null() || name == "num_classes" || matches(name, "*drop*_rate")) continue;
+    if (name == "global_pool") {
+      set_from_card(keys, "model.gp", value);
+    } else if (name == "in_chans") {
+      set_from_card(keys, "model.in_chans", value);
+      card.input.channels = keys.model.in_chans;
+    } else if (name == "img_size") {
+      Config size;
+      set_from_card(size, value.is_array() ? "augmentation.input_size" : "augmentation.img_size",
+                    value);
+      card.input.size = input_spec(size).size;
+    } else {
+      card.foreign_arguments.push_back(
+          fmt::format("{}: {}", name, is_flat(value) ? value.dump() : "..."));
+    }
+  }
+  card.pool = keys.model.gp;
+}
+
+Json flat_entries(const CardJson& section) {
+  Json entries = Json::object();
+  for (const auto& [name, value] : section.items()) {
+    if (is_flat(value) && entries.size() < 100) entries[name] = value;
+  }
+  return entries;
+}
+
+}  // namespace
+
+Card parse_card(std::string_view text, const fs::path& origin) {
+  const CardJson json = CardJson::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!json.is_object() || !json.contains("architecture") || !json["architecture"].is_string())
+    throw InputError("{} is not the config.json of a timm model: it names no architecture", origin);
+  Card card{json["architecture"]};
+  const CardJson& input = json.contains("pretrained_cfg") ? json["pretrained_cfg"] : json;
+  try {
+    Config keys;
+    for (const Key& key : all_keys()) {
+      if (key.rule.has(Trait::kOnCard) && input.contains(key.leaf()))
+        set_from_card(keys, key.name, input[key.leaf()]);
+    }
+    check_combinations(keys);
+    card.input = input_spec(keys);
+    apply_arguments(section_of(json, "model_args"), keys, card);
+    if (card.input.channels == 2) throw InputError("model.in_chans: found 2, expected 1 or 3");
+  } catch (const InputError& error) {
+    throw InputError("{} has unusable preprocessing ({})", origin, error.what());
+  }
+  return card;
+}
+
+CardOutputs parse_card_outputs(std::string_view text, const fs::path& origin) {
+  const CardJson json = CardJson::parse(text, nullptr, /*allow_exceptions=*/false);
+  CardOutputs outputs;
+  if (json.contains("label_names") && json["label_names"].is_array() &&
+      std::ranges::all_of(json["label_names"], &CardJson::is_string))
+    outputs.classes = json["label_names"];
+  if (!json.contains("exported_by")) return outputs;
+  outputs.decoding = flat_entries(section_of(json, "decoding"));
+  const Json task = flat_entries(section_of(json, "task"));
+  if (task.empty()) return outputs;
+  try {
+    outputs.task = TaskSpec::from(task, outputs.classes);
+    if (task.value("standardized", Json()) == true) outputs.scale = outputs.task->scale;
+  } catch (const InputError& error) {
+    throw InputError("cannot use {}: {}", origin, error.what());
+  }
+  return outputs;
+}
+
+}  // namespace trainer

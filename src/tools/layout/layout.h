@@ -1,0 +1,12 @@
+#pragma once
+
+#include "trainer/config/config.h"
+
+namespace trainer {
+
+/// Surveys a data set as it was downloaded: `data` is its folder, or a table in that. Sets the keys
+/// that say where the splits and labels are, except those that were given, and logs any doubt.
+/// With `may_choose_medium`, videos make the config one for videos. Throws InputError.
+void survey_layout(Config& config, const fs::path& data, bool may_choose_medium);
+
+}  // namespace trainer
