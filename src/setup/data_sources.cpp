@@ -43,7 +43,7 @@ std::optional<Source> find_named(const DataSpec& spec, const std::string& name) 
   for (const char* ending : {".csv", ".tsv", "", ".txt"}) {
     fs::path path = spec.root / (name + ending);
     // A list that is named in full may lie among masks.
-    if (spec.table.ignored.covers(path) && !(*ending == '\0' && is_file(path))) continue;
+    if (spec.table.ignored.covers(path) && (*ending != '\0' || !is_file(path))) continue;
     const bool names_folder = *ending == '\0' && is_folder(path);
     if (names_folder && !path.has_filename()) path = path.parent_path();
     if (names_folder ? !is_class_folder(spec, path) : path.has_extension() && is_file(path))
