@@ -90,6 +90,10 @@ if(TRAINER_SANITIZE)
     string(APPEND unused_targets "|HWY_AVX3|HWY_AVX3_ZEN4")
   endif()
 endif()
+if(TRAINER_SANITIZE MATCHES fuzzer)
+  # No parser calls the kernels, and instrumenting them would take most of the build.
+  target_compile_options(trainer_simd PRIVATE -fno-sanitize=all)
+endif()
 target_compile_options(trainer_simd PRIVATE -Wno-psabi)
 set_source_files_properties(src/ops/simd/update.cpp PROPERTIES COMPILE_OPTIONS -fno-math-errno) # for sqrt
 target_compile_definitions(trainer_simd PRIVATE "HWY_DISABLED_TARGETS=(${unused_targets})")
