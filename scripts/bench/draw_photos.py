@@ -1,6 +1,7 @@
 """Draws class folders of JPEG files that are about as large as ImageNet's, for want of photos."""
 
 import argparse
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -20,18 +21,22 @@ def draw(random: np.random.Generator) -> Image.Image:
     return Image.fromarray((total + 127.5).clip(0, 255).astype(np.uint8))
 
 
+def draw_class(target: Path, label: int) -> None:
+    random = np.random.default_rng(label)
+    for split, count in COUNTS.items():
+        folder = target / split / str(label)
+        folder.mkdir(parents=True, exist_ok=True)
+        for index in range(count):
+            draw(random).save(folder / f"{index}.jpg", quality=93)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     target = parser.parse_args().folder
     unfinished = target.with_suffix(".part")
-    random = np.random.default_rng(0)
-    for split, count in COUNTS.items():
-        for label in range(CLASSES):
-            folder = unfinished / split / str(label)
-            folder.mkdir(parents=True, exist_ok=True)
-            for index in range(count):
-                draw(random).save(folder / f"{index}.jpg", quality=93)
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(draw_class, [unfinished] * CLASSES, range(CLASSES)))
     unfinished.rename(target)
 
 
