@@ -2,10 +2,8 @@
 
 #include <torch/csrc/autograd/custom_function.h>
 
-#include "ops/cpu/parallel.h"
-#include "ops/cpu/scratch.h"
 #include "ops/cpu_tensors.h"
-#include "ops/simd/rows.h"
+#include "ops/gate_passes.h"
 #include "ops/squeeze_excite.h"
 #include "trainer/ops/fast_kernels.h"
 
@@ -16,44 +14,11 @@ using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
 bool suits_gate_kernels(const at::Tensor& maps) {
-  return uses(FastPath::kChannelGate) && suits_simd_kernels(maps) && maps.dim() == 4 &&
-         maps.is_contiguous(kPixelMajor);
-}
-
-simd::Rows pixels_of(const at::Tensor& maps) { return {maps.size(2) * maps.size(3), maps.size(1)}; }
-
-// Float32 [N, C, 1, 1]. `factors` may be undefined.
-at::Tensor sum_pixels(const at::Tensor& maps, const at::Tensor& factors) {
-  const simd::Rows pixels = pixels_of(maps);
-  at::Tensor sums = at::empty({maps.size(0), pixels.channels, 1, 1}, at::kFloat);
-  cpu::in_parallel(maps.size(0), [&](int64_t sample) {
-    const int64_t at = sample * pixels.count * pixels.channels;
-    const cpu::Scratch own(pixels.channels);  // apart from the other threads' cache lines
-    std::fill_n(own.data(), pixels.channels, 0);
-    simd::add_rows(pixels, values_of(maps) + at, values_of(factors) + at, own.data());
-    std::copy_n(own.data(), pixels.channels, sums.data_ptr<float>() + sample * pixels.channels);
-  });
-  return sums;
-}
-
-// maps * gate + shift, where the last two are [N, C, 1, 1] and `shift` may be undefined.
-at::Tensor scale_pixels(const at::Tensor& maps, const at::Tensor& gate, const at::Tensor& shift) {
-  const simd::Rows pixels = pixels_of(maps);
-  const at::Tensor scales = gate.to(at::kFloat).contiguous();
-  const at::Tensor shifts = shift.defined() ? shift.to(at::kFloat).contiguous() : shift;
-  at::Tensor result = at::empty_like(maps);
-  cpu::in_parallel(maps.size(0), [&](int64_t sample) {
-    const int64_t row = sample * pixels.channels;
-    const int64_t at = row * pixels.count;
-    simd::scale_rows(pixels, values_of(maps) + at, scales.data_ptr<float>() + row,
-                     (values_of(shifts) + row).as<float>(), values_of(result) + at);
-  });
-  return result;
+  return uses(FastPath::kChannelGate) && has_gate_passes(maps);
 }
 
 at::Tensor mean_of_pixels(const at::Tensor& maps) {
-  if (!suits_gate_kernels(maps)) return at::adaptive_avg_pool2d(maps, {1, 1});
-  return sum_pixels(maps, {}).div_(pixels_of(maps).count).to(maps.dtype());
+  return suits_gate_kernels(maps) ? average_pixels(maps) : at::adaptive_avg_pool2d(maps, {1, 1});
 }
 
 struct SpatialMean : torch::autograd::Function<SpatialMean> {
@@ -91,9 +56,7 @@ struct Squeeze : torch::autograd::Function<Squeeze> {
   static variable_list backward(AutogradContext* context, const variable_list& gradients) {
     const auto handover = handover_in(context);
     const at::Tensor upstream = std::exchange(handover->upstream, {});
-    return {scale_pixels(upstream, std::exchange(handover->gate, {}),
-                         gradients[0].to(at::kFloat) / pixels_of(upstream).count),
-            {}};
+    return {scale_pixels(upstream, std::exchange(handover->gate, {}), gradients[0]), {}};
   }
 };
 
@@ -102,15 +65,15 @@ struct GateChannels : torch::autograd::Function<GateChannels> {
                             const at::Tensor& gate, const c10::intrusive_ptr<Handover>& handover) {
     context->save_for_backward({input, gate});
     if (handover) context->saved_data["handover"] = c10::IValue::make_capsule(handover);
-    return scale_pixels(input, gate, {});
+    return scale_pixels(input, gate);
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& gradients) {
     const variable_list saved = context->get_saved_variables();
     const at::Tensor upstream = gradients[0].contiguous(kPixelMajor);
-    const at::Tensor gate_gradient = sum_pixels(upstream, saved[0]);
+    const at::Tensor gate_gradient = sum_products(upstream, saved[0]);
     if (context->saved_data.count("handover") == 0)
-      return {scale_pixels(upstream, saved[1], {}), gate_gradient, {}};
+      return {scale_pixels(upstream, saved[1]), gate_gradient, {}};
     handover_in(context)->upstream = upstream;
     handover_in(context)->gate = saved[1].detach();
     return {{}, gate_gradient, {}};
@@ -118,7 +81,7 @@ struct GateChannels : torch::autograd::Function<GateChannels> {
 };
 
 bool is_gate_of(const at::Tensor& gate, const at::Tensor& input) {
-  return gate.is_cpu() && gate.dtype() == input.dtype() &&
+  return gate.device() == input.device() && gate.dtype() == input.dtype() &&
          gate.sizes() == at::IntArrayRef{input.size(0), input.size(1), 1, 1};
 }
 

@@ -23,6 +23,13 @@ inline bool suits_kernels(const at::Tensor& tensor) {
          (type == at::kFloat || type == at::kHalf || type == at::kBFloat16);
 }
 
+/// Whether they are such channels-last maps, in whole packs that a PixelGrid can count.
+inline bool suits_map_kernels(const at::Tensor& maps) {
+  return suits_kernels(maps) && maps.dim() == 4 &&
+         maps.is_contiguous(at::MemoryFormat::ChannelsLast) && maps.size(1) % kWidth == 0 &&
+         maps.numel() / kWidth < INT_MAX - kThreads;
+}
+
 /// A tensor that a Tiling can walk: itself if it is laid out so and aligned, and else a copy.
 inline at::Tensor tileable(const at::Tensor& tensor,
                            at::MemoryFormat format = at::MemoryFormat::Contiguous) {

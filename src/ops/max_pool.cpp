@@ -4,6 +4,7 @@
 
 #include "ops/cpu/sweep.h"
 #include "ops/cpu_tensors.h"
+#include "ops/gpu_tensors.h"
 #include "ops/simd/pool.h"
 #include "trainer/ops/fast_kernels.h"
 
@@ -64,9 +65,47 @@ struct MaxPool : torch::autograd::Function<MaxPool> {
   }
 };
 
+gpu::PixelGrid pixel_grid(const at::Tensor& maps) {
+  const auto side = [&](int dimension) { return static_cast<int>(maps.size(dimension)); };
+  return {side(0), side(2), side(3), side(1) / gpu::kWidth};
+}
+
+struct GpuMaxPool : torch::autograd::Function<GpuMaxPool> {
+  static at::Tensor forward(AutogradContext* context, const at::Tensor& input) {
+    const gpu::PixelGrid outputs = pixel_grid(input).halved();
+    at::Tensor output = at::empty({outputs.samples, input.size(1), outputs.height, outputs.width},
+                                  input.options(), kPixelMajor);
+    const at::Tensor winners =
+        at::empty(output.numel() / gpu::kWidth, input.options().dtype<gpu::Winners>());
+    gpu::with_type(input.scalar_type(), [&]<class T>(T) {
+      gpu::launch(gpu::PoolMaxima<T>{pixel_grid(input), gpu::address_of<T>(input),
+                                     gpu::address_of<T>(output),
+                                     gpu::address_of<gpu::Winners>(winners)});
+    });
+    context->save_for_backward({winners});
+    context->saved_data["sizes"] = input.sizes();
+    return output;
+  }
+
+  static variable_list backward(AutogradContext* context, const variable_list& gradients) {
+    const at::Tensor winners = context->get_saved_variables()[0];
+    const at::Tensor upstream = gpu::tileable(gradients[0], kPixelMajor);
+    const at::Tensor result =
+        at::empty(context->saved_data["sizes"].toIntVector(), upstream.options(), kPixelMajor);
+    gpu::with_type(result.scalar_type(), [&]<class T>(T) {
+      gpu::launch(gpu::RouteToWinners<T>{pixel_grid(result), gpu::address_of<T>(upstream),
+                                         gpu::address_of<T>(result),
+                                         gpu::address_of<gpu::Winners>(winners)});
+    });
+    return {result};
+  }
+};
+
 }  // namespace
 
 at::Tensor max_pool_3x3_stride_2(const at::Tensor& input) {
+  if (uses(FastPath::kMaxPool) && gpu::suits_map_kernels(input))
+    return GpuMaxPool::apply(gpu::tileable(input, kPixelMajor));
   const bool fast = uses(FastPath::kMaxPool) && suits_simd_kernels(input) && input.dim() == 4 &&
                     input.is_contiguous(kPixelMajor);
   return fast ? MaxPool::apply(input) : at::max_pool2d(input, 3, 2, 1);

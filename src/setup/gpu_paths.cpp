@@ -18,6 +18,7 @@ constexpr auto kGpuPaths = std::to_array<std::pair<FastPath, const char*>>({
     {FastPath::kGelu, "gelu"},
     {FastPath::kAggregation, "aggregation"},
     {FastPath::kChannelGate, "squeeze_excite"},
+    {FastPath::kMaxPool, "max_pool"},
     {FastPath::kUpload, "upload"},
     {FastPath::kUpdate, "update"},
 });

@@ -9,13 +9,13 @@
 #include "ops/layer_norm.h"
 #include "ops/linear_gelu.h"
 #include "ops/max_pool.h"
+#include "ops/squeeze_excite.h"
 #include "trainer/core/error.h"
 #include "trainer/core/text.h"
 #include "trainer/device/device.h"
 #include "trainer/device/transfer.h"
 #include "trainer/ops/aggregation.h"
 #include "trainer/ops/batch_norm.h"
-#include "trainer/ops/channel_gate.h"
 #include "trainer/ops/conv.h"
 #include "trainer/optim/optimizer.h"
 #include "trainer/setup/step_graph.h"
@@ -124,7 +124,11 @@ class TrialList {
     add_kernel(
         "squeeze-excite", FastPath::kChannelGate,
         [](auto values) { return std::vector{Extent(values, 24, 256).map()}; },
-        [](const Results& x, bool) { return Results{gate_channels(x[0], spatial_mean(x[0]))}; });
+        [](const Results& x, bool) { return Results{squeeze_excite(x[0], std::identity())}; });
+    add_kernel(
+        "max pooling", FastPath::kMaxPool,
+        [](auto values) { return std::vector{Extent(values, 40, 64).map()}; },
+        [](const Results& x, bool) { return Results{max_pool_3x3_stride_2(x[0])}; });
   }
 
   void add_batch_norms() {
@@ -224,8 +228,6 @@ class TrialList {
     add_conv("pointwise", ConvMethod::kPointwise, 1, {});
     add_conv("unfolded", ConvMethod::kUnfolded, 3, {2, 1});
     add_conv("Winograd", ConvMethod::kWinograd, 3, {1, 1});
-    add_small("max pooling", FastPath::kMaxPool, {map},
-              [](const Results& x, bool) { return max_pool_3x3_stride_2(x[0]); });
     add_small("LayerNorm", FastPath::kLayerNorm, {{{3, 9, 7, 40}, true}, {{40}}, {{40}}},
               [](const Results& x, bool) { return fast_layer_norm(x[0], x[1], x[2], 1e-5); });
     add_small("attention", FastPath::kAttention, {{{2, 21, 3, 40}, true}},

@@ -2,6 +2,8 @@
 
 #include "ops/add_norm.h"
 #include "ops/linear_gelu.h"
+#include "ops/max_pool.h"
+#include "ops/squeeze_excite.h"
 #include "ops/targets.h"
 #include "optim/sweep.h"
 #include "trainer/data/batch.h"
@@ -117,6 +119,40 @@ TEST_P(GpuKernels, BatchNormOverManyStripsAndChunksAndFromAnUnalignedView) {
                         {drawn({c10::multiply_integers(sizes) + 1}), drawn({sizes[1]}),
                          drawn({sizes[1]}), drawn(sizes)},
                         at::kFloat));
+  }
+}
+
+TEST_P(GpuKernels, MaxPoolPicksLibTorchsWinnerAmongEqualValuesAndLetsNanThrough) {
+  at::manual_seed(0);
+  for (int i = 0; i < 24; ++i) {
+    const at::ScalarType type = kTypes.at(i % 3);
+    const at::Tensor maps = drawn(
+        {rng.between(1, 5), 8 * rng.between(1, 9), rng.between(1, 13), rng.between(1, 13)}, type);
+    EXPECT_TRUE(matches([](const Tensors& x) { return Tensors{max_pool_3x3_stride_2(x[0])}; },
+                        [](const Tensors& x) { return Tensors{at::max_pool2d(x[0], 3, 2, 1)}; },
+                        {maps.round()}, type));
+  }
+  const at::Tensor maps = drawn({1, 8, 6, 6});
+  maps[0][2][3][3] = NAN;
+  EXPECT_TRUE(max_pool_3x3_stride_2(maps.to(device()))
+                  .isnan()
+                  .cpu()
+                  .equal(at::max_pool2d(maps, 3, 2, 1).isnan()));
+}
+
+TEST_P(GpuKernels, SqueezeExciteWithOneAndManyBlocksForASample) {
+  at::manual_seed(0);
+  const auto fused = [](const Tensors& x) {
+    return Tensors{
+        squeeze_excite(x[0], [&](const at::Tensor& means) { return (means * x[1]).sigmoid(); })};
+  };
+  const auto plain = [](const Tensors& x) {
+    return Tensors{x[0] * (x[0].mean({2, 3}, /*keepdim=*/true) * x[1]).sigmoid()};
+  };
+  for (const std::vector<int64_t>& sizes :
+       {std::vector<int64_t>{1, 8, 1, 1}, {3, 264, 9, 11}, {2, 24, 31, 29}, {300, 16, 2, 1}}) {
+    for (const at::ScalarType type : kTypes)
+      EXPECT_TRUE(matches(fused, plain, {drawn(sizes, type), drawn({sizes[1], 1, 1})}, type));
   }
 }
 

@@ -15,7 +15,8 @@ Outcome train_where(const TinyExperiment& experiment, const std::string& fault,
 }
 
 const std::string kAllPaths =
-    "Fast paths: batch_norm, layer_norm, gelu, aggregation, squeeze_excite, upload, update\n";
+    "Fast paths: batch_norm, layer_norm, gelu, aggregation, squeeze_excite, max_pool, upload, "
+    "update\n";
 
 TEST(SimulatedStartUp, ASlowPathIsDroppedAndStaysSoAcrossAResume) {
   const std::string slow = "SIMULATED_SLOW=BatchNormPass";
@@ -46,6 +47,8 @@ TEST(SimulatedStartUp, EachWrongKernelIsNamedAndDropped) {
                                      {"AddAndNormBackward", "layer_norm"},
                                      {"GeluBackward", "gelu"},
                                      {"Aggregate", "aggregation"},
+                                     {"ScalePixels", "squeeze_excite"},
+                                     {"RouteToWinners", "max_pool"},
                                      {"Upload", "upload"},
                                      {"gpu6Update", "update"}}) {
     EXPECT_TRUE(ended(train_where(TinyExperiment(2, 1), fmt::format("SIMULATED_WRONG={}", kernel)),

@@ -7,8 +7,10 @@
 
 #include "ops/gpu/aggregation.h"
 #include "ops/gpu/batch_norm.h"
+#include "ops/gpu/channel_gate.h"
 #include "ops/gpu/gelu.h"
 #include "ops/gpu/layer_norm.h"
+#include "ops/gpu/max_pool.h"
 #include "ops/gpu/update.h"
 #include "ops/gpu/upload.h"
 
@@ -32,7 +34,8 @@ using KernelsOf = decltype(Kernels<BatchNormPass<norm::Pass::kStatistics, T>,
                                    BatchNormPass<norm::Pass::kForward, T>,
                                    BatchNormPass<norm::Pass::kGradientSums, T>,
                                    BatchNormPass<norm::Pass::kBackward, T>, AddAndNorm<T, T>,
-                                   AddAndNormBackward<T, T>, GeluBackward<T>, Upload<T>>() +
+                                   AddAndNormBackward<T, T>, GeluBackward<T>, PoolMaxima<T>,
+                                   RouteToWinners<T>, SumPixels<T>, ScalePixels<T>, Upload<T>>() +
                            AggregationKernels<T>());
 
 /// Under autocast, a residual stream often stays in float32.

@@ -51,9 +51,20 @@ struct Tiling {
         chunks(static_cast<int>(
             std::min(divide_up(rows, int64_t{4} * down), divide_up(kBlocks, strips)))) {}
 
-  int64_t blocks() const { return int64_t{strips} * chunks; }
+  /// For so many such matrices, one after the other, of which no block takes two.
+  Tiling by_sample(int64_t count) const {
+    Tiling each = *this;
+    each.samples = static_cast<int>(count);
+    each.chunks = static_cast<int>(std::clamp<int64_t>(kBlocks / (strips * count), 1, chunks));
+    return each;
+  }
 
-  TRAINER_DEVICE int chunk() const { return block_index() / strips; }
+  int64_t blocks() const { return int64_t{strips} * chunks * samples; }
+
+  /// Counts the chunks of all samples.
+  TRAINER_DEVICE int part() const { return block_index() / strips; }
+  TRAINER_DEVICE int sample() const { return part() / chunks; }
+  TRAINER_DEVICE int chunk() const { return part() % chunks; }
   TRAINER_DEVICE int first_channel() const { return block_index() % strips * across * kWidth; }
   TRAINER_DEVICE int channel() const { return first_channel() + thread_index() % across * kWidth; }
   TRAINER_DEVICE int row_in_block() const { return thread_index() / across; }
@@ -64,9 +75,9 @@ struct Tiling {
   template <int kAtOnce, class Read, class Use>
   TRAINER_DEVICE void for_own_rows(const Read& read, const Use& use) const {
     const int64_t step = int64_t{chunks} * down * channels;
-    const int64_t end = rows * channels;
-    for (int64_t at = (int64_t{chunk()} * down + row_in_block()) * channels + channel(); at < end;
-         at += kAtOnce * step) {
+    const int64_t end = (sample() + 1) * rows * channels;
+    const int64_t first_row = sample() * rows + int64_t{chunk()} * down + row_in_block();
+    for (int64_t at = first_row * channels + channel(); at < end; at += kAtOnce * step) {
       std::array<decltype(read(at)), kAtOnce> found;
       TRAINER_UNROLL
       for (int i = 0; i < kAtOnce; ++i) {
@@ -98,6 +109,7 @@ struct Tiling {
   int across;
   int down;
   int chunks;
+  int samples = 1;
 };
 
 }  // namespace trainer::gpu

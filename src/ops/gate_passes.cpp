@@ -1,0 +1,100 @@
+#include "ops/gate_passes.h"
+
+#include "ops/cpu/parallel.h"
+#include "ops/cpu/scratch.h"
+#include "ops/cpu_tensors.h"
+#include "ops/gpu_tensors.h"
+#include "ops/simd/rows.h"
+#include "trainer/ops/fast_kernels.h"
+
+namespace trainer {
+namespace {
+
+simd::Rows pixels_of(const at::Tensor& maps) { return {maps.size(2) * maps.size(3), maps.size(1)}; }
+
+// `factors` may be undefined.
+at::Tensor sum_pixels_on_cpu(const at::Tensor& maps, const at::Tensor& factors) {
+  const simd::Rows pixels = pixels_of(maps);
+  at::Tensor sums = at::empty({maps.size(0), pixels.channels, 1, 1}, at::kFloat);
+  cpu::in_parallel(maps.size(0), [&](int64_t sample) {
+    const int64_t at = sample * pixels.count * pixels.channels;
+    const cpu::Scratch own(pixels.channels);  // apart from the other threads' cache lines
+    std::fill_n(own.data(), pixels.channels, 0);
+    simd::add_rows(pixels, values_of(maps) + at, values_of(factors) + at, own.data());
+    std::copy_n(own.data(), pixels.channels, sums.data_ptr<float>() + sample * pixels.channels);
+  });
+  return sums;
+}
+
+at::Tensor scale_pixels_on_cpu(const at::Tensor& maps, const at::Tensor& gate,
+                               const at::Tensor& spread) {
+  const simd::Rows pixels = pixels_of(maps);
+  const at::Tensor scales = gate.to(at::kFloat).contiguous();
+  const at::Tensor shifts =
+      spread.defined() ? (spread.to(at::kFloat) / pixels.count).contiguous() : spread;
+  at::Tensor result = at::empty_like(maps);
+  cpu::in_parallel(maps.size(0), [&](int64_t sample) {
+    const int64_t row = sample * pixels.channels;
+    const int64_t at = row * pixels.count;
+    simd::scale_rows(pixels, values_of(maps) + at, scales.data_ptr<float>() + row,
+                     (values_of(shifts) + row).as<float>(), values_of(result) + at);
+  });
+  return result;
+}
+
+gpu::Tiling sample_tiling(const at::Tensor& maps) {
+  return gpu::Tiling(pixels_of(maps).count, maps.size(1)).by_sample(maps.size(0));
+}
+
+float share_of_a_pixel(const at::Tensor& maps) {
+  return 1 / static_cast<float>(pixels_of(maps).count);
+}
+
+at::Tensor sum_pixels_on_gpu(const at::Tensor& maps, const at::Tensor& factors, float scale) {
+  const std::array operands{gpu::tileable(maps, kPixelMajor), gpu::tileable(factors, kPixelMajor)};
+  const gpu::Tiling tiling = sample_tiling(maps);
+  const at::Tensor parts = at::empty({tiling.samples, tiling.chunks, tiling.channels, 1, 1},
+                                     maps.options().dtype(at::kFloat));
+  gpu::with_type(maps.scalar_type(), [&]<class T>(T) {
+    gpu::launch(gpu::SumPixels<T>{tiling, gpu::address_of<T>(operands[0]),
+                                  gpu::address_of<T>(operands[1]), scale, gpu::address_of(parts)});
+  });
+  return tiling.chunks == 1 ? parts.squeeze(1) : parts.sum(1);
+}
+
+at::Tensor scale_pixels_on_gpu(const at::Tensor& maps, const at::Tensor& gate,
+                               const at::Tensor& spread) {
+  using gpu::address_of;
+  const std::array operands{gpu::tileable(maps, kPixelMajor), gpu::tileable(gate),
+                            gpu::tileable(spread)};
+  at::Tensor result = at::empty_like(operands[0]);
+  gpu::with_type(maps.scalar_type(), [&]<class T>(T) {
+    gpu::launch(gpu::ScalePixels<T>{sample_tiling(maps), address_of<T>(operands[0]),
+                                    address_of<T>(operands[1]), address_of<T>(operands[2]),
+                                    share_of_a_pixel(maps), address_of<T>(result)});
+  });
+  return result;
+}
+
+}  // namespace
+
+bool has_gate_passes(const at::Tensor& maps) {
+  return gpu::suits_map_kernels(maps) ||
+         (suits_simd_kernels(maps) && maps.dim() == 4 && maps.is_contiguous(kPixelMajor));
+}
+
+at::Tensor average_pixels(const at::Tensor& maps) {
+  return (maps.is_cpu() ? sum_pixels_on_cpu(maps, {}).div_(pixels_of(maps).count)
+                        : sum_pixels_on_gpu(maps, {}, share_of_a_pixel(maps)))
+      .to(maps.dtype());
+}
+
+at::Tensor sum_products(const at::Tensor& maps, const at::Tensor& factors) {
+  return maps.is_cpu() ? sum_pixels_on_cpu(maps, factors) : sum_pixels_on_gpu(maps, factors, 1);
+}
+
+at::Tensor scale_pixels(const at::Tensor& maps, const at::Tensor& gate, const at::Tensor& spread) {
+  return (maps.is_cpu() ? scale_pixels_on_cpu : scale_pixels_on_gpu)(maps, gate, spread);
+}
+
+}  // namespace trainer
