@@ -110,19 +110,25 @@ build_sanitized() {
   cmake --build "$dir" --parallel "${TRAINER_JOBS:-$(nproc)}" --target "$4"
 }
 
-# Runs the tests of build/<name>, with further arguments for ctest. They share one oracle.
-test_build() (
-  built=$ROOT/build/$1
+# Runs a command whose tests share one oracle, in $TRAINER_PYTHON.
+with_oracle() (
+  export TRAINER_ORACLE
+  TRAINER_ORACLE=$(mktemp -d)/socket
+  OMP_NUM_THREADS=1 "$TRAINER_PYTHON" -B "$ROOT/tests/oracles" "$TRAINER_ORACLE" &
+  trap 'rm -r "${TRAINER_ORACLE%/*}"; kill $!' EXIT
+  while [[ ! -S $TRAINER_ORACLE ]]; do kill -0 $! && sleep 0.1 || exit; done
+  "$@"
+)
+
+# Runs the tests of build/<name>, with further arguments for ctest.
+test_build() {
+  local built=$ROOT/build/$1 python
   shift
   python=$(environment dev)/bin/python
-  socket=$(mktemp -d)/socket
-  OMP_NUM_THREADS=1 "$python" -B "$ROOT/tests/oracles" "$socket" &
-  trap 'rm -r "${socket%/*}"; kill $!' EXIT
-  while [[ ! -S $socket ]]; do kill -0 $! && sleep 0.1 || exit; done
-  TRAINER_PYTHON=$python TRAINER_ORACLE=$socket ctest --test-dir "$built" --output-on-failure \
+  TRAINER_PYTHON=$python with_oracle ctest --test-dir "$built" --output-on-failure \
     --parallel "${TRAINER_JOBS:-$(nproc)}" --no-tests=error --output-junit tests.xml "$@"
   "$python" "$ROOT/scripts/skips.py" "$built/tests.xml"
-)
+}
 
 # Sets FLAVOR from a script's arguments, which may be --cuda or nothing.
 parse_flavor() {

@@ -65,7 +65,7 @@ stage_selftest() {
 
 run_tests() {
   make_target trainer_tests
-  ctest --test-dir "$dir" --parallel $((jobs < 8 ? jobs : jobs / 2)) --output-on-failure --no-tests=error "$@"
+  with_oracle ctest --test-dir "$dir" --parallel "$jobs" --output-on-failure --no-tests=error "$@"
 }
 stage_device() { run_tests --tests-regex '/cuda$' --exclude-regex Kills; }
 stage_resume() { run_tests --tests-regex Kills; }

@@ -153,6 +153,15 @@ at::Tensor end_with(const at::Tensor& output, const ConvEnding& ending) {
 at::Tensor libtorch_conv(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
                          const ConvGeometry& geometry) {
   if (weight.dim() == 2) return at::linear(input, weight, bias);
+  if (input.is_cpu() && product_type(input) == at::kHalf && uses(FastPath::kConvolution)) {
+    // In float16, oneDNN takes the weight's gradient with its slow reference code. Widening rounded
+    // operands gives the same products.
+    const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+    const auto rounded = [](const at::Tensor& operand) {
+      return operand.defined() ? operand.to(at::kHalf).to(at::kFloat) : operand;
+    };
+    return conv2d(rounded(input), rounded(weight), rounded(bias), geometry).to(at::kHalf);
+  }
   return at::conv2d(input, weight, bias, geometry.stride, geometry.padding, 1, geometry.groups);
 }
 

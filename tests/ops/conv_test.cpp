@@ -2,6 +2,7 @@
 
 #include "ops/fused_conv.h"
 #include "ops/targets.h"
+#include "trainer/device/device.h"
 
 namespace trainer::test {
 namespace {
@@ -157,6 +158,25 @@ TEST_P(Convolution, EveryActivationIsLibTorchsAndLetsNanThrough) {
         << static_cast<int>(activation);
     EXPECT_TRUE(matches(ours, theirs, {values.slice(0, 800).view({-1, 4})}, 1e-6));
     EXPECT_TRUE(ours({at::full({1, 4}, NAN)}).isnan().all().item<bool>());
+  }
+}
+
+TEST_P(Convolution, Float16AutocastRoundsAsLibTorchDoes) {
+  const Tensors operands{drawn({2, 16, 9, 7}).requires_grad_(),
+                         drawn({24, 16, 3, 3}).requires_grad_(), drawn(24).requires_grad_()};
+  const auto [ours, theirs] = [&] {
+    const Autocast autocast(at::kCPU, at::kHalf);
+    return std::pair{conv2d(operands[0], operands[1], operands[2], {1, 1}),
+                     at::conv2d(operands[0], operands[1], operands[2], 1, 1)};
+  }();
+  EXPECT_EQ(ours.scalar_type(), at::kHalf);
+  EXPECT_TRUE(close(ours, theirs, 2e-3));
+  const at::Tensor upstream = drawn(ours.sizes(), at::kHalf);
+  const Tensors found = torch::autograd::grad({ours}, operands, {upstream});
+  const Tensors expected = torch::autograd::grad({theirs}, operands, {upstream});
+  for (size_t i = 0; i < found.size(); ++i) {
+    EXPECT_TRUE(close(found[i], expected[i], 4e-3)) << i;
+    EXPECT_TRUE(found[i].equal(found[i].to(at::kHalf).to(at::kFloat))) << i;
   }
 }
 

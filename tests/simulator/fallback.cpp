@@ -35,6 +35,20 @@ bool is_written(const c10::Argument& argument) {
   return argument.alias_info() != nullptr && argument.alias_info()->isWrite();
 }
 
+// In float16, oneDNN may convolve with its slow reference code. A GPU sums in float32 too.
+void call_widely(const c10::OperatorHandle& op, Stack& stack) {
+  if (!op.schema().name().starts_with("aten::convolution") ||
+      stack[0].toTensor().scalar_type() != at::kHalf)
+    return op.callBoxed(stack);
+  const auto cast_to = [&](at::ScalarType type) {
+    for (IValue& value : stack)
+      value = map_tensors(value, [&](const at::Tensor& tensor) { return tensor.to(type); });
+  };
+  cast_to(at::kFloat);
+  op.callBoxed(stack);
+  cast_to(at::kHalf);
+}
+
 // Some operators take no generator, and so draw from the CPU's own.
 Stack call_on_host(const c10::OperatorHandle& op, Stack arguments) {
   const auto swap_generators = [&] {
@@ -46,7 +60,7 @@ Stack call_on_host(const c10::OperatorHandle& op, Stack arguments) {
   };
   swap_generators();
   const auto swap_back = c10::make_scope_exit(swap_generators);
-  op.callBoxed(arguments);
+  call_widely(op, arguments);
   if (is_named(op.schema().name(), settings().wrong)) {
     for (const at::Tensor& result : tensors_in(arguments)) result.zero_();
   }
