@@ -68,12 +68,12 @@ std::vector<Image> EvalTransform::operator()(const LazyImage& picture) const {
   const Size resized = resized_size(image.size());
   const int right = resized.width - size.width;
   const int bottom = resized.height - size.height;
+  const std::array centre = mode == CropMode::kCenterFloor
+                                ? std::array{right / 2, bottom / 2}
+                                : std::array{centered_start(resized.width, size.width),
+                                             centered_start(resized.height, size.height)};
   const std::array<std::array<int, 2>, 5> starts{
-      {{centered_start(resized.width, size.width), centered_start(resized.height, size.height)},
-       {0, 0},
-       {right, 0},
-       {0, bottom},
-       {right, bottom}}};
+      {centre, {0, 0}, {right, 0}, {0, bottom}, {right, bottom}}};
   std::vector<Image> result;
   for (int view = 0; view < views; ++view) {
     if (view % 2 == 1) {

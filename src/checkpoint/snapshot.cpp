@@ -1,6 +1,7 @@
 #include "trainer/checkpoint/snapshot.h"
 
 #include "checkpoint/header.h"
+#include "checkpoint/shard_index.h"
 #include "config/model_keys.h"
 #include "core/faults.h"
 #include "core/stand_ins.h"
@@ -224,6 +225,13 @@ Snapshot parse_snapshot(std::string_view bytes, const fs::path& origin, Tensors 
 
 Snapshot load_snapshot(const fs::path& file, const std::string& model_key) {
   Snapshot snapshot;
+  if (is_shard_index(file)) {
+    StateDict all;
+    for (const std::string& shard : shards_of(file))
+      std::ranges::move(load_snapshot(file.parent_path() / shard, model_key).weights,
+                        std::back_inserter(all));
+    return only_weights(std::move(all));
+  }
   read_mapped(file, [&](std::string_view bytes) {
     snapshot = parse_snapshot(bytes, file, Tensors::kLoad, model_key);
   });
@@ -237,6 +245,7 @@ Snapshot load_snapshot(const fs::path& file, const std::string& model_key) {
 }
 
 Snapshot load_header(const fs::path& file) {
+  if (is_shard_index(file)) return only_weights({});
   Snapshot header;
   read_mapped(
       file, [&](std::string_view bytes) { header = parse_snapshot(bytes, file, Tensors::kSkip); });

@@ -35,6 +35,8 @@ int run(int argc, char** argv) {
       "--folder exp --predictions val.csv");
   add("predict", "Give each file its class, tags or numbers", predict_command,
       "--checkpoint model_best.pth.tar --csv --topk 1 photos");
+  add("embed", "Write the features of files, for NumPy", embed_command,
+      "--folder exp --out features photos");
   add("report", "Rewrite report.html", report_command, "--folder exp");
   add("export", "Write a folder that timm opens", export_command, "--folder exp --out model");
   add("models", "List the models, with 1000 classes and their default input", models_command,

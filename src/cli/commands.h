@@ -18,6 +18,7 @@ using Action = std::function<int()>;
 Action train_command(CLI::App& command);
 Action eval_command(CLI::App& command);
 Action predict_command(CLI::App& command);
+Action embed_command(CLI::App& command);
 Action init_command(CLI::App& command);
 Action models_command(CLI::App& command);
 Action keys_command(CLI::App& command);
@@ -28,6 +29,8 @@ Action export_command(CLI::App& command);
 Action report_command(CLI::App& command);
 
 inline constexpr const char* kOverridesHelp = "Config overrides, such as solver.lr=0.1";
+inline constexpr const char* kPathsHelp =
+    "Image or video files, folders of them, and config overrides";
 
 /// --folder and the overrides of its config.
 struct ExperimentArguments {
@@ -39,6 +42,8 @@ struct ExperimentArguments {
                const std::string& help = kOverridesHelp);
   /// Adds --checkpoint, which makes --folder optional, and --weights.
   void declare_weights(CLI::App& command);
+  /// Moves the files and folders out of the overrides. Throws InputError if there is none.
+  std::vector<std::string> take_paths();
   /// Only rank 0 prints the config's warnings.
   Config load(bool warn = true) const;
 };

@@ -1,17 +1,35 @@
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
 
 #include "cli/commands.h"
 
 namespace trainer::cli {
+namespace {
+
+// "solver.lr=1" is an override, but "photos/size=2.jpg" and any existing file are not.
+bool is_override(const std::string& argument) {
+  std::error_code error;
+  return argument.find('=') < argument.find('/') && !fs::exists(argument, error);
+}
+
+}  // namespace
 
 void ExperimentArguments::declare(CLI::App& command, const std::string& positional,
                                   const std::string& help) {
   command.add_option("--folder", folder, "The experiment folder, which holds config.yaml")
       ->type_name("DIR");
   command.add_option(positional, overrides, help);
+}
+
+std::vector<std::string> ExperimentArguments::take_paths() {
+  const auto rest = std::ranges::stable_partition(overrides, is_override);
+  std::vector<std::string> paths(rest.begin(), rest.end());
+  overrides.erase(rest.begin(), rest.end());
+  if (paths.empty()) throw InputError("name at least one image file or folder");
+  return paths;
 }
 
 Config ExperimentArguments::load(bool warn) const {

@@ -30,7 +30,8 @@ Action init_command(CLI::App& command) {
       ->excludes(data, from);
   command
       .add_option("--recipe", arguments->recipe,
-                  fmt::format("With --data: {}; finetune by default. With --demo: image or video",
+                  fmt::format("With --data: {}; by default, the probe as suits the machine. With "
+                              "--demo: image or video",
                               fmt::join(recipe_names(), ", ")))
       ->type_name("NAME")
       ->excludes(from);

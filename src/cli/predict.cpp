@@ -1,20 +1,9 @@
-#include <algorithm>
-
 #include "cli/commands.h"
 #include "infer/inference.h"
 #include "trainer/core/table.h"
 #include "trainer/core/text.h"
 
 namespace trainer::cli {
-namespace {
-
-// "solver.lr=1" is an override, but "photos/size=2.jpg" and any existing file are not.
-bool is_override(const std::string& argument) {
-  std::error_code error;
-  return argument.find('=') < argument.find('/') && !fs::exists(argument, error);
-}
-
-}  // namespace
 
 Action predict_command(CLI::App& command) {
   struct Arguments : ExperimentArguments {
@@ -24,8 +13,7 @@ Action predict_command(CLI::App& command) {
   };
   const auto arguments = std::make_shared<Arguments>();
   arguments->declare_weights(command);
-  arguments->declare(command, "paths",
-                     "Image or video files, folders of them, and config overrides");
+  arguments->declare(command, "paths", kPathsHelp);
   command.add_option("--topk", arguments->top_count, "How many classes to list")
       ->check(CLI::Range(1, 10'000'000))
       ->capture_default_str();
@@ -34,10 +22,7 @@ Action predict_command(CLI::App& command) {
       ->excludes(logits);
 
   return [arguments] {
-    const auto rest = std::ranges::stable_partition(arguments->overrides, is_override);
-    const std::vector<std::string> paths(rest.begin(), rest.end());
-    arguments->overrides.erase(rest.begin(), rest.end());
-    if (paths.empty()) throw InputError("name at least one image file or folder");
+    const std::vector<std::string> paths = arguments->take_paths();
     bool first = true;
     const auto print = [&](const std::string& file, std::span<const double> outputs,
                            const Task& task) {

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "config/probe_defaults.h"
 #include "config/values.h"
 
 namespace trainer {
@@ -39,9 +40,18 @@ std::optional<std::string> why_not(const Config& config, When condition) {
   return fmt::format("{}", fmt::join(reasons, " and "));
 }
 
+// Whole sections, but for what evaluation takes from them.
+bool concerns_updates(const Key& key) {
+  return matches_any(key.name, {"solver", "distill", "augmentation", "BN"}) &&
+         !key.rule.has(Trait::kInherited) && key.name != "augmentation.tta";
+}
+
 }  // namespace
 
 std::optional<std::string> why_idle(const Config& config, const Key& key) {
+  if (concerns_updates(key)) {
+    if (auto reason = why_not(config, rules::kIfUpdating)) return reason;
+  }
   for (const When condition : key.rule.conditions) {
     if (auto reason = why_not(config, condition)) return reason;
   }
@@ -49,6 +59,8 @@ std::optional<std::string> why_idle(const Config& config, const Key& key) {
 }
 
 void name_idle_keys(const Config& config) {
+  Config filled = config;
+  fill_probe_defaults(filled);
   std::vector<std::string> default_keys;
   std::vector<std::string> default_warnings;
   for (const Key& key : all_keys()) {
@@ -56,7 +68,7 @@ void name_idle_keys(const Config& config) {
     const bool is_default = config.has_default(key.name);
     if (!key.rule.has_effect && !is_default)
       spdlog::warn("{} has no effect. {}", config.locate(key.name), key.help);
-    const std::optional<std::string> reason = why_idle(config, key);
+    const std::optional<std::string> reason = why_idle(filled, key);
     if (!reason) continue;
     std::string warning = fmt::format("{} has no effect {}", config.locate(key.name), *reason);
     if (is_default) {

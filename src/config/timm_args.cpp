@@ -34,6 +34,7 @@ const std::map<std::string, std::string> kRenamedFlags{
     {"distill_loss_weight", "distill.kd_alpha"},
     {"dataset", ""},
     {"torchscript", ""},
+    {"model_kwargs", ""},
     {"resume", ""},
     {"tta", ""}};
 

@@ -123,8 +123,14 @@ SampleList hold_out(SampleList& samples, double share) {
 }
 
 SampleList hold_out_fold(SampleList& samples, int folds, int fold) {
+  std::vector<bool> chosen;
+  for (const int own : folds_of(samples, folds)) chosen.push_back(own == fold);
+  return take_samples(samples, chosen);
+}
+
+std::vector<int> folds_of(const SampleList& samples, int folds) {
   Units units = units_of(samples);
-  std::vector<bool> held(samples.paths.size());
+  std::vector<int> parts(samples.paths.size());
   // Each part's samples of this stratum, and of all.
   std::vector<std::pair<int64_t, int64_t>> sizes(folds);
   for (auto& [stratum, members] : units.by_stratum) {
@@ -134,10 +140,11 @@ SampleList hold_out_fold(SampleList& samples, int folds, int fold) {
       const auto emptiest = std::ranges::min_element(sizes);
       emptiest->first += unit.size;
       emptiest->second += unit.size;
-      held[unit.index] = emptiest - sizes.begin() == fold;
+      parts[unit.index] = static_cast<int>(emptiest - sizes.begin());
     }
   }
-  return take(samples, units, held);
+  for (size_t i = 0; i < parts.size(); ++i) parts[i] = parts[units.of_sample[i]];
+  return parts;
 }
 
 std::vector<std::string> shared_groups(const SampleList& first, const SampleList& second) {

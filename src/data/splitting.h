@@ -16,6 +16,9 @@ std::vector<int32_t> strata_of(const SampleList& samples);
 /// groups allow, and depend on the names of the files or groups alone.
 SampleList hold_out_fold(SampleList& samples, int folds, int fold);
 
+/// Each sample's part among those.
+std::vector<int> folds_of(const SampleList& samples, int folds);
+
 /// The groups that both have, in order.
 std::vector<std::string> shared_groups(const SampleList& first, const SampleList& second);
 

@@ -83,6 +83,52 @@ Evaluation from_rank_0(const Group& group, const Evaluation& evaluation) {
   return Json::from_cbor(group.broadcast(std::move(bytes)));
 }
 
+// Gets some samples, their outputs and their targets.
+using Collect =
+    std::function<void(const std::vector<int64_t>&, const at::Tensor&, const at::Tensor&)>;
+
+// These two return false if they are told to stop.
+bool collect_computed(const Evaluator& evaluator, Classifier& model, const Task& task,
+                      Loader& loader, const Collect& collect) {
+  const Runtime& runtime = evaluator.runtime;
+  const Group& group = runtime.group;
+  const Dataset& dataset = loader.dataset();
+  ProgressBar bar("evaluating", dataset.size(), group.is_main());
+  InferenceWeights packed;
+  const InferenceWeights::InUse in_use(packed);
+  Loader::Stream stream = loader.stream(evaluation_plans(
+      dataset.size(), {evaluation_batch(evaluator.loading, dataset), group.rank(), group.size()}));
+  for (;;) {
+    if (const std::exception_ptr fault = evaluator.note_fault ? stream.fault_within(1) : nullptr) {
+      evaluator.note_fault(fault);
+      if (evaluator.should_stop()) return false;
+    }
+    const std::optional<HostBatch> loaded = stream.next();
+    if (!loaded) return true;
+    if (evaluator.should_stop()) return false;
+    if (bar.due()) bar.draw(loaded->plan.position, "samples");
+    if (loaded->size() == 0) continue;
+    const Batch batch = runtime.upload(*loaded, runtime.input_dtype);
+    collect(loaded->plan.indices, run_model(model, task, batch, runtime),
+            batch.targets.labels.narrow(0, 0, loaded->size()));
+  }
+}
+
+bool collect_known(const Evaluator& evaluator, Loader& loader, const Collect& collect) {
+  constexpr int64_t kRowsAtOnce = 1024;
+  const std::optional<KnownOutputs> known = evaluator.recall(loader);
+  if (!known) return false;
+  const Plans plans = evaluation_plans(std::ssize(known->samples), {kRowsAtOnce});
+  while (const std::optional<BatchPlan> rows = plans()) {
+    std::vector<int64_t> samples;
+    std::vector<int64_t> labels;
+    for (const int64_t row : rows->indices)
+      labels.push_back(loader.dataset().label(samples.emplace_back(known->samples[row])));
+    collect(samples, known->of(rows->indices), targets_of(loader.dataset(), labels, at::kCPU));
+  }
+  return true;
+}
+
 }  // namespace
 
 at::Tensor run_model(Classifier& model, const Task& task, const Batch& batch,
@@ -103,27 +149,13 @@ std::optional<Verdict> Evaluator::operator()(Classifier& model, const Task& task
   const int64_t room =
       use == Use::kTest || metric == EvalMetric::kAuroc ? kMostOutputs : kMostOutputsEachEpoch;
   DigestTable table(samples);
-  ProgressBar bar("evaluating", samples, group.is_main());
-  InferenceWeights packed;
-  const InferenceWeights::InUse in_use(packed);
-  Loader::Stream stream = loader.stream(
-      evaluation_plans(samples, {evaluation_batch(loading, dataset), group.rank(), group.size()}));
-  for (;;) {
-    if (const std::exception_ptr fault = note_fault ? stream.fault_within(1) : nullptr) {
-      note_fault(fault);
-      if (should_stop()) return std::nullopt;
-    }
-    const std::optional<HostBatch> loaded = stream.next();
-    if (!loaded) break;
-    if (should_stop()) return std::nullopt;
-    if (bar.due()) bar.draw(loaded->plan.position, "samples");
-    if (loaded->size() == 0) continue;
-    const Batch batch = runtime.upload(*loaded, runtime.input_dtype);
-    const at::Tensor outputs = run_model(model, task, batch, runtime);
-    table.add(loaded->plan.indices,
-              task.digest(outputs, batch.targets.labels.narrow(0, 0, loaded->size()),
-                          /*whole=*/samples * outputs.size(1) <= room));
-  }
+  const Collect collect = [&](const std::vector<int64_t>& indices, const at::Tensor& outputs,
+                              const at::Tensor& targets) {
+    table.add(indices, task.digest(outputs, targets, /*whole=*/samples * outputs.size(1) <= room));
+  };
+  if (!(recall ? collect_known(*this, loader, collect)
+               : collect_computed(*this, model, task, loader, collect)))
+    return std::nullopt;
 
   Verdict verdict{{}, table.finish(group)};
   auto& [evaluation, scored] = verdict;

@@ -21,6 +21,14 @@ struct Verdict {
   Scored scored;
 };
 
+/// Outputs that need no pass through a model. Only rank 0 has any.
+struct KnownOutputs {
+  /// The readable samples.
+  std::vector<int64_t> samples;
+  /// On the host, for these places in `samples`.
+  std::function<at::Tensor(std::span<const int64_t> rows)> of;
+};
+
 /// Scores models on splits, which the ranks share out. All ranks must make the same calls.
 struct Evaluator {
   enum class Use : uint8_t {
@@ -43,6 +51,8 @@ struct Evaluator {
   std::function<bool()> should_stop = [] { return false; };
   /// If set, it is told of a batch that cannot be loaded, so that should_stop can end all ranks.
   std::function<void(std::exception_ptr)> note_fault{};
+  /// If set, it stands in for the model. It gives nothing if it is told to stop.
+  std::function<std::optional<KnownOutputs>(Loader&)> recall{};
 };
 
 }  // namespace trainer

@@ -1,7 +1,13 @@
 #include "infer/inference.h"
 
+#include <spdlog/spdlog.h>
+
+#include <numeric>
+
+#include "infer/embedding.h"
 #include "infer/testing.h"
 #include "models/layers/fusion.h"
+#include "report/embeddings.h"
 #include "setup/loaders.h"
 #include "setup/model.h"
 
@@ -72,6 +78,35 @@ int64_t predict_files(const Config& config, const WeightsChoice& choice,
              *task);
   }
   return unreadable;
+}
+
+int64_t embed_files(const Config& config, const WeightsChoice& choice,
+                    const std::vector<std::string>& paths, const Launch& launch,
+                    const fs::path& folder) {
+  const auto [specs, resolved, data, trained] =
+      resolve(config, {.job = Request::Job::kPredict, .weights = choice});
+  LoaderSpec loading = specs.loader;
+  loading.max_unreadable = 1;
+  SampleList files = list_files(paths, loading.video ? Media::kVideos : Media::kImages);
+  std::vector<int64_t> all(files.paths.size());
+  std::iota(all.begin(), all.end(), 0);
+  Runtime runtime(specs.compute, specs.model.input, launch);
+  const auto model = load_backbone(specs.model, trained.weights, runtime);
+  const Backbone backbone(*model);
+  Loader loader = test_loader(loading, runtime, std::move(files));
+  std::optional<EmbeddingWriter> writer;
+  if (runtime.group.is_main()) writer.emplace(folder, backbone.width());
+  embed_samples(backbone, loader, all, {runtime, loading, specs.run.metric},
+                [&](std::span<const int64_t> samples, const at::Tensor& features) {
+                  for (int64_t row = 0; writer && row < std::ssize(samples); ++row)
+                    writer->add(loader.dataset().name(samples[row]),
+                                Scored::row<float>(features, row));
+                });
+  if (!writer) return 0;
+  const int64_t rows = writer->finish();
+  spdlog::info("Wrote {} rows of {} features to {}", rows, backbone.width(),
+               folder / "embeddings.npy");
+  return std::ssize(all) - rows;
 }
 
 }  // namespace trainer

@@ -23,4 +23,10 @@ using Predicted =
 int64_t predict_files(const Config& config, const WeightsChoice& choice,
                       const std::vector<std::string>& paths, const Predicted& report);
 
+/// Writes the files' features into `folder`, shared out among the ranks. Returns, on rank 0, how
+/// many were unreadable.
+int64_t embed_files(const Config& config, const WeightsChoice& choice,
+                    const std::vector<std::string>& paths, const Launch& launch,
+                    const fs::path& folder);
+
 }  // namespace trainer

@@ -1,12 +1,13 @@
-// ConvNeXt as in timm.
+// ConvNeXt and ConvNeXt-V2 as in timm.
 
 #include <numeric>
 
+#include "models/arguments.h"
 #include "models/families.h"
 #include "trainer/core/error.h"
 #include "trainer/models/layers/drop.h"
 #include "trainer/models/layers/functions.h"
-#include "trainer/models/layers/transformer.h"
+#include "trainer/models/layers/norm.h"
 
 namespace trainer {
 namespace {
@@ -19,31 +20,66 @@ struct ConvNextShape {
   int64_t width;
   /// The small variants store their MLPs as 1x1 convolutions.
   bool conv_mlp = false;
+  /// Has a response norm in the place of the layer scale.
+  bool v2 = false;
+};
+
+// Global response normalisation: each channel grows with its norm over the pixels, relative to the
+// other channels'.
+class ResponseNorm : public AffineNorm {
+ public:
+  ResponseNorm(int64_t channels, bool channels_are_last)
+      : AffineNorm(channels), channels_are_last_(channels_are_last) {}
+
+  at::Tensor forward(const at::Tensor& input) override {
+    const at::Tensor x = channels_are_last_ ? input : channels_last(input);
+    const at::Tensor norms =
+        at::linalg_vector_norm(x, 2, at::IntArrayRef{1, 2}, /*keepdim=*/true, weight.scalar_type());
+    const at::Tensor gains = 1 + weight * norms / (norms.mean(3, /*keepdim=*/true) + kConvNextEps);
+    const at::Tensor output = at::addcmul(bias.to(x.dtype()), x, gains.to(x.dtype()));
+    return channels_are_last_ ? output : channels_first(output);
+  }
+
+  void reset_parameters() override {
+    weight.zero_();
+    bias.zero_();
+  }
+
+ private:
+  bool channels_are_last_;
 };
 
 class ConvNextBlock : public Residual {
  public:
-  ConvNextBlock(int64_t width, bool conv_mlp, double drop_path)
-      : Residual(drop_path), gamma_(register_parameter("gamma", at::empty({width}))) {
+  ConvNextBlock(int64_t width, const ConvNextShape& net, double drop_path) : Residual(drop_path) {
     append_as<Conv2d>("conv_dw", width, width,
                       ConvOptions{.kernel = 7, .groups = width, .bias = true});
-    if (conv_mlp) {
+    if (net.conv_mlp) {
       append_as<LayerNorm2d>("norm", width, kConvNextEps);
       auto& mlp = append_as<Sequential>("mlp");
       mlp.append_as<Conv2d>("fc1", width, 4 * width, ConvOptions{.bias = true});
       mlp.append_as<Activate>("act", Activation::kGelu);
+      if (net.v2) mlp.append_as<ResponseNorm>("grn", 4 * width, /*channels_are_last=*/false);
       mlp.append_as<Conv2d>("fc2", 4 * width, width, ConvOptions{.bias = true});
     } else {
       append_as<Lambda>("channels_last", channels_last);
       append_as<LayerNorm>("norm", width, kConvNextEps);
-      append_as<Mlp>("mlp", width, 4 * width);
+      auto& mlp = append_as<Sequential>("mlp");
+      mlp.append_as<Linear>("fc1", width, 4 * width);
+      mlp.append_as<Activate>("act", Activation::kGelu);
+      if (net.v2) mlp.append_as<ResponseNorm>("grn", 4 * width, /*channels_are_last=*/true);
+      mlp.append_as<Linear>("fc2", 4 * width, width);
       append_as<Lambda>("channels_first", channels_first);
     }
+    if (net.v2) return;
+    gamma_ = register_parameter("gamma", at::empty({width}));
     append_as<Lambda>("scale",
                       [gamma = gamma_](const at::Tensor& x) { return x * gamma.view({-1, 1, 1}); });
   }
 
-  void reset_parameters() override { gamma_.fill_(1e-6); }
+  void reset_parameters() override {
+    if (gamma_.defined()) gamma_.fill_(1e-6);
+  }
 
  private:
   at::Tensor gamma_;
@@ -55,10 +91,14 @@ ConvOptions patches(int64_t side) {
 
 class ConvNext : public Classifier {
  public:
-  ConvNext(const ConvNextShape& net, const ModelOptions& options)
-      : Classifier({.heads = {"head.fc"}}) {
+  ConvNext(ConvNextShape net, const ModelOptions& options) : Classifier({.heads = {"head.fc"}}) {
     if (std::min(options.input.width, options.input.height) < 32)
       throw InputError("it needs an input of at least 32 pixels");
+    const Arguments given(options.arguments);
+    given.take_depths("depths", net.depths);
+    given.take_doubling("dims", net.width);
+    double head_eps = kConvNextEps;
+    given.take("head_norm_eps", head_eps, 0, 1);
     int64_t width = net.width;
     auto& stem = append_as<Sequential>("stem");
     stem.append<Conv2d>(options.channels, width, patches(4));
@@ -75,11 +115,11 @@ class ConvNext : public Classifier {
       }
       auto& blocks = stage.append_as<Stage>("blocks");
       for (int i = 0; i < net.depths[index]; ++i)
-        blocks.append<ConvNextBlock>(width, net.conv_mlp, rates.next());
+        blocks.append<ConvNextBlock>(width, net, rates.next());
     }
     auto& head = append_as<Sequential>("head");
     width = append_pool(head, width, options.pool);
-    head.append_as<LayerNorm2d>("norm", width, kConvNextEps);
+    head.append_as<LayerNorm2d>("norm", width, head_eps);
     append_head(head, "fc", width, options);
   }
 
@@ -91,7 +131,8 @@ class ConvNext : public Classifier {
 }  // namespace
 
 void add_convnexts(Registry& registry) {
-  const auto add = registrar<ConvNext, ConvNextShape>(registry);
+  const auto add = registrar<ConvNext, ConvNextShape>(
+      registry, {.arguments = {"depths", "dims", "head_norm_eps"}});
   add("convnext_atto", {{2, 2, 6, 2}, 40, true}, {"d2_in1k"});
   add("convnext_femto", {{2, 2, 6, 2}, 48, true}, {"d1_in1k"});
   add("convnext_pico", {{2, 2, 6, 2}, 64, true}, {"d1_in1k"});
@@ -101,6 +142,17 @@ void add_convnexts(Registry& registry) {
   add("convnext_base", {{3, 3, 27, 3}, 128}, {"fb_in22k_ft_in1k"});
   add("convnext_large", {{3, 3, 27, 3}, 192}, {"fb_in22k_ft_in1k"});
   add("convnext_xlarge", {{3, 3, 27, 3}, 256}, {"fb_in22k_ft_in1k"});
+
+  const char* in22k = "fcmae_ft_in22k_in1k";
+  add("convnextv2_atto", {{2, 2, 6, 2}, 40, true, true}, {"fcmae_ft_in1k"});
+  add("convnextv2_femto", {{2, 2, 6, 2}, 48, true, true}, {"fcmae_ft_in1k"});
+  add("convnextv2_pico", {{2, 2, 6, 2}, 64, true, true}, {"fcmae_ft_in1k"});
+  add("convnextv2_nano", {{2, 2, 8, 2}, 80, true, true}, {in22k});
+  add("convnextv2_tiny", {{3, 3, 9, 3}, 96, false, true}, {in22k});
+  add("convnextv2_base", {{3, 3, 27, 3}, 128, false, true}, {in22k});
+  add("convnextv2_large", {{3, 3, 27, 3}, 192, false, true}, {in22k});
+  add("convnextv2_huge", {{3, 3, 27, 3}, 352, false, true},
+      {"fcmae_ft_in22k_in1k_384", 384, 1, Interpolation::kBicubic, CropMode::kSquash});
 }
 
 }  // namespace trainer

@@ -1,105 +1,13 @@
-// EfficientNet, MobileNetV2 and MobileNetV3 as in timm.
+// EfficientNet, EfficientNetV2 and MobileNet V2 to V4 as in timm.
 
 #include "models/families.h"
-#include "models/mobile_plan.h"
-#include "trainer/models/layers/drop.h"
-#include "trainer/models/layers/squeeze_excite.h"
+#include "models/mobile_frame.h"
 
 namespace trainer {
 namespace {
 
+using MobileShape = mobile::Architecture;
 using mobile::round_channels;
-
-struct MobileShape {
-  mobile::Stages stages;
-  int64_t stem;
-  int64_t features;
-  Activation activation;
-  /// MobileNetV3 ends its blocks with a convolution to this width, and pools before its features.
-  int64_t v3_width = 0;
-  /// TensorFlow's padding and epsilon.
-  bool tf = false;
-
-  bool v3() const { return v3_width > 0; }
-  Padding padding() const { return tf ? Padding::kSame : Padding::kHalf; }
-};
-
-void append_gate(Sequential& block, const MobileShape& net, int64_t inputs, int64_t hidden) {
-  block.append_as<SqueezeExcite>(
-      "se", hidden, net.v3() ? round_channels(static_cast<double>(hidden) / 4) : inputs / 4,
-      SqueezeExciteOptions{"conv_reduce", "conv_expand",
-                           net.v3() ? Activation::kRelu : net.activation,
-                           net.v3() ? Activation::kHardSigmoid : Activation::kSigmoid});
-}
-
-void append_block(Stage& stage, const MobileShape& net, const mobile::Block& plan, int64_t inputs,
-                  double drop_path) {
-  Sequential& block = plan.stride == 1 && inputs == plan.outputs ? stage.append<Residual>(drop_path)
-                                                                 : stage.append<Sequential>();
-  const Activation activation =
-      plan.activation == Activation::kNone ? net.activation : plan.activation;
-  const bool expands = plan.expansion > 1;
-  const int64_t hidden = round_channels(static_cast<double>(inputs) * plan.expansion);
-  if (expands) {
-    block.append_as<Conv2d>("conv_pw", inputs, hidden);
-    block.append_as<BatchNorm>("bn1", hidden, activation);
-  }
-  block.append_as<Conv2d>("conv_dw", hidden, hidden,
-                          ConvOptions{.kernel = plan.kernel,
-                                      .stride = plan.stride,
-                                      .groups = hidden,
-                                      .padding = net.padding()});
-  block.append_as<BatchNorm>(expands ? "bn2" : "bn1", hidden, activation);
-  if (plan.squeeze_excite) append_gate(block, net, inputs, hidden);
-  block.append_as<Conv2d>(expands ? "conv_pwl" : "conv_pw", hidden, plan.outputs);
-  block.append_as<BatchNorm>(expands ? "bn3" : "bn2", plan.outputs);
-}
-
-class MobileNet : public Classifier {
- public:
-  MobileNet(const MobileShape& net, const ModelOptions& options)
-      : Classifier(net.v3() ? Conventions{}
-                            : Conventions{.with_last_block = {"conv_head", "bn2"}}) {
-    append_as<Conv2d>("conv_stem", options.channels, net.stem,
-                      ConvOptions{.kernel = 3, .stride = 2, .padding = net.padding()});
-    append_as<BatchNorm>("bn1", net.stem, net.activation);
-    auto& stages = append_as<Sequential>("blocks");
-    // The rates stop one step short of drop_path.
-    DropPathRates rates(options.drop_path, mobile::count_blocks(net.stages) + (net.v3() ? 2 : 1));
-    int64_t channels = net.stem;
-    for (const std::vector<mobile::Block>& plans : net.stages) {
-      auto& stage = stages.append<Stage>();
-      for (const mobile::Block& plan : plans)
-        append_block(stage, net, plan, std::exchange(channels, plan.outputs), rates.next());
-    }
-    if (net.v3()) {
-      auto& last = stages.append<Stage>().append<Sequential>();
-      last.append_as<Conv2d>("conv", channels, net.v3_width);
-      last.append_as<BatchNorm>("bn1", net.v3_width, net.activation);
-      channels = append_pool(*this, net.v3_width, options.pool);
-      append_as<Conv2d>("conv_head", channels, net.features, ConvOptions{.bias = true});
-      append_as<Activate>("act2", net.activation);
-      channels = net.features;
-    } else {
-      append_as<Conv2d>("conv_head", channels, net.features);
-      append_as<BatchNorm>("bn2", net.features, net.activation);
-      channels = append_pool(*this, net.features, options.pool);
-    }
-    append_head(*this, "classifier", channels, options);
-    if (net.tf) override_batch_norms({.eps = 1e-3});
-  }
-
-  void reset_parameters() override {
-    for_each<Conv2d>([](const Conv2d& conv) {
-      conv.reset_normal(std::sqrt(2 * static_cast<double>(conv.groups()) / conv.fan_out()));
-    });
-    for_each<Linear>([](const Linear& head) {
-      const double bound = 1 / std::sqrt(head.fan_out());
-      head.weight().uniform_(-bound, bound);
-      head.bias().zero_();
-    });
-  }
-};
 
 MobileShape efficientnet(int size) {
   constexpr std::array kWidths{1.0, 1.0, 1.1, 1.2, 1.4, 1.6, 1.8, 2.0};
@@ -142,6 +50,98 @@ MobileShape v3_small(double width) {
           round_channels(576 * width)};
 }
 
+mobile::Block of_kind(mobile::Kind kind, mobile::Block block) {
+  block.kind = kind;
+  return block;
+}
+
+// Each stage's outputs and blocks; the seventh is optional.
+MobileShape efficientnet_v2(int64_t stem, const std::vector<std::pair<int64_t, int>>& sizes,
+                            double width = 1, double depth = 1) {
+  using enum mobile::Kind;
+  mobile::Stages stages;
+  for (const auto& [outputs, repeats] : sizes) {
+    const size_t i = stages.size();
+    stages.push_back({of_kind(
+        i == 0 ? kConvWithShortcut : (i < 3 ? kFused : kInverted),
+        {3, i == 0 || i == 4 || i == 6 ? 1 : 2, i < 4 ? 4.0 : 6.0, outputs, repeats, i >= 3})});
+  }
+  return {mobile::scale(stages, width, depth, /*fixed_ends=*/false, /*least_share=*/0),
+          round_channels(static_cast<double>(stem) * width, 0), round_channels(1280 * width, 0),
+          Activation::kSilu};
+}
+
+// The kernels before and after the expansion, the expansion, and the repeats.
+using Universal = std::array<int, 4>;
+
+std::vector<mobile::Block> v4_stage(int64_t outputs, std::initializer_list<Universal> blocks) {
+  std::vector<mobile::Block> stage;
+  for (const auto& [first, kernel, expansion, repeats] : blocks) {
+    stage.push_back(
+        of_kind(mobile::Kind::kUniversal,
+                {kernel, stage.empty() ? 2 : 1, static_cast<double>(expansion), outputs, repeats}));
+    stage.back().first_kernel = first;
+  }
+  return stage;
+}
+
+mobile::Block plain_conv(int64_t kernel, int64_t outputs) {
+  return of_kind(mobile::Kind::kConv, {kernel, kernel > 1 ? 2 : 1, 1, outputs});
+}
+
+MobileShape v4(int64_t stem, mobile::Stages stages, double width = 1) {
+  stages.push_back({plain_conv(1, 960)});
+  return {.stages = mobile::scale(stages, width, 1),
+          .stem = stem,
+          .features = 1280,
+          .activation = kRelu,
+          .v4 = true};
+}
+
+MobileShape v4_small(double width) {
+  return v4(32,
+            {{plain_conv(3, 32), plain_conv(1, 32)},
+             {plain_conv(3, 96), plain_conv(1, 64)},
+             v4_stage(96, {{5, 5, 3, 1}, {0, 3, 2, 4}, {3, 0, 4, 1}}),
+             v4_stage(128, {{3, 3, 6, 1}, {5, 5, 4, 1}, {0, 5, 4, 1}, {0, 5, 3, 1}, {0, 3, 4, 2}})},
+            width);
+}
+
+MobileShape v4_medium() {
+  return v4(32, {{of_kind(mobile::Kind::kFused, {3, 2, 4, 48})},
+                 v4_stage(80, {{3, 5, 4, 1}, {3, 3, 2, 1}}),
+                 v4_stage(160, {{3, 5, 6, 1},
+                                {3, 3, 4, 2},
+                                {3, 5, 4, 1},
+                                {3, 3, 4, 1},
+                                {3, 0, 4, 1},
+                                {0, 0, 2, 1},
+                                {3, 0, 4, 1}}),
+                 v4_stage(256, {{5, 5, 6, 1},
+                                {5, 5, 4, 1},
+                                {3, 5, 4, 2},
+                                {0, 0, 4, 1},
+                                {3, 0, 4, 1},
+                                {3, 5, 2, 1},
+                                {5, 5, 4, 1},
+                                {0, 0, 4, 2},
+                                {5, 0, 2, 1}})});
+}
+
+MobileShape v4_large() {
+  return v4(24,
+            {{of_kind(mobile::Kind::kFused, {3, 2, 4, 48})},
+             v4_stage(96, {{3, 5, 4, 1}, {3, 3, 4, 1}}),
+             v4_stage(192, {{3, 5, 4, 1}, {3, 3, 4, 3}, {3, 5, 4, 1}, {5, 3, 4, 5}, {3, 0, 4, 1}}),
+             v4_stage(512, {{5, 5, 4, 4},
+                            {5, 0, 4, 1},
+                            {5, 3, 4, 1},
+                            {5, 0, 4, 2},
+                            {5, 3, 4, 1},
+                            {5, 5, 4, 1},
+                            {5, 0, 4, 3}})});
+}
+
 MobileShape tf(MobileShape net) {
   net.tf = true;
   return net;
@@ -150,7 +150,7 @@ MobileShape tf(MobileShape net) {
 }  // namespace
 
 void add_efficientnets(Registry& registry) {
-  const auto add = registrar<MobileNet, MobileShape>(registry);
+  const auto add = registrar<mobile::Network, MobileShape>(registry);
   add("efficientnet_b0", efficientnet(0), {"ra_in1k"});
   add("efficientnet_b1", efficientnet(1),
       ModelDefaults{"ra4_e3600_r240_in1k", 240, 0.9}.centered());
@@ -166,6 +166,30 @@ void add_efficientnets(Registry& registry) {
   for (int size = 0; size < 8; ++size)
     add("tf_efficientnet_b" + std::to_string(size), tf(efficientnet(size)),
         {"ns_jft_in1k", kSides.at(size), kCrops.at(size)});
+
+  const auto v2_base = [](double width, double depth) {
+    return tf(efficientnet_v2(32, {{16, 1}, {32, 2}, {48, 2}, {96, 3}, {112, 5}, {192, 8}}, width,
+                              depth));
+  };
+  const MobileShape v2_s =
+      efficientnet_v2(24, {{24, 2}, {48, 4}, {64, 4}, {128, 6}, {160, 9}, {256, 15}});
+  const MobileShape v2_m =
+      efficientnet_v2(24, {{24, 3}, {48, 5}, {80, 5}, {160, 7}, {176, 14}, {304, 18}, {512, 5}});
+  const MobileShape v2_l =
+      efficientnet_v2(32, {{32, 4}, {64, 7}, {96, 7}, {192, 10}, {224, 19}, {384, 25}, {640, 7}});
+  const auto from_in21k = [](int size, double crop_pct, CropMode mode = CropMode::kSquash) {
+    return ModelDefaults{"in21k_ft_in1k", size, crop_pct, Interpolation::kBicubic, mode}.centered();
+  };
+  add("efficientnetv2_s", v2_s, {"", 288, 1});
+  add("efficientnetv2_m", v2_m, {"", 320, 1});
+  add("efficientnetv2_l", v2_l, {"", 384, 1});
+  add("tf_efficientnetv2_b0", v2_base(1, 1), {"in1k", 192});
+  add("tf_efficientnetv2_b1", v2_base(1, 1.1), {"in1k", 192, 0.882});
+  add("tf_efficientnetv2_b2", v2_base(1.1, 1.2), {"in1k", 208, 0.89});
+  add("tf_efficientnetv2_b3", v2_base(1.2, 1.4), from_in21k(240, 0.9));
+  add("tf_efficientnetv2_s", tf(v2_s), from_in21k(300, 1, CropMode::kCenter));
+  add("tf_efficientnetv2_m", tf(v2_m), from_in21k(384, 1));
+  add("tf_efficientnetv2_l", tf(v2_l), from_in21k(384, 1));
 
   add("mobilenetv2_035", v2(0.35));
   add("mobilenetv2_050", v2(0.5), {"lamb_in1k"});
@@ -186,6 +210,11 @@ void add_efficientnets(Registry& registry) {
   add("tf_mobilenetv3_large_100", tf(v3_large(1)), ported);
   add("tf_mobilenetv3_small_075", tf(v3_small(0.75)), ported);
   add("tf_mobilenetv3_small_100", tf(v3_small(1)), ported);
+
+  add("mobilenetv4_conv_small_050", v4_small(0.5), ModelDefaults{"e3000_r224_in1k"}.centered());
+  add("mobilenetv4_conv_small", v4_small(1), {"e2400_r224_in1k"});
+  add("mobilenetv4_conv_medium", v4_medium(), {"e500_r256_in1k", 256, 0.95});
+  add("mobilenetv4_conv_large", v4_large(), {"e600_r384_in1k", 384, 0.95});
 }
 
 }  // namespace trainer

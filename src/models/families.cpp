@@ -1,10 +1,16 @@
 #include "models/families.h"
 
-#include "trainer/models/layers/conv.h"
 #include "trainer/models/layers/drop.h"
 #include "trainer/models/layers/functions.h"
 
 namespace trainer {
+
+BatchNorm& append_conv_norm(Sequential& model, const std::string& name, int64_t inputs,
+                            int64_t outputs, const ConvOptions& options, Activation activation) {
+  auto& pair = model.append_as<Sequential>(name);
+  pair.append_as<Conv2d>("conv", inputs, outputs, options);
+  return pair.append_as<BatchNorm>("bn", outputs, activation);
+}
 
 int64_t append_pool(Sequential& model, int64_t channels, GlobalPool pool) {
   model.append_as<Lambda>("global_pool",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "trainer/models/layers/conv.h"
 #include "trainer/models/registry.h"
 
 namespace trainer {
@@ -8,8 +9,10 @@ using Registry = std::vector<ModelEntry>;
 
 void add_convnexts(Registry& registry);
 void add_cotnets(Registry& registry);
+void add_densenets(Registry& registry);
 void add_efficientnets(Registry& registry);
 void add_nes_nets(Registry& registry);
+void add_regnets(Registry& registry);
 void add_resnets(Registry& registry);
 void add_swins(Registry& registry);
 void add_videomaes(Registry& registry);
@@ -27,6 +30,9 @@ auto registrar(Registry& registry, const Abilities& abilities = {}) {
   };
 }
 
+/// A convolution and its BatchNorm, as timm's ConvNormAct names them. Returns the norm.
+BatchNorm& append_conv_norm(Sequential& model, const std::string& name, int64_t inputs,
+                            int64_t outputs, const ConvOptions& options, Activation activation);
 /// Appends the global pool, and returns the width of what it yields.
 int64_t append_pool(Sequential& model, int64_t channels, GlobalPool pool);
 /// Appends the usual end of a model, from a pooled [N, C, 1, 1] to the logits.

@@ -1,5 +1,6 @@
 #include "models/matching.h"
 
+#include "models/transformers_names.h"
 #include "trainer/core/error.h"
 #include "trainer/core/text.h"
 
@@ -206,7 +207,10 @@ std::vector<std::string> Changes::lines() const {
 
 NamedTensors match_tensors(const StateDict& source, const Classifier& model,
                            const AdaptOptions& options, Changes& changes) {
-  return Matcher(model, options, changes).run(source);
+  if (!has_transformers_names(source) || has_transformers_names(model.state_dict()))
+    return Matcher(model, options, changes).run(source);
+  changes.add("renamed and joined", "Transformers' tensors to timm's");
+  return Matcher(model, options, changes).run(from_transformers(source));
 }
 
 }  // namespace trainer

@@ -5,9 +5,9 @@
 
 namespace trainer::mobile {
 
-int64_t round_channels(double channels) {
+int64_t round_channels(double channels, double least_share) {
   const int64_t nearest = std::max<int64_t>(8, static_cast<int64_t>(channels + 4) / 8 * 8);
-  return static_cast<double>(nearest) < 0.9 * channels ? nearest + 8 : nearest;
+  return static_cast<double>(nearest) < least_share * channels ? nearest + 8 : nearest;
 }
 
 Stages efficientnet_b0() {
@@ -16,12 +16,13 @@ Stages efficientnet_b0() {
           {{3, 1, 6, 320, 1, true}}};
 }
 
-Stages scale(const Stages& stages, double width, double depth, bool fixed_ends) {
+Stages scale(const Stages& stages, double width, double depth, bool fixed_ends,
+             double least_share) {
   Stages scaled(stages.size());
   for (size_t i = 0; i < stages.size(); ++i) {
     const bool fixed = fixed_ends && (i == 0 || i + 1 == stages.size());
     for (Block block : stages[i]) {
-      block.outputs = round_channels(static_cast<double>(block.outputs) * width);
+      block.outputs = round_channels(static_cast<double>(block.outputs) * width, least_share);
       const auto repeats =
           static_cast<int>(std::ceil(std::exchange(block.repeats, 1) * (fixed ? 1 : depth)));
       for (int repeat = 0; repeat < repeats; ++repeat, block.stride = 1) scaled[i].push_back(block);

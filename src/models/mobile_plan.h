@@ -9,6 +9,14 @@
 
 namespace trainer::mobile {
 
+enum class Kind : uint8_t {
+  kInverted,
+  kFused,      ///< One full convolution expands and filters
+  kUniversal,  ///< MobileNetV4's, whose depthwise convolutions may each be left out
+  kConv,
+  kConvWithShortcut,
+};
+
 struct Block {
   int64_t kernel;
   int64_t stride;
@@ -19,18 +27,22 @@ struct Block {
   bool squeeze_excite = false;
   /// kNone: the network's.
   Activation activation = Activation::kNone;
+  Kind kind = Kind::kInverted;
+  /// Of a universal block's depthwise convolution before the expansion.
+  int64_t first_kernel = 0;
 };
 
 using Stages = std::vector<std::vector<Block>>;
 
-/// The nearest multiple of 8 that loses no more than a tenth.
-int64_t round_channels(double channels);
+/// The nearest multiple of 8 that keeps at least this share.
+int64_t round_channels(double channels, double least_share = 0.9);
 
 Stages efficientnet_b0();
 
 /// Scales the widths and the repeats, and lists each repeat as a block of its own. With
 /// `fixed_ends`, the first and last stages keep their depth.
-Stages scale(const Stages& stages, double width, double depth, bool fixed_ends = false);
+Stages scale(const Stages& stages, double width, double depth, bool fixed_ends = false,
+             double least_share = 0.9);
 
 int64_t count_blocks(const Stages& stages);
 

@@ -16,7 +16,8 @@ Registry& the_registry() {
     Registry entries;
     for (const auto add : {add_cotnets, add_nes_nets, add_videomaes, add_zennets}) add(entries);
     for (ModelEntry& entry : entries) entry.defaults.in_timm = false;
-    for (const auto add : {add_convnexts, add_efficientnets, add_resnets, add_swins, add_vits})
+    for (const auto add : {add_convnexts, add_densenets, add_efficientnets, add_regnets,
+                           add_resnets, add_swins, add_vits})
       add(entries);
     std::ranges::sort(entries, natural_less, &ModelEntry::name);
     return entries;

@@ -61,7 +61,8 @@ Architecture se(Architecture net) {
 }  // namespace
 
 void add_resnets(Registry& registry) {
-  const auto add = registrar<resnet::Network, Architecture>(registry, {.drop_block = true});
+  const auto add = registrar<resnet::Network, Architecture>(
+      registry, {.drop_block = true, .arguments = {"layers", "channels"}});
   const Architecture r18{basic_branch, 1, {2, 2, 2, 2}};
   const Architecture r34{basic_branch, 1, {3, 4, 6, 3}};
   const Architecture r26{bottleneck(), 4, {2, 2, 2, 2}};

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "models/arguments.h"
 #include "models/families.h"
 #include "ops/max_pool.h"
 #include "trainer/models/layers/conv.h"
@@ -42,7 +43,10 @@ void BlockPlan::append_drop_block(Sequential& branch, const std::string& name) c
   if (drop_block > 0) branch.append_as<DropBlock>(name, drop_block, drop_block_side);
 }
 
-Network::Network(const Architecture& net, const ModelOptions& options) {
+Network::Network(Architecture net, const ModelOptions& options) {
+  const Arguments given(options.arguments);
+  given.take_depths("layers", net.depths);
+  given.take_doubling("channels", net.planes);
   append_stem(net, options.channels);
   DropPathRates rates(options.drop_path, std::reduce(net.depths.begin(), net.depths.end()));
   const auto stages = static_cast<int>(net.depths.size());

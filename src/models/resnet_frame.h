@@ -44,7 +44,7 @@ struct Architecture {
 
 class Network : public Classifier {
  public:
-  Network(const Architecture& net, const ModelOptions& options);
+  Network(Architecture net, const ModelOptions& options);
   void reset_parameters() override;
 
  private:

@@ -1,4 +1,6 @@
+#include "models/arguments.h"
 #include "models/families.h"
+#include "models/vit_parts.h"
 #include "trainer/core/error.h"
 #include "trainer/models/layers/cost.h"
 #include "trainer/models/layers/drop.h"
@@ -11,11 +13,7 @@ namespace trainer {
 namespace {
 
 struct VideoMaeShape {
-  int64_t width;
-  int depth;
-  int64_t heads;
-  int64_t hidden;
-  int64_t patch = 16;
+  vit::Encoder encoder;
   /// The input that its table of positions is defined for.
   int frames = 16;
   int side = 224;
@@ -53,10 +51,16 @@ at::Tensor position_table(int64_t width, std::array<int64_t, 3> from, std::array
 
 class VideoMae : public Classifier {
  public:
-  VideoMae(const VideoMaeShape& net, const ModelOptions& options)
+  VideoMae(VideoMaeShape shape, const ModelOptions& options)
       : Classifier({.obsolete = {"decoder*", "encoder_to_decoder*", "mask_token", "pos_embed",
                                  "norm", "fc_norm"},
                     .optional = {"norm", "fc_norm"}}) {
+    const Arguments given(options.arguments);
+    const vit::Encoder net = shape.encoder.with(given);
+    double last_eps = net.eps;
+    given.take("head_norm_eps", last_eps, 0, 1);
+    given.take("table_frames", shape.frames, 1, 1024);
+    given.take("table_size", shape.side, static_cast<double>(net.patch), 1024);
     const VideoModelOptions& video = options.video;
     const std::array<int64_t, 3> grid{video.frames / video.tubelet,
                                       options.input.height / net.patch,
@@ -67,7 +71,7 @@ class VideoMae : public Classifier {
     }
     positions_ = position_table(
         net.width,
-        {std::max(net.frames / video.tubelet, 1), net.side / net.patch, net.side / net.patch},
+        {std::max(shape.frames / video.tubelet, 1), shape.side / net.patch, shape.side / net.patch},
         grid);
 
     append_as<Sequential>("patch_embed")
@@ -78,15 +82,14 @@ class VideoMae : public Classifier {
     auto& blocks = append_as<Stage>("blocks");
     const AttentionOptions attention{.bias_on_keys = false, .dropout = video.attention_drop};
     for (int i = 0; i < net.depth; ++i) {
-      blocks.append<TransformerBlock>(BlockOptions{net.width, net.hidden},
-                                      std::make_shared<Attention>(net.width, net.heads, attention),
-                                      rates.next());
+      blocks.append<TransformerBlock>(
+          net.block(), std::make_shared<Attention>(net.width, net.heads, attention), rates.next());
     }
     const bool takes_first = options.pool == GlobalPool::kToken;
     append_as<Lambda>("pool", [takes_first](const at::Tensor& x) {
       return takes_first ? x.select(1, 0) : x.mean(1);
     });
-    append_as<LayerNorm>(takes_first ? "norm" : "fc_norm", net.width, 1e-6);
+    append_as<LayerNorm>(takes_first ? "norm" : "fc_norm", net.width, last_eps);
     append_as<Dropout>("head_dropout", options.drop);
     append_as<Linear>("head", net.width, options.num_classes);
   }
@@ -108,7 +111,9 @@ class VideoMae : public Classifier {
 
 void add_videomaes(Registry& registry) {
   const auto add = registrar<VideoMae, VideoMaeShape>(
-      registry, {.pools = {GlobalPool::kAvg, GlobalPool::kToken}});
+      registry,
+      {.pools = {GlobalPool::kAvg, GlobalPool::kToken},
+       .arguments = vit::argument_names({"head_norm_eps", "table_frames", "table_size"})});
   const auto add_sized = [&](const char* name, const VideoMaeShape& net) {
     add(name, net,
         {.size = net.side,
@@ -116,12 +121,12 @@ void add_videomaes(Registry& registry) {
          .interpolation = Interpolation::kBilinear,
          .frames = net.frames});
   };
-  add_sized("videomae_small_patch16_224", {384, 12, 6, 1536});
-  add_sized("videomae_base_patch16_224", {768, 12, 12, 3072});
-  add_sized("videomae_large_patch16_224", {1024, 24, 16, 4096});
-  add_sized("videomae_huge_patch16_224", {1280, 32, 16, 5120});
-  add_sized("videomae_giant_patch14_224", {1408, 40, 16, 6144, 14});
-  add_sized("videomae_micro_patch8_32", {64, 2, 4, 128, 8, 8, 32});  // for demos and tests
+  add_sized("videomae_small_patch16_224", {{384, 12, 6}});
+  add_sized("videomae_base_patch16_224", {{768, 12, 12}});
+  add_sized("videomae_large_patch16_224", {{1024, 24, 16}});
+  add_sized("videomae_huge_patch16_224", {{1280, 32, 16}});
+  add_sized("videomae_giant_patch14_224", {{1408, 40, 16, 14, 4.3637}});
+  add_sized("videomae_micro_patch8_32", {{64, 2, 4, 8, 2}, 8, 32});  // for demos and tests
 }
 
 }  // namespace trainer

@@ -1,192 +1,174 @@
-// ViT, DeiT and DeiT III as in timm.
+// ViT, DeiT, DeiT III, DINOv2, DINOv3 and the image towers of CLIP and SigLIP, as in timm.
 
 #include "models/families.h"
-#include "trainer/core/error.h"
-#include "trainer/models/layers/drop.h"
-#include "trainer/models/layers/functions.h"
-#include "trainer/models/layers/transformer.h"
+#include "models/vit_frame.h"
 
-namespace trainer {
+namespace trainer::vit {
 namespace {
 
-constexpr double kVitEps = 1e-6;
+using enum GlobalPool;
 
-enum class Flavor : uint8_t {
-  kPlain,
-  kDistilled,  // a second token and head, whose logits are averaged with the first's
-  kDeit3,      // LayerScale, and no position embedding on the class token
-};
+constexpr Encoder kTiny{192, 12, 3};
+constexpr Encoder kSmall{384, 12, 6};
+constexpr Encoder kBase{768, 12, 12};
+constexpr Encoder kLarge{1024, 24, 16};
+constexpr Encoder kHuge{1280, 32, 16};
 
-struct VitShape {
-  int64_t width;
-  int depth;
-  int64_t heads;
-  int64_t patch = 16;
-  Flavor flavor = Flavor::kPlain;
-};
-
-Conventions conventions_of(const VitShape& net) {
-  return {.heads = net.flavor == Flavor::kDistilled ? std::vector<std::string>{"head", "head_dist"}
-                                                    : std::vector<std::string>{"head"},
-          .undecayed = {"pos_embed", "*_token"},
-          .with_last_block = {"norm"},
-          .obsolete = {"mask_token", "decoder*"},
-          .renamed = {{"fc_norm.", "norm."}, {"norm.", "fc_norm."}}};
-}
-
-class Vit : public Classifier {
- public:
-  Vit(const VitShape& net, const ModelOptions& options)
-      : Classifier(conventions_of(net)),
-        net_(net),
-        pool_(options.pool == GlobalPool::kUnset ? GlobalPool::kToken : options.pool),
-        grid_{options.input.height / net.patch, options.input.width / net.patch} {
-    if (grid_[0] * grid_[1] == 0)
-      throw InputError("it needs an input of at least {} pixels", net.patch);
-    const bool distilled = net.flavor == Flavor::kDistilled;
-    tokens_.push_back(register_parameter("cls_token", at::empty({1, 1, net.width})));
-    positions_ = register_parameter(
-        "pos_embed", at::empty({1, placed_tokens() + grid_[0] * grid_[1], net.width}));
-    if (distilled)
-      tokens_.push_back(register_parameter("dist_token", at::empty({1, 1, net.width})));
-
-    append_as<Sequential>("patch_embed")
-        .append_as<Conv2d>(
-            "proj", options.channels, net.width,
-            ConvOptions{
-                .kernel = net.patch, .stride = net.patch, .bias = true, .padding = Padding::kNone});
-    append_as<Lambda>("tokens", [this](const at::Tensor& x) { return to_tokens(x); });
-    const BlockOptions block{net.width, 4 * net.width, kVitEps,
-                             net.flavor == Flavor::kDeit3 ? 1e-6 : 0};
-    DropPathRates rates(options.drop_path, net.depth);
-    auto& blocks = append_as<Stage>("blocks");
-    for (int i = 0; i < net.depth; ++i)
-      blocks.append<TransformerBlock>(block, std::make_shared<Attention>(net.width, net.heads),
-                                      rates.next());
-    // The norm acts on each token alone, so even timm's `norm` may wait until after the pool.
-    append_as<Lambda>("pool", [this](const at::Tensor& x) { return pooled(x); });
-    append_as<LayerNorm>(pool_ == GlobalPool::kToken ? "norm" : "fc_norm", net.width, kVitEps);
-    append_as<Dropout>("head_drop", options.drop);
-    for (const std::string& name : heads())
-      heads_.push_back(add<Linear>(name, net.width, options.num_classes));
-  }
-
-  at::Tensor forward(const at::Tensor& input) override {
-    const at::Tensor features = Sequential::forward(input);
-    const at::Tensor logits = heads_[0]->forward(features.select(1, 0));
-    return heads_.size() == 1 ? logits : (logits + heads_[1]->forward(features.select(1, 1))) / 2;
-  }
-
-  void reset_parameters() override {
-    for_each<Linear>([](const Linear& layer) { layer.reset_normal(0.02); });
-    positions_.normal_(0, 0.02);
-    for (size_t i = 0; i < tokens_.size(); ++i) tokens_[i].normal_(0, i == 0 ? 1e-6 : 0.02);
-  }
-
-  at::Tensor resize_positions(const std::string& name, const at::Tensor& tensor,
-                              std::optional<Size> trained_size) const override {
-    if (name != "pos_embed" || tensor.dim() != 3 || tensor.size(0) != 1 ||
-        tensor.size(2) != net_.width)
-      return tensor;
-    const int64_t cells = tensor.size(1) - placed_tokens();
-    if (!trained_size && cells == grid_[0] * grid_[1]) return tensor;
-    const int64_t rows = trained_size ? trained_size->height / net_.patch
-                                      : std::lround(std::sqrt(std::max<int64_t>(cells, 0)));
-    const std::array trained{rows, trained_size ? trained_size->width / net_.patch : rows};
-    if (trained == grid_ || cells < 1 || trained[0] * trained[1] != cells) return tensor;
-    return at::cat({tensor.slice(1, 0, placed_tokens()),
-                    resize_grid(tensor.slice(1, placed_tokens()), trained, grid_)},
-                   1);
-  }
-
- private:
-  // How many tokens before the patches have a position embedding.
-  int64_t placed_tokens() const {
-    if (net_.flavor == Flavor::kDeit3) return 0;
-    return net_.flavor == Flavor::kDistilled ? 2 : 1;
-  }
-
-  at::Tensor to_tokens(const at::Tensor& map) const {
-    std::vector<at::Tensor> parts;
-    parts.reserve(tokens_.size() + 1);
-    for (const at::Tensor& token : tokens_)
-      parts.push_back(token.expand({map.size(0), 1, net_.width}));
-    const at::Tensor patches = channels_last(map).flatten(1, 2);
-    parts.push_back(placed_tokens() == 0 ? patches + positions_ : patches);
-    return placed_tokens() == 0 ? at::cat(parts, 1) : at::cat(parts, 1) + positions_;
-  }
-
-  // To [N, heads, C].
-  at::Tensor pooled(const at::Tensor& x) const {
-    if (pool_ == GlobalPool::kToken) return x.slice(1, 0, std::ssize(tokens_));
-    const at::Tensor patches = x.slice(1, 1);
-    if (pool_ == GlobalPool::kAvg) return patches.mean(1, /*keepdim=*/true);
-    const at::Tensor highest = patches.amax(1, /*keepdim=*/true);
-    return pool_ == GlobalPool::kMax ? highest
-                                     : 0.5 * (highest + patches.mean(1, /*keepdim=*/true));
-  }
-
-  VitShape net_;
-  GlobalPool pool_;
-  std::array<int64_t, 2> grid_;
-  std::vector<at::Tensor> tokens_;
-  at::Tensor positions_;
-  std::vector<std::shared_ptr<Linear>> heads_;
-};
-
-VitShape variant(VitShape net, int64_t patch, Flavor flavor = Flavor::kPlain) {
+Encoder patched(Encoder net, int64_t patch) {
   net.patch = patch;
-  net.flavor = flavor;
   return net;
 }
 
-}  // namespace
+auto adder(Registry& registry,
+           std::vector<GlobalPool> pools = {kToken, kAvg, kMax, kAvgMax, kTokenAvg}) {
+  return registrar<Network, Architecture>(registry, Network::abilities(std::move(pools)));
+}
 
-void add_vits(Registry& registry) {
-  using enum GlobalPool;
-  const auto add = registrar<Vit, VitShape>(registry, {.pools = {kToken, kAvg, kMax, kAvgMax}});
-  const auto add_distilled = registrar<Vit, VitShape>(registry, {.pools = {kToken}});
-  const VitShape tiny{192, 12, 3};
-  const VitShape small{384, 12, 6};
-  const VitShape base{768, 12, 12};
-  const VitShape large{1024, 24, 16};
-  const VitShape huge{1280, 32, 16};
-
+void add_googles(Registry& registry) {
+  const auto add = adder(registry);
   const auto google = [](const char* tag, int size) {
     return ModelDefaults{tag, size, size == 224 ? 0.9 : 1}.centered();
   };
   const char* augreg = "augreg_in21k_ft_in1k";
   for (const int size : {224, 384}) {
     const auto name = [&](const char* start) { return fmt::format("{}_{}", start, size); };
-    add(name("vit_tiny_patch16"), tiny, google(augreg, size));
-    add(name("vit_small_patch16"), small, google(augreg, size));
-    add(name("vit_small_patch32"), variant(small, 32), google(augreg, size));
-    add(name("vit_base_patch16"), base,
+    add(name("vit_tiny_patch16"), {kTiny}, google(augreg, size));
+    add(name("vit_small_patch16"), {kSmall}, google(augreg, size));
+    add(name("vit_small_patch32"), {patched(kSmall, 32)}, google(augreg, size));
+    add(name("vit_base_patch16"), {kBase},
         google(size == 224 ? "augreg2_in21k_ft_in1k" : augreg, size));
-    add(name("vit_base_patch32"), variant(base, 32), google(augreg, size));
-    add(name("vit_large_patch16"), large, google(augreg, size));
-    add(name("vit_large_patch32"), variant(large, 32),
+    add(name("vit_base_patch32"), {patched(kBase, 32)}, google(augreg, size));
+    add(name("vit_large_patch16"), {kLarge}, google(augreg, size));
+    add(name("vit_large_patch32"), {patched(kLarge, 32)},
         google(size == 224 ? "orig_in21k" : "orig_in21k_ft_in1k", size));
-
-    const ModelDefaults facebook{"fb_in1k", size, size == 224 ? 0.9 : 1};
-    add(name("deit_base_patch16"), base, facebook);
-    add_distilled(name("deit_base_distilled_patch16"), variant(base, 16, Flavor::kDistilled),
-                  facebook);
-    add(name("deit3_small_patch16"), variant(small, 16, Flavor::kDeit3), facebook);
-    add(name("deit3_base_patch16"), variant(base, 16, Flavor::kDeit3), facebook);
-    add(name("deit3_large_patch16"), variant(large, 16, Flavor::kDeit3), facebook);
   }
-  add("vit_small_patch8_224", variant(small, 8), {"dino", 224, 0.9});
-  add("vit_base_patch8_224", variant(base, 8), google("augreg2_in21k_ft_in1k", 224));
-  add("vit_huge_patch14_224", variant(huge, 14), google("orig_in21k", 224));
-
-  const ModelDefaults facebook{"fb_in1k", 224, 0.9};
-  add("deit_tiny_patch16_224", tiny, facebook);
-  add("deit_small_patch16_224", small, facebook);
-  add_distilled("deit_tiny_distilled_patch16_224", variant(tiny, 16, Flavor::kDistilled), facebook);
-  add_distilled("deit_small_distilled_patch16_224", variant(small, 16, Flavor::kDistilled),
-                facebook);
-  add("deit3_huge_patch14_224", variant(huge, 14, Flavor::kDeit3), facebook);
+  add("vit_small_patch8_224", {patched(kSmall, 8)}, {"dino", 224, 0.9});
+  add("vit_base_patch8_224", {patched(kBase, 8)}, google("augreg2_in21k_ft_in1k", 224));
+  add("vit_huge_patch14_224", {patched(kHuge, 14)}, google("orig_in21k", 224));
 }
 
-}  // namespace trainer
+void add_deits(Registry& registry) {
+  const auto facebook = [](int size) {
+    return ModelDefaults{"fb_in1k", size, size == 224 ? 0.9 : 1};
+  };
+  const auto add_first = [&](const char* name, const Encoder& net, int size) {
+    adder(registry)(fmt::format("deit_{}_patch16_{}", name, size), {net}, facebook(size));
+    adder(registry, {kToken})(fmt::format("deit_{}_distilled_patch16_{}", name, size),
+                              {.encoder = net, .distilled = true}, facebook(size));
+  };
+  const auto add_third = [&](const char* name, Encoder net, int size) {
+    net.layer_scale = 1e-6;
+    adder(registry)(fmt::format("deit3_{}_patch{}_{}", name, net.patch, size),
+                    {.encoder = net, .positions = Positions::kPatches}, facebook(size));
+  };
+  add_first("tiny", kTiny, 224);
+  add_first("small", kSmall, 224);
+  for (const int size : {224, 384}) {
+    add_first("base", kBase, size);
+    add_third("small", kSmall, size);
+    add_third("base", kBase, size);
+    add_third("large", kLarge, size);
+  }
+  add_third("huge", patched(kHuge, 14), 224);
+}
+
+void add_dinos(Registry& registry) {
+  const Encoder giant{1536, 40, 24, 14, 5.33334, MlpKind::kPackedSwiGlu};
+  for (auto [name, net] :
+       {std::pair{"small", kSmall}, {"base", kBase}, {"large", kLarge}, {"giant", giant}}) {
+    net.patch = 14;
+    net.layer_scale = 1e-5;
+    const ModelDefaults defaults{"lvd142m", 518, 1};
+    adder(registry)(fmt::format("vit_{}_patch14_dinov2", name), {net}, defaults);
+    adder(registry)(fmt::format("vit_{}_patch14_reg4_dinov2", name),
+                    {.encoder = net, .registers = 4, .positions = Positions::kPatches}, defaults);
+  }
+
+  // timm builds these from another class, with other arguments.
+  const auto add_third = registrar<Network, Architecture>(
+      registry, {.pools = {kAvg, kToken, kMax, kAvgMax, kTokenAvg},
+                 .arguments = {"embed_dim", "depth", "num_heads", "patch_size"}});
+  for (auto [name, net] : {std::pair{"small", kSmall},
+                           {"small_plus", kSmall},
+                           {"base", kBase},
+                           {"large", kLarge},
+                           {"huge_plus", Encoder{1280, 32, 20}}}) {
+    net.eps = net.layer_scale = 1e-5;
+    if (std::string_view(name).ends_with("plus")) net.mlp = MlpKind::kSplitSwiGlu;
+    for (const bool bias : {false, true}) {
+      add_third(fmt::format("vit_{}_patch16_dinov3{}", name, bias ? "_qkvb" : ""),
+                {.encoder = net,
+                 .registers = 4,
+                 .positions = Positions::kRotary,
+                 .attention = {.bias_on_keys = false, .bias = bias},
+                 .norm_after_pool = false},
+                {"lvd1689m", 256, 1});
+    }
+  }
+}
+
+void add_clips(Registry& registry) {
+  const auto add = [&](const std::string& name, Encoder net, int64_t patch,
+                       const ModelDefaults& defaults) {
+    net.patch = patch;
+    net.eps = 1e-5;
+    if (name.find("quickgelu") != std::string::npos) net.mlp = MlpKind::kQuickGelu;
+    adder(registry)(name, {.encoder = net, .pre_norm = true}, defaults);
+  };
+  const auto clip = [](const char* tag, int size, double crop_pct,
+                       CropMode mode = CropMode::kCenter) {
+    return ModelDefaults{tag,
+                         size,
+                         crop_pct,
+                         Interpolation::kBicubic,
+                         mode,
+                         {0.48145466, 0.4578275, 0.40821073},
+                         {0.26862954, 0.26130258, 0.27577711}};
+  };
+  const char* laion = "laion2b_ft_in12k_in1k";
+  constexpr CropMode kSquash = CropMode::kSquash;
+  add("vit_base_patch32_clip_224", kBase, 32, clip(laion, 224, 0.9));
+  add("vit_base_patch32_clip_256", kBase, 32, clip("datacompxl", 256, 1));
+  add("vit_base_patch32_clip_384", kBase, 32, clip(laion, 384, 1));
+  add("vit_base_patch32_clip_448", kBase, 32, clip(laion, 448, 1));
+  add("vit_base_patch16_clip_224", kBase, 16, clip(laion, 224, 0.95));
+  add("vit_base_patch16_clip_384", kBase, 16, clip(laion, 384, 1, kSquash));
+  add("vit_large_patch14_clip_224", kLarge, 14, clip(laion, 224, 1).centered());
+  add("vit_large_patch14_clip_336", kLarge, 14, clip(laion, 336, 1, kSquash).centered());
+  add("vit_huge_patch14_clip_224", kHuge, 14, clip(laion, 224, 1));
+  add("vit_huge_patch14_clip_336", kHuge, 14, clip(laion, 336, 1, kSquash));
+  add("vit_base_patch32_clip_quickgelu_224", kBase, 32, clip("laion400m_e32", 224, 0.9));
+  add("vit_base_patch16_clip_quickgelu_224", kBase, 16, clip("metaclip_2pt5b", 224, 1));
+  add("vit_large_patch14_clip_quickgelu_224", kLarge, 14, clip("dfn2b", 224, 1));
+  add("vit_large_patch14_clip_quickgelu_336", kLarge, 14, clip("openai", 336, 1));
+  add("vit_huge_patch14_clip_quickgelu_224", kHuge, 14, clip("dfn5b", 224, 1));
+}
+
+void add_siglips(Registry& registry) {
+  // All were trained with the tanh form of GELU, but timm has it only for the later names.
+  const auto add = [&](const char* name, Encoder net, MlpKind mlp, std::initializer_list<int> sizes,
+                       const char* tag = "v2_webli") {
+    net.mlp = mlp;
+    for (const int size : sizes) {
+      adder(registry, {kMap, kAvg, kMax, kAvgMax})(
+          fmt::format("vit_{}_patch{}_siglip_{}", name, net.patch, size),
+          {.encoder = net, .class_token = false}, ModelDefaults{tag, size, 0.9}.centered());
+    }
+  };
+  const Encoder so400m{1152, 27, 16, 14, 3.7362};
+  add("base", kBase, MlpKind::kGelu, {224, 256, 384, 512});
+  add("base", patched(kBase, 32), MlpKind::kTanhGelu, {256});
+  add("large", kLarge, MlpKind::kGelu, {256, 384});
+  add("large", kLarge, MlpKind::kTanhGelu, {512});
+  add("so400m", so400m, MlpKind::kGelu, {224, 378});
+  add("so400m", so400m, MlpKind::kGelu, {384}, "webli");
+  add("so400m", patched(so400m, 16), MlpKind::kTanhGelu, {256, 384, 512});
+}
+
+}  // namespace
+}  // namespace trainer::vit
+
+void trainer::add_vits(Registry& registry) {
+  using namespace vit;
+  for (const auto add : {add_googles, add_deits, add_dinos, add_clips, add_siglips}) add(registry);
+}

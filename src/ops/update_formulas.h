@@ -19,6 +19,8 @@ using std::sqrt;
 
 inline constexpr int kSums = 4;
 
+TRAINER_PORTABLE float sign(float x) { return x > 0 ? 1.0F : (x < 0 ? -1.0F : 0.0F); }
+
 /// The shares of an exponential average. 1 - beta would lose digits in float32.
 struct Beta {
   explicit Beta(double beta) : keep(static_cast<float>(beta)), take(static_cast<float>(1 - beta)) {}
@@ -126,6 +128,23 @@ struct Radam {
 
   Moments moments;
   Decay decay;
+};
+
+struct Lion {
+  TRAINER_PORTABLE void operator()(auto& e) const {
+    decay.descend(e, sign(beta1.mix(e.first, e.gradient)));
+    e.first = beta2.mix(e.first, e.gradient);
+  }
+
+  Beta beta1;
+  Beta beta2;
+  Decay decay;
+};
+
+struct AverageGradient {
+  TRAINER_PORTABLE void operator()(auto& e) const { e.first = beta.mix(e.first, e.gradient); }
+
+  Beta beta;
 };
 
 struct Adadelta {
@@ -266,8 +285,8 @@ template <class Inner>
 inline constexpr bool kTakesSums<Angles<Inner>> = true;
 
 using Any =
-    std::variant<GradientSquares, Sgd, Adam, Nadam, Radam, Adadelta, Rmsprop, Novograd, LarsSquares,
-                 Lars, LambMoments, Lamb, Angles<NesterovAdam>, Projected<NesterovAdam>,
-                 Angles<Momentum>, Projected<Momentum>, LookBack, Rescale>;
+    std::variant<GradientSquares, Sgd, Adam, Nadam, Radam, Lion, AverageGradient, Adadelta, Rmsprop,
+                 Novograd, LarsSquares, Lars, LambMoments, Lamb, Angles<NesterovAdam>,
+                 Projected<NesterovAdam>, Angles<Momentum>, Projected<Momentum>, LookBack, Rescale>;
 
 }  // namespace trainer::formula

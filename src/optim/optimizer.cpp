@@ -35,6 +35,8 @@ const std::map<std::string, Kind>& kinds() {
         {"radam", {radam_rule, adam}},
         {"radamw", {radam_rule, adam, true}},
         {"radamlegacy", {radam_rule, adam, true}},
+        {"lion", {lion_rule, {0.9, 0.99}}},
+        {"muon", {muon_rule, {0.9, 0.95}, false, 1e-7}},
         {"adamp", {adamp_rule, adam}},
         {"sgdp", {sgdp_rule}},
         {"adadelta", {adadelta_rule, {0.9}, false, 1e-6}},

@@ -81,6 +81,10 @@ void radam(Update& u, const RuleOptions& o) {
   u.move(formula::Radam{moments_of(o), decay_of(u, o.variant)});
 }
 
+void lion(Update& u, const RuleOptions& o) {
+  u.move(formula::Lion{formula::Beta(o.beta1), formula::Beta(o.beta2), decay_of(u, true)});
+}
+
 void adadelta(Update& u, const RuleOptions& o) {
   u.move(formula::Adadelta{formula::Beta(o.beta1), single(o.eps), decay_of(u)});
 }
@@ -175,6 +179,8 @@ UpdateRule nadam_rule(const RuleOptions& options) {
 UpdateRule radam_rule(const RuleOptions& options) {
   return {radam, options, {{"exp_avg"}, {"exp_avg_sq"}}};
 }
+
+UpdateRule lion_rule(const RuleOptions& options) { return {lion, options, {{"exp_avg"}}}; }
 
 UpdateRule adadelta_rule(const RuleOptions& options) {
   return {adadelta, options, {{"square_avg"}, {"acc_delta"}}};

@@ -30,6 +30,7 @@ double half_cosine(double done) { return (1 + std::cos(std::numbers::pi * done))
 double shape(const Schedule& s, double done) {
   if (s.kind == ScheduleKind::kCosine) return half_cosine(done);
   if (s.kind == ScheduleKind::kTanh) return (1 - std::tanh(10 * done - 6)) / 2;
+  if (s.kind == ScheduleKind::kWsd) return std::min((1 - done) / s.decay_share, 1.0);
   return std::pow(1 - done, s.kind == ScheduleKind::kPoly ? s.decay_rate : 1);
 }
 

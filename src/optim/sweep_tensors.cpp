@@ -17,6 +17,7 @@ Each operator*(const Each& x, float y) { return {at::_foreach_mul(x.all, y)}; }
 Each operator*(const Each& x, const at::Tensor& y) {
   return y.defined() ? Each{at::_foreach_mul(x.all, y.to(x.all[0].scalar_type()))} : x;
 }
+Each sign(const Each& x) { return {at::_foreach_sign(x.all)}; }
 Each sqrt(const Each& x) { return {at::_foreach_sqrt(x.all)}; }
 
 // Assigning writes into the tensors, unless the device says to skip.

@@ -73,6 +73,8 @@ RuleFactory sgd_rule;   // variant: Nesterov
 RuleFactory adam_rule;  // variant: decoupled weight decay
 RuleFactory nadam_rule;
 RuleFactory radam_rule;  // variant: decoupled weight decay
+RuleFactory lion_rule;
+RuleFactory muon_rule;
 RuleFactory adadelta_rule;
 RuleFactory rmsprop_rule;  // variant: TensorFlow's
 RuleFactory novograd_rule;

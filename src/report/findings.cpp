@@ -6,24 +6,34 @@
 #include "trainer/core/text.h"
 
 namespace trainer {
+namespace {
+
+std::string remark_on(const FoundFile& file) {
+  if (!file.likely.empty())
+    return fmt::format(" ({}, {}): probably {}", file.split, file.label, file.likely);
+  return file.failure.empty() ? fmt::format(" ({}, {})", file.split, file.label)
+                              : ": " + file.failure;
+}
+
+}  // namespace
 
 void report_findings(const Findings& findings, const fs::path& table,
                      const std::function<void(const std::string&)>& print) {
   constexpr int kShown = 6;
-  std::string rows = "finding,group,split,label,path,reason\n";
+  std::string rows =
+      fmt::format("finding,group,split,label,path,reason{}\n", findings.deep ? ",likely" : "");
   const auto report = [&](const char* kind, const char* title,
                           const std::vector<FileGroup>& groups) {
     print(fmt::format("{}: {}", title, groups.size()));
     int listed = 0;
     for (size_t i = 0; i < groups.size(); ++i) {
       for (const FoundFile& file : groups[i]) {
-        rows += fmt::format("{},{},{},{},{},{}\n", kind, i, file.split, csv_text(file.label),
-                            csv_text(file.path), csv_text(file.failure));
+        rows += fmt::format("{},{},{},{},{},{}{}\n", kind, i, file.split, csv_text(file.label),
+                            csv_text(file.path), csv_text(file.failure),
+                            findings.deep ? ',' + csv_text(file.likely) : "");
         if (++listed > kShown) continue;
-        print(to_valid_utf8(
-            fmt::format("  {} {}{}", &file == groups[i].data() ? "-" : "=", file.path,
-                        file.failure.empty() ? fmt::format(" ({}, {})", file.split, file.label)
-                                             : ": " + file.failure)));
+        print(to_valid_utf8(fmt::format("  {} {}{}", &file == groups[i].data() ? "-" : "=",
+                                        file.path, remark_on(file))));
       }
     }
     if (listed > kShown)
@@ -35,6 +45,12 @@ void report_findings(const Findings& findings, const fs::path& table,
   report("leak", "Images in both train and val", findings.leaks);
   if (findings.test_leaks)
     report("test_leak", "Test images that are also in train or val", *findings.test_leaks);
+  if (const std::optional<DeepFindings>& deep = findings.deep) {
+    report("near_duplicate", "Sets of near copies", deep->near_duplicates);
+    report("suspect_label", "Suspect labels", deep->suspect_labels);
+    report("outlier", "Images that may belong to no class", deep->outliers);
+    print(fmt::format("Their pictures: {}", table.parent_path() / "check.html"));
+  }
   write_atomically(table, rows);
 }
 

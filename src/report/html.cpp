@@ -3,7 +3,7 @@
 #include "trainer/report/html.h"
 
 #include "core/score_kinds.h"
-#include "trainer/core/resources.h"
+#include "report/pages.h"
 #include "trainer/core/text.h"
 #include "trainer/report/results.h"
 
@@ -39,12 +39,7 @@ void write_report(const fs::path& folder, const ReportedRun& run) {
                   {"best", best_scores(run.best, run.classes)},
                   {"test", saved_for_epoch(folder / "test.json", run.best.epoch)},
                   {"errors", saved_for_epoch(folder / "mistakes.json", run.best.epoch)}};
-  // Without a '<', no name can end the element that holds the data.
-  std::string text;
-  for (const char c : data.dump()) text += c == '<' ? std::string("\\u003c") : std::string(1, c);
-  constexpr std::string_view kPlace = "@DATA@";
-  std::string page(resources().at("src/report/page.html"));
-  write_atomically(folder / "report.html", page.replace(page.find(kPlace), kPlace.size(), text));
+  write_page(folder / "report.html", "src/report/page.html", data);
 }
 
 }  // namespace trainer

@@ -1,6 +1,7 @@
 #include "setup/card.h"
 
 #include "config/combinations.h"
+#include "setup/transformers_card.h"
 #include "setup/translate.h"
 #include "trainer/config/keys.h"
 #include "trainer/core/text.h"
@@ -47,9 +48,11 @@ void apply_arguments(const CardJson& arguments, Config& keys, Card& card) {
       set_from_card(size, value.is_array() ? "augmentation.input_size" : "augmentation.img_size",
                     value);
       card.input.size = input_spec(size).size;
-    } else {
-      card.foreign_arguments.push_back(
-          fmt::format("{}: {}", name, is_flat(value) ? value.dump() : "..."));
+    } else if (name == "tubelet_size") {
+      set_from_card(keys, "video.tubelet_size", value);
+      card.tubelet = keys.video.tubelet_size;
+    } else if (card.arguments.size() < 100) {
+      card.arguments[name] = is_flat(value) ? Json(value) : Json("...");
     }
   }
   card.pool = keys.model.gp;
@@ -63,12 +66,53 @@ Json flat_entries(const CardJson& section) {
   return entries;
 }
 
+CardJson in_timms_words(const CardJson& config, std::string_view processor,
+                        const fs::path& origin) {
+  try {
+    CardJson card = timm_architecture(config);
+    card["pretrained_cfg"] = timm_preprocessing(config, CardJson::parse(processor));
+    return card;
+  } catch (const InputError& error) {
+    throw InputError("cannot use {}: {}", origin, error.what());
+  } catch (const CardJson::exception& error) {
+    throw InputError("cannot use {} or the preprocessing beside it: {}", origin,
+                     to_valid_utf8(error.what()));
+  }
+}
+
+CardOutputs transformers_outputs(const CardJson& config) {
+  const CardJson& names = section_of(config, "id2label");
+  CardOutputs outputs;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const auto name = names.find(std::to_string(i));
+    if (name == names.end() || !name->is_string()) return {};
+    outputs.classes.push_back(*name);
+  }
+  // These stand in for names that nobody gave.
+  if (!names.empty() && outputs.classes[0] == "LABEL_0") outputs.classes.clear();
+  for (const auto& [problem, task] :
+       {std::pair{"multi_label_classification", "multilabel"}, {"regression", "regression"}}) {
+    if (config.contains("problem_type") && config["problem_type"] == problem)
+      outputs.task = {task, outputs.classes};
+  }
+  return outputs;
+}
+
 }  // namespace
 
-Card parse_card(std::string_view text, const fs::path& origin) {
-  const CardJson json = CardJson::parse(text, nullptr, /*allow_exceptions=*/false);
+bool is_transformers_card(const fs::path& file) {
+  return is_transformers_config(
+      CardJson::parse(read_file(file, kMaxCardBytes), nullptr, /*allow_exceptions=*/false));
+}
+
+Card parse_card(std::string_view text, const fs::path& origin, std::string_view processor) {
+  CardJson json = CardJson::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (is_transformers_config(json)) json = in_timms_words(json, processor, origin);
   if (!json.is_object() || !json.contains("architecture") || !json["architecture"].is_string())
-    throw InputError("{} is not the config.json of a timm model: it names no architecture", origin);
+    throw InputError(
+        "{} is not the config.json of a timm model, nor of one from Transformers: it names no "
+        "architecture",
+        origin);
   Card card{json["architecture"]};
   const CardJson& input = json.contains("pretrained_cfg") ? json["pretrained_cfg"] : json;
   try {
@@ -79,7 +123,8 @@ Card parse_card(std::string_view text, const fs::path& origin) {
     }
     check_combinations(keys);
     card.input = input_spec(keys);
-    apply_arguments(section_of(json, "model_args"), keys, card);
+    for (const char* section : {"model_args", "trainer_args"})
+      apply_arguments(section_of(json, section), keys, card);
     if (card.input.channels == 2) throw InputError("model.in_chans: found 2, expected 1 or 3");
   } catch (const InputError& error) {
     throw InputError("{} has unusable preprocessing ({})", origin, error.what());
@@ -89,6 +134,7 @@ Card parse_card(std::string_view text, const fs::path& origin) {
 
 CardOutputs parse_card_outputs(std::string_view text, const fs::path& origin) {
   const CardJson json = CardJson::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (is_transformers_config(json)) return transformers_outputs(json);
   CardOutputs outputs;
   if (json.contains("label_names") && json["label_names"].is_array() &&
       std::ranges::all_of(json["label_names"], &CardJson::is_string))

@@ -2,7 +2,7 @@
 
 #include "setup/specs.h"
 
-// timm's config.json, which describes the weights beside it.
+// The config.json of timm or Transformers, which describes the weights beside it.
 namespace trainer {
 
 struct Card {
@@ -10,8 +10,9 @@ struct Card {
   /// What it leaves open is zero, empty or unset.
   InputSpec input{};
   GlobalPool pool = GlobalPool::kUnset;
-  /// Those of its model_args that change the model in a way that no key can, as "name: value".
-  std::vector<std::string> foreign_arguments{};
+  std::optional<int> tubelet{};
+  /// Those of its model_args that change the model and have no key of their own.
+  Json arguments = Json::object();
 };
 
 /// What it says of the weights' outputs, and of the pixels that they were trained on.
@@ -26,8 +27,13 @@ struct CardOutputs {
   Json decoding = Json::object();
 };
 
-// `origin` is for messages. These throw InputError.
-Card parse_card(std::string_view text, const fs::path& origin);
+inline constexpr size_t kMaxCardBytes = 16 << 20;
+
+bool is_transformers_card(const fs::path& file);
+
+// `origin` is for messages, and `processor` is Transformers' preprocessor_config.json. These throw
+// InputError.
+Card parse_card(std::string_view text, const fs::path& origin, std::string_view processor = "{}");
 CardOutputs parse_card_outputs(std::string_view text, const fs::path& origin);
 
 }  // namespace trainer

@@ -5,6 +5,7 @@
 #include "core/folders.h"
 #include "data/class_matching.h"
 #include "data/copies.h"
+#include "data/exclusion.h"
 #include "data/folder_labels.h"
 #include "data/label_rows.h"
 #include "data/names.h"
@@ -108,8 +109,8 @@ LabelledSamples index_as_it_is(const DataSpec& spec, const Source& source,
   return data;
 }
 
-LabelledSamples index_from(const DataSpec& spec, const Source& source,
-                           const std::vector<fs::path>& roots, ClassNames classes) {
+LabelledSamples index_mapped(const DataSpec& spec, const Source& source,
+                             const std::vector<fs::path>& roots, ClassNames classes) {
   if (classes.empty()) classes = mapped_classes(spec);
   if (spec.mapped_only && spec.table.kind == LabelKind::kClass) {
     LabelledSamples data = index_as_it_is(spec, source, roots, {});
@@ -127,6 +128,15 @@ LabelledSamples index_from(const DataSpec& spec, const Source& source,
         error.what(), spec.class_map,
         source.is_table() ? ", and data_loader.first_label=1 counts numbers from 1" : "");
   }
+}
+
+LabelledSamples index_from(const DataSpec& spec, const Source& source,
+                           const std::vector<fs::path>& roots, ClassNames classes) {
+  LabelledSamples data = index_mapped(spec, source, roots, std::move(classes));
+  if (!spec.exclude.empty())
+    spec.origins.blaming("data_loader.exclude",
+                         [&] { Exclusion(spec.exclude, spec.root).apply(data.samples); });
+  return data;
 }
 
 // Only the training table must have the groups.
@@ -272,6 +282,10 @@ AllSplits index_all(const DataSpec& spec, const Sources& sources, bool accounts_
   const bool has_own_test = all.test && sources.find(Split::kTest);
   if (has_own_test)
     spdlog::info("Test split: {} {}, which are never trained on", all.test->paths.size(), media);
+  if (accounts_for_files && !spec.exclude.empty())
+    Exclusion(spec.exclude, spec.root)
+        .warn_of_strangers(
+            {train.root, all.splits.val.root, all.test ? all.test->root : spec.root});
   if (accounts_for_files)
     log_unused_files(spec, sources,
                      std::array<const SampleList*, 3>{&train, &all.splits.val,

@@ -5,27 +5,12 @@
 #include "checkpoint/header.h"
 #include "core/folders.h"
 #include "hub/urls.h"
+#include "models/arguments.h"
+#include "setup/hub_model.h"
 #include "trainer/core/text.h"
-#include "trainer/hub/hub.h"
 
 namespace trainer {
 namespace {
-
-constexpr size_t kMaxTextBytes = 16 << 20;
-constexpr std::string_view kHubPrefix = "hf-hub:";
-
-std::vector<std::string> weight_file_names() { return {"model.safetensors", "pytorch_model.bin"}; }
-
-std::string hub_id(const ModelSpec& model) {
-  const std::string& name = model.name;
-  if (name.starts_with(kHubPrefix)) return name.substr(kHubPrefix.size());
-  if (model.script.empty()) find_model(model.architecture());  // a typo needs no network
-  if (name != model.architecture()) return "timm/" + name;
-  const std::string& tag = find_model(name).defaults.tag;
-  if (tag.empty())
-    throw InputError("{} has no weights on the hub; set model.pretrained_path to a file", name);
-  return fmt::format("timm/{}.{}", name, tag);
-}
 
 fs::path card_beside(const fs::path& weights) {
   const fs::path card = weights.parent_path() / "config.json";
@@ -34,24 +19,62 @@ fs::path card_beside(const fs::path& weights) {
              : fs::path();
 }
 
-// timm's config.json, which describes the weights beside it. Empty if there is none.
-fs::path find_card(ModelSpec& model) {
-  WeightsSpec& weights = model.weights;
-  const bool named_by_hub = model.name.starts_with(kHubPrefix);
-  weights.pretrained = weights.pretrained.value_or(named_by_hub);
-  const bool downloads = *weights.pretrained && weights.pretrained_path.empty();
-  if (downloads || named_by_hub) {
-    return model.origins.blaming("model.name", [&] {
-      const HubModel hub(hub_id(model));
-      if (downloads && weights.initial_checkpoint.empty())
-        weights.pretrained_path = hub.fetch(weight_file_names());
-      return hub.fetch({"config.json"});
-    });
+// The config.json that describes the weights. Empty if there is none.
+fs::path find_card(const ModelSpec& model, bool downloads) {
+  const WeightsSpec& weights = model.weights;
+  if (!weights.pretrained_path.empty()) {
+    const fs::path file = weights_in(weights.pretrained_path);
+    if (!is_file(file)) model.origins.refuse("model.pretrained_path", "{} does not exist", file);
+    if (fs::path card = card_beside(file); !card.empty()) return card;
   }
-  if (weights.pretrained_path.empty()) return {};
-  const fs::path file = weights_in(weights.pretrained_path);
-  if (!is_file(file)) model.origins.refuse("model.pretrained_path", "{} does not exist", file);
-  return card_beside(file);
+  if (downloads || model.name.starts_with(kHubPrefix))
+    return model.origins.blaming("model.name", [&] { return fetch_card(hub_id(model)); });
+  // No tensor of Transformers' shows the activation or the epsilon.
+  const fs::path card = card_beside(initial_weights_file(weights));
+  return !card.empty() && model.script.empty() && is_transformers_card(card) ? card : fs::path();
+}
+
+// What the user gave wins.
+void add_arguments(ModelSpec& model, const Json& more) {
+  std::vector<std::string>& written = model.options.arguments;
+  const Arguments given =
+      model.origins.blaming("model.model_kwargs", [&] { return Arguments(written); });
+  for (const auto& [name, value] : more.items()) {
+    if (!given.all().contains(name)) written.push_back(Arguments::write(name, value));
+  }
+}
+
+// As "name: value".
+std::vector<std::string> foreign_arguments(const ModelSpec& model, const Json& arguments) {
+  const std::vector<std::string> known = entry_of(model).abilities.arguments;
+  std::vector<std::string> foreign;
+  for (const auto& [name, value] : arguments.items()) {
+    if (std::ranges::count(known, name) == 0)
+      foreign.push_back(fmt::format("{}: {}", name, value.dump()));
+  }
+  return foreign;
+}
+
+void check_arguments(const ModelSpec& model) {
+  const Arguments given = model.origins.blaming("model.model_kwargs",
+                                                [&] { return Arguments(model.options.arguments); });
+  const std::vector<std::string> foreign = foreign_arguments(model, given.all());
+  if (foreign.empty() || !model.script.empty()) return;
+  const std::vector<std::string> known = entry_of(model).abilities.arguments;
+  model.origins.refuse("model.model_kwargs", "{} cannot take {}; it takes {}", model.name,
+                       foreign[0],
+                       known.empty() ? "no arguments" : fmt::to_string(fmt::join(known, ", ")));
+}
+
+Card read_card(const fs::path& file) {
+  const std::string text = read_file(file, kMaxCardBytes);
+  const fs::path processor = file.parent_path() / kProcessorFile;
+  if (is_file(processor)) return parse_card(text, file, read_file(processor, kMaxCardBytes));
+  Card card = parse_card(text, file);
+  if (is_transformers_card(file))
+    spdlog::warn("there is no {}, so the preprocessing is Transformers' default for such a model",
+                 processor);
+  return card;
 }
 
 void fill_unset(InputSpec& input, const InputSpec& defaults) {
@@ -75,22 +98,24 @@ void warn_of_conflict(const ModelSpec& model, const fs::path& file,
 }
 
 void take_card(const fs::path& file, bool takes_name, ModelSpec& model) {
-  const Card card = parse_card(read_file(file, kMaxTextBytes), file);
+  const Card card = read_card(file);
   if (takes_name) model.name = card.architecture;
   warn_of_conflict(model, file, card.architecture);
-  if (!card.foreign_arguments.empty() && model.script.empty()) {
+  const std::vector<std::string> foreign = foreign_arguments(model, card.arguments);
+  if (!foreign.empty() && model.script.empty()) {
     throw InputError(
         "{} has model_args that the built-in {} lacks: {}. Script that model in Python, and name "
         "it in model.torchscript",
-        file, model.architecture(), fmt::join(card.foreign_arguments, ", "));
+        file, model.architecture(), fmt::join(foreign, ", "));
   }
+  if (model.script.empty()) add_arguments(model, card.arguments);
+  model.options.video.tubelet = card.tubelet.value_or(model.options.video.tubelet);
   fill_unset(model.input, card.input);
   if (model.options.pool == GlobalPool::kUnset) model.options.pool = card.pool;
 }
 
 // A checkpoint's `arch`, without any repository. Empty if it has none.
-std::string arch_of(const fs::path& file) {
-  const std::optional<Snapshot> header = file.empty() ? std::nullopt : try_header(file);
+std::string arch_of(const std::optional<Snapshot>& header) {
   if (!header || !header->state.config.contains("model.name")) return "";
   const std::string arch = header->state.config["model.name"];
   return arch.substr(arch.rfind('/') + 1);
@@ -113,12 +138,17 @@ void warn_of_lost_preprocessing(const ModelSpec& model, const std::string& name)
 void take_arch(bool takes_name, ModelSpec& model) {
   const fs::path file = initial_weights_file(model.weights);
   if (file.empty() || !model.script.empty()) return;
-  const std::string arch = arch_of(file);
+  const std::optional<Snapshot> header = try_header(file);
+  const std::string arch = arch_of(header);
   const std::string architecture = arch.substr(0, arch.find('.'));
   if (takes_name && std::ranges::count(all_models(), architecture, &ModelEntry::name) > 0) {
     model.name = architecture;
     spdlog::info("The model is {}, as {} says", architecture, file);
   }
+  if (header && header->from_trainer && architecture == model.architecture())
+    add_arguments(model, Arguments(header->state.model.value("model.model_kwargs",
+                                                             std::vector<std::string>()))
+                             .all());
   if (!arch.empty() && (model.input.frames == 0 || !arch.starts_with("vit_")))
     warn_of_conflict(model, file, architecture);
   warn_of_lost_preprocessing(model, model.name == architecture ? arch : model.name);
@@ -151,7 +181,12 @@ ModelSpec complete_model(ModelSpec asked) {
   if (is_video && model.name.starts_with("vit_")) model.name.replace(0, 3, "videomae");
   const bool card_names_it = model.name.empty() || model.name.starts_with(kHubPrefix);
   if (model.name.empty()) model.name = implied_name(model);
-  if (const fs::path card = find_card(model); !card.empty()) {
+  WeightsSpec& weights = model.weights;
+  weights.pretrained = weights.pretrained.value_or(model.name.starts_with(kHubPrefix));
+  const bool downloads = *weights.pretrained && weights.pretrained_path.empty();
+  const std::string id =
+      downloads ? model.origins.blaming("model.name", [&] { return hub_id(model); }) : "";
+  if (const fs::path card = find_card(model, downloads); !card.empty()) {
     take_card(card, card_names_it, model);
   } else {
     take_arch(card_names_it, model);
@@ -171,6 +206,11 @@ ModelSpec complete_model(ModelSpec asked) {
   if (pool == GlobalPool::kUnset && !pools.empty()) pool = pools[0];
   if (model.head_scale < 0) model.head_scale = takes_video ? 0.001 : 1;
   fill_unset(model.input, input_of(entry.defaults));
+  check_arguments(model);
+  // Last, so that a model that cannot be used costs no download.
+  if (downloads && weights.initial_checkpoint.empty())
+    weights.pretrained_path =
+        model.origins.blaming("model.name", [&] { return fetch_weights(id); });
   return model;
 }
 
@@ -198,7 +238,7 @@ fs::path weights_in(const fs::path& path) {
 
 CardOutputs outputs_beside(const fs::path& weights) {
   const fs::path file = card_beside(weights);
-  return file.empty() ? CardOutputs{} : parse_card_outputs(read_file(file, kMaxTextBytes), file);
+  return file.empty() ? CardOutputs{} : parse_card_outputs(read_file(file, kMaxCardBytes), file);
 }
 
 }  // namespace trainer

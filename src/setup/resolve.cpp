@@ -44,6 +44,7 @@ class Resolver {
     }
     (request_.job == Job::kTrain ? settle_model_to_train : settle_model)(draft_);
     if (request_.job == Job::kBuild) return;
+    settle_probe(draft_);
 
     LabelledSamples train =
         request_.job == Job::kTrain ? index_to_train(spec, sources) : index_any(spec, sources);

@@ -4,6 +4,7 @@
 
 #include "checkpoint/header.h"
 #include "config/model_keys.h"
+#include "config/probe_defaults.h"
 #include "core/folders.h"
 #include "data/label_rows.h"
 #include "setup/data_index.h"
@@ -161,6 +162,7 @@ void settle_model_as_earlier(Config& draft, const Json& earlier) {
 
 void settle_recipe(Config& draft) {
   draft.seed = std::trunc(draft.seed);
+  fill_probe_defaults(draft);
   settle_policy(draft);
   draft.solver.opt = to_lower(draft.solver.opt);
   const SolverSpec solver = solver_spec(draft);
@@ -213,6 +215,15 @@ void settle_model_to_train(Config& draft) {
     draft = asked;
     settle_model_as_earlier(draft, earlier);
   }
+}
+
+void settle_probe(Config& draft) {
+  if (draft.finetune.probe == Probe::kUnset) return;
+  fill_probe_rate(draft);
+  if (initial_weights_file(model_spec(draft).weights).empty())
+    spdlog::warn(
+        "{}: the model has no pretrained weights, so its features are random; set model.pretrained",
+        draft.locate("finetune.probe"));
 }
 
 Trained settle_trained(Config& draft, const fs::path& file, std::optional<bool> ema) {

@@ -15,8 +15,12 @@ void settle_model(Config& draft);
 /// The same, but a run that has a snapshot no longer needs the weights that it started from.
 void settle_model_to_train(Config& draft);
 
-/// The same for weights that are to be used. A snapshot knows its model, input and task; only the
-/// command line overrules it. Without a `file`, takes the weights that the config starts from.
+/// What a probe needs once the model is known.
+void settle_probe(Config& draft);
+
+/// The same as settle_model() for weights that are to be used. A snapshot knows its model, input
+/// and task; only the command line overrules it. Without a `file`, takes the weights that the
+/// config starts from.
 Trained settle_trained(Config& draft, const fs::path& file, std::optional<bool> ema);
 
 /// The best snapshot, unless the choice or the config names another file.

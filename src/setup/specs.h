@@ -120,6 +120,7 @@ struct DataSpec {
   /// The least number of classes in a video list.
   int listed_classes;
   bool final_test;
+  fs::path exclude;
 
   bool is_video() const { return table.media == Media::kVideos; }
   /// Videos have plain lists of their own, unless a key asks for more than those have.
@@ -229,7 +230,10 @@ struct RunSpec {
   /// Unset without stochastic weight averaging.
   std::optional<int> swa_start;
   int swa_interval;
+  Probe probe;
 
+  /// A probe is epoch 0, and the schedule starts after it.
+  int probe_epochs() const { return probe == Probe::kUnset ? 0 : 1; }
   bool is_swa_epoch(int epoch) const;
 };
 

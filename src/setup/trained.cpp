@@ -90,6 +90,22 @@ std::shared_ptr<Classifier> load_trained(const ModelSpec& spec, const TaskSpec& 
   return model;
 }
 
+std::shared_ptr<Classifier> load_backbone(const ModelSpec& spec, const FileWeights& weights,
+                                          const Runtime& runtime) {
+  std::shared_ptr<Classifier> model = build_model(spec, runtime);
+  if (!weights.file.empty())
+    copy_state(fit_weights(spec, weights, *model, Head::kMayBeNew), model->state_dict(),
+               weights.file.string());
+  return model;
+}
+
+std::shared_ptr<Classifier> load_initial_backbone(const ModelSpec& spec, const Runtime& runtime) {
+  const fs::path file = initial_weights_file(spec.weights);
+  return load_backbone(
+      spec, file.empty() ? FileWeights{} : open_trained(file, {}, spec.weights.model_key).weights,
+      runtime);
+}
+
 TeacherSpec resolve_teacher(const Config::Distill& keys, const ModelSpec& student,
                             const TaskSpec& task) {
   try {

@@ -30,6 +30,13 @@ Trained open_trained(const fs::path& file, std::optional<bool> ema, const std::s
 std::shared_ptr<Classifier> load_trained(const ModelSpec& spec, const TaskSpec& task,
                                          const Trained& trained, const Runtime& runtime);
 
+/// For its features, so the weights need no head.
+std::shared_ptr<Classifier> load_backbone(const ModelSpec& spec, const FileWeights& weights,
+                                          const Runtime& runtime);
+
+/// The same with the weights that a run starts from.
+std::shared_ptr<Classifier> load_initial_backbone(const ModelSpec& spec, const Runtime& runtime);
+
 /// The teacher that `keys` name, as it must be to teach this student. Throws InputError.
 TeacherSpec resolve_teacher(const Config::Distill& keys, const ModelSpec& student,
                             const TaskSpec& task);

@@ -127,7 +127,8 @@ Schedule schedule_of(const Config& config) {
           .noise_limit = solver.lr_noise_pct,
           .seed = static_cast<int64_t>(config.seed),
           .weight_decay = solver.weight_decay,
-          .final_weight_decay = unless_negative(solver.weight_decay_end)};
+          .final_weight_decay = unless_negative(solver.weight_decay_end),
+          .decay_share = solver.wsd_decay};
 }
 
 std::optional<at::ScalarType> wire_dtype_of(const Config::Solver& solver) {
@@ -205,7 +206,8 @@ ModelSpec model_spec(const Config& config) {
                                      .shortcut_coefficients = model.shortcut_coeff,
                                      .head = model.fc_compress},
                              .video = {.tubelet = config.video.tubelet_size,
-                                       .attention_drop = config.video.attn_drop_rate}},
+                                       .attention_drop = config.video.attn_drop_rate},
+                             .arguments = model.model_kwargs},
                  .input = input_spec(config),
                  .weights = {.pretrained = model.pretrained,
                              .pretrained_path = model.pretrained_path,
@@ -275,7 +277,8 @@ DataSpec data_spec(const Config& config) {
                 .folds = data.folds,
                 .fold = data.fold,
                 .listed_classes = config.model.num_classes,
-                .final_test = config.video.final_test};
+                .final_test = config.video.final_test,
+                .exclude = data.exclude};
   for (size_t i = 0;
        const std::string& name : {data.train_split, data.val_split, data.test_split}) {
     spec.named.at(i) = !name.empty();
@@ -368,7 +371,8 @@ RunSpec run_spec(const Config& config) {
           .max_skipped_updates = solver.max_skipped_updates,
           .averages_statistics = config.bn.dist_bn == DistBn::kReduce,
           .swa_start = solver.use_swa ? std::optional(solver.swa_start) : std::nullopt,
-          .swa_interval = solver.swa_freq};
+          .swa_interval = solver.swa_freq,
+          .probe = config.finetune.probe};
 }
 
 void record(Config& config, const ModelSpec& model) {
@@ -376,7 +380,9 @@ void record(Config& config, const ModelSpec& model) {
   config.model.pretrained = model.weights.pretrained.value_or(false);
   config.model.pretrained_path = model.weights.pretrained_path;
   config.model.gp = model.options.pool;
+  config.model.model_kwargs = model.options.arguments;
   config.model.head_init_scale = model.head_scale;
+  config.video.tubelet_size = model.options.video.tubelet;
 
   const InputSpec& input = model.input;
   const auto [width, height] = input.size;

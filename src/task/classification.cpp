@@ -100,6 +100,23 @@ class Classification final : public Task {
     return review_guesses(guesses_in(scored), [&](int64_t i) { return labels[i]; }, mistakes);
   }
 
+  std::vector<Doubt> doubts(const at::Tensor& logits, const at::Tensor& labels) const override {
+    constexpr double kLeastOdds = 5;
+    const at::Tensor shares = logits.to(at::kDouble).softmax(1);
+    std::vector<Doubt> found;
+    for (int64_t row = 0; row < shares.size(0); ++row) {
+      const auto own = Scored::row<double>(shares, row);
+      const auto best = std::ranges::max_element(own);
+      const double given = own[labels.const_data_ptr<int64_t>()[row]];
+      if (*best < kLeastOdds * given) continue;
+      found.push_back({row, class_name(spec().classes, best - own.begin()),
+                       fmt::format("{:.1f}% for the label, and {:.1f}% for the likely one",
+                                   100 * given, 100 * *best),
+                       *best / given});
+    }
+    return found;
+  }
+
   std::string table_header() const override { return kGuessColumns; }
 
   std::string table_row(const Scored& scored, int64_t sample, bool readable) const override {

@@ -137,6 +137,28 @@ class MultiLabel final : public Task {
     return {{"mistakes", list}};
   }
 
+  std::vector<Doubt> doubts(const at::Tensor& logits, const at::Tensor& tags) const override {
+    constexpr double kLeastLogOdds = 3;
+    const at::Tensor against = (logits * (1 - 2 * tags)).masked_fill_(tags < 0, 0);
+    std::vector<Doubt> found;
+    for (int64_t row = 0; row < against.size(0); ++row) {
+      const auto own = Scored::row<float>(against, row);
+      const double worst = std::ranges::max(own);
+      if (worst < kLeastLogOdds) continue;
+      std::vector<std::string> likely;
+      for (int64_t tag = 0; const int8_t given : Scored::row<int8_t>(tags, row)) {
+        if ((given > 0) != (own[tag] >= kLeastLogOdds))
+          likely.push_back(class_name(spec().classes, tag));
+        ++tag;
+      }
+      found.push_back(
+          {row, likely.empty() ? "none" : fmt::to_string(fmt::join(likely, ", ")),
+           fmt::format("{:.1f}% for what the label says of one tag", 100 * sigmoid(-worst)),
+           worst});
+    }
+    return found;
+  }
+
   std::string table_header() const override {
     std::string header = "labels,predictions";
     for (const std::string& name : spec().classes) header += ',' + csv_text("prob_" + name);

@@ -88,6 +88,24 @@ class Regression final : public Task {
     return {{"mistakes", list}};
   }
 
+  std::vector<Doubt> doubts(const at::Tensor& outputs, const at::Tensor& targets) const override {
+    constexpr double kLeastRatio = 8;  // over five deviations of a normal error
+    const at::Tensor guesses = outputs.to(at::kDouble);
+    for (int64_t own = 0; own < guesses.size(1); ++own)
+      guesses.select(1, own).mul_(deviation(own)).add_(unscaled(0, own));
+    const at::Tensor errors = (guesses - targets).abs();
+    const at::Tensor ratios = (errors / std::get<0>(errors.nanmedian(0))).nan_to_num(0, 0).amax(1);
+    std::vector<Doubt> found;
+    for (int64_t row = 0; row < ratios.size(0); ++row) {
+      const double ratio = ratios.const_data_ptr<double>()[row];
+      if (ratio < kLeastRatio) continue;
+      found.push_back({row,
+                       fmt::format("{:.4g}", fmt::join(Scored::row<double>(guesses, row), ", ")),
+                       fmt::format("off by {:.0f} times the median error", ratio), ratio});
+    }
+    return found;
+  }
+
   std::string table_header() const override {
     std::vector<std::string> headings;
     for (const std::string& name : spec().classes)

@@ -33,6 +33,15 @@ struct Answer {
   std::vector<std::string> rows;
 };
 
+/// A label that a model which never saw its sample disagrees with.
+struct Doubt {
+  int64_t row;
+  std::string likely;
+  std::string reason;
+  /// The greater, the more doubtful.
+  double weight;
+};
+
 /// What a label means: its loss, its scores, and how a prediction reads. The loop, the evaluator
 /// and the reports know a task only through this.
 class Task {
@@ -76,6 +85,9 @@ class Task {
   virtual void detail(const Scored& scored, Evaluation& evaluation) const = 0;
   /// For the report: "mistakes", each with its "sample", worst first; and anything more.
   virtual Json review(const Scored& scored, size_t mistakes) const = 0;
+
+  /// Of these [N, K] outputs, and targets as in Targets.
+  virtual std::vector<Doubt> doubts(const at::Tensor& outputs, const at::Tensor& targets) const = 0;
 
   /// The columns of predictions.csv after the path, and a sample's cells there.
   virtual std::string table_header() const = 0;

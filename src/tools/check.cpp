@@ -5,6 +5,7 @@
 #include "data/label_rows.h"
 #include "setup/loaders.h"
 #include "setup/resolve.h"
+#include "tools/deep_check.h"
 #include "tools/trial_run.h"
 #include "trainer/core/system.h"
 #include "trainer/data/survey.h"
@@ -13,12 +14,6 @@
 
 namespace trainer {
 namespace {
-
-struct CheckedSplit {
-  std::string name;
-  std::string title;
-  const SampleList& samples;
-};
 
 std::vector<FileFacts> survey_split(const LoaderSpec& loading, Runtime& runtime,
                                     const CheckedSplit& split) {
@@ -129,9 +124,9 @@ Findings find_faults(const std::vector<CheckedSplit>& splits, const ClassNames& 
   return findings;
 }
 
-}  // namespace
-
-void check_experiment(const Config& config, const Print& print) {
+void check_all(const Config& config, bool deep, const Print& print) {
+  if (deep && config.is_video())
+    throw InputError("--deep compares images, and this experiment is of videos");
   const Setup setup = resolve(config, {Request::Job::kTrain});
   const auto& [specs, resolved, data, trained] = setup;
   LoaderSpec loading = specs.loader;
@@ -153,7 +148,8 @@ void check_experiment(const Config& config, const Print& print) {
     print(fmt::format("Short sides: {} to {} pixels, with a median of {}; the model takes {}",
                       least, most, median, specs.model.input.size.height));
   }
-  const Findings findings = find_faults(splits, specs.task.classes, files);
+  Findings findings = find_faults(splits, specs.task.classes, files);
+  if (deep) findings.deep = look_deeply(config, setup, splits, files);
   report_findings(findings, specs.run.folder / "check.csv", print);
 
   const auto unreadable_in = [&](const char* split) {
@@ -168,7 +164,21 @@ void check_experiment(const Config& config, const Print& print) {
     throw InputError("none of the validation samples is readable");
   if (data.test && specs.run.needs_test)
     test_loader(loading, runtime, *data.test).check_unreadable(unreadable_in("test"));
-  try_steps(specs, runtime, train, val, print);
+  if (specs.run.probe != Probe::kUnset) {
+    Loader plain = evaluation_loader(loading, runtime, data.train);
+    try_probe(specs, runtime, plain, std::ssize(files), print);
+  }
+  if (specs.run.probe != Probe::kOnly) try_steps(specs, runtime, train, val, print);
+}
+
+}  // namespace
+
+void check_experiment(const Config& config, const Print& print) {
+  check_all(config, /*deep=*/false, print);
+}
+
+void check_deeply(const Config& config, const Print& print) {
+  check_all(config, /*deep=*/true, print);
 }
 
 }  // namespace trainer

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "models/arguments.h"
 #include "setup/model.h"
 #include "setup/resolve.h"
 #include "trainer/checkpoint/safetensors.h"
@@ -35,6 +36,13 @@ Json model_card(const ModelSpec& spec, const TaskSpec& task, const Classifier& m
             {"pretrained_cfg", input}};
   if (spec.options.pool != GlobalPool::kUnset)
     card["model_args"] = {{"global_pool", name_of(spec.options.pool)}};
+  const Arguments arguments(spec.options.arguments);
+  for (const auto& [name, value] : arguments.all().items()) {
+    card[Arguments::is_beyond_timm(name) ? "trainer_args" : "model_args"][name] = value;
+    if (name.ends_with("norm_eps"))
+      spdlog::warn("timm has no argument for {}, so its outputs differ a little from trainer's",
+                   Arguments::write(name, value));
+  }
   card[kMark] = "trainer";
   if (task.name != TaskSpec{}.name) card["task"] = task.stored();
   return card;
@@ -78,7 +86,8 @@ bool export_model(const Config& config, const WeightsChoice& choice, const fs::p
   AtomicFile weights(folder / "model.safetensors");
   write_safetensors(tensors, [&](std::string_view part) { weights.write(part); });
   weights.commit();
-  return !spec.script.empty() || find_model(spec.architecture()).defaults.in_timm;
+  return !spec.script.empty() || (find_model(spec.architecture()).defaults.in_timm &&
+                                  spec.options.pool != GlobalPool::kTokenAvg);
 }
 
 }  // namespace trainer

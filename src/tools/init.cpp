@@ -6,6 +6,7 @@
 #include "setup/translate.h"
 #include "tools/config_text.h"
 #include "tools/layout/layout.h"
+#include "tools/probe_starter.h"
 #include "tools/understood.h"
 #include "trainer/config/keys.h"
 #include "trainer/config/timm_args.h"
@@ -63,7 +64,7 @@ std::string shipped_config(const std::string& recipe, const InitOptions& options
 }
 
 std::string video_config(const Config& surveyed) {
-  const int64_t videos = std::ssize(show_what_is_understood(surveyed).train.samples.paths);
+  const int64_t videos = std::ssize(show_what_is_understood(surveyed).splits.train.samples.paths);
   std::string text(resources().at("src/tools/video-starter.yaml"));
   Config config = parse_config(text, ".");
   const int batch = config.data_loader.batch_size;
@@ -98,22 +99,37 @@ std::string converted_config(const InitOptions& options) {
   return text + to_yaml(config, /*with_defaults=*/false);
 }
 
+// Whoever names a model, or says how to train it, has chosen what the probe would choose.
+bool asks_for_training(const Config& given) {
+  return given.finetune.probe == Probe::kUnset &&
+         std::ranges::any_of(given.origins, [](const auto& entry) {
+           return matches_any(entry.first,
+                              {"model.name", "model.torchscript", "solver", "distill"});
+         });
+}
+
 std::string config_for_data(const InitOptions& options) {
-  const std::string recipe = options.recipe.empty() ? "finetune" : options.recipe;
+  const std::string usual = asks_for_training(overridden("", options)) ? "finetune" : "probe";
+  const std::string recipe = options.recipe.empty() ? usual : options.recipe;
   const std::vector<std::string> names = recipe_names();
   if (std::ranges::count(names, recipe) == 0)
     throw InputError("there is no recipe '{}'; there are {}", recipe, fmt::join(names, ", "));
-  if (recipe != "finetune" && recipe != "scratch") return shipped_config(recipe, options);
+  if (recipe != "finetune" && recipe != "scratch" && recipe != "probe")
+    return shipped_config(recipe, options);
   Config config = overridden("", options);
   survey_layout(config, options.data, /*may_choose_medium=*/true);
+  if (config.is_video() && options.recipe == "probe")
+    throw InputError(
+        "the recipe probe is for images; for videos, set finetune.probe beside pretrained weights");
   if (config.is_video()) return video_config(config);
+  if (recipe == "probe") return probe_config(config, /*may_go_on=*/options.recipe.empty());
   return starter_config(config, /*pretrained=*/recipe == "finetune");
 }
 
 }  // namespace
 
 std::vector<std::string> recipe_names() {
-  std::vector<std::string> names{"scratch"};
+  std::vector<std::string> names{"probe", "scratch"};
   for (const auto& [path, text] : resources()) {
     if (path.starts_with("configs/")) names.emplace_back(split(path, '/')[1]);
   }

@@ -1,81 +1,15 @@
 #include "trainer/tools/starter.h"
 
-#include <spdlog/spdlog.h>
-
 #include "config/yaml.h"
 #include "core/processor.h"
-#include "data/sample_exposure.h"
 #include "setup/translate.h"
-#include "tools/understood.h"
+#include "tools/data_profile.h"
 #include "trainer/config/keys.h"
-#include "trainer/core/system.h"
 #include "trainer/core/text.h"
-#include "trainer/data/survey.h"
 #include "trainer/device/device.h"
 
 namespace trainer {
 namespace {
-
-struct DataProfile {
-  int64_t images;
-  int short_side;
-  double imbalance;
-  std::string pixel_lines;
-};
-
-// The keys without which the images would come out nearly blank.
-std::string pixel_lines(const Exposure& exposure) {
-  std::string lines;
-  if (const auto range = exposure.better_range())
-    lines += fmt::format("  value_range: {}  # the samples that are black and white\n", *range);
-  if (const auto color = exposure.better_background())
-    lines +=
-        fmt::format("  background: {}  # the shapes are only in the transparency\n", (*color)[0]);
-  if (!lines.empty())
-    spdlog::info("So that they do not come out blank: {}", trim(lines.substr(0, lines.find('#'))));
-  return lines;
-}
-
-DataProfile profile_data(const Config& config) {
-  const Splits splits = show_what_is_understood(config);
-  const SampleList& train = splits.train.samples;
-  const ClassNames& classes = splits.train.classes;
-  const int64_t images = std::ssize(train.paths);
-  const int64_t tried = std::min<int64_t>(images, 64);
-  const ImageSource source(train, decode_options_of(config.data_loader));
-  ThreadPool pool(usable_cores());
-  const std::vector<FileFacts> files = survey(
-      tried, [&](int64_t i) { return examine_image(source.decode(i * images / tried)); }, pool,
-      [](int64_t) {});
-  const int side = short_sides(files)[1];
-  if (side == 0)
-    throw InputError("the images are unreadable, such as {}: {}", train.name(0), files[0].failure);
-  spdlog::info("The images have about {} pixels on the short side", side);
-  const std::string pixels = pixel_lines(exposure_of(train, decode_options_of(config.data_loader)));
-  if (train.rows) return {images, side, 1, pixels};
-  const auto [fewest, most] = std::ranges::minmax(class_sizes(train, classes.size()));
-  return {images, side,
-          static_cast<double>(most) / static_cast<double>(std::max<int64_t>(fewest, 1)), pixels};
-}
-
-// A crop that leaves an object out, or a mirror that moves it, would make such labels wrong.
-std::string augmentation_lines(LabelKind labels, bool tiny, bool pretrained) {
-  if (labels == LabelKind::kClass) {
-    return fmt::format(
-        "  scale: [{}, 1.0]  # the share of the picture that a random crop keeps\n"
-        "  hflip: 0.5  # 0 if a mirror image is of another class\n  {}\n",
-        tiny ? 0.7 : 0.5, pretrained ? "color_jitter: 0.1" : "aa: trivial  # TrivialAugment");
-  }
-  const std::string whole =
-      "  crop_mode: squash  # the label may be about any part of the picture\n  crop_pct: 1.0\n";
-  if (labels == LabelKind::kNumbers)
-    return whole +
-           "  no_aug: true  # crops, flips and colours may change what is measured; if they do "
-           "not, take this out\n";
-  return whole +
-         "  scale: [0.85, 1.0]  # the share of the picture that a random crop keeps\n"
-         "  hflip: 0.5  # 0 if a mirror image has other tags\n  color_jitter: 0.1\n";
-}
 
 std::string quoted_path(const fs::path& path) { return Json(to_valid_utf8(path.string())).dump(); }
 
@@ -85,11 +19,9 @@ std::string loader_lines(const DataProfile& data, int64_t batch, int size) {
     lines +=
         fmt::format("  class_balanced: true  # the largest class is {:.0f} times the smallest\n",
                     data.imbalance);
-  const bool large = data.short_side >= 4 * size;
-  if (large)
-    lines += fmt::format(
-        "  shrink_to: {}  # large photos are decoded at a fraction of their size\n", 2 * size);
-  const double side = large ? 3 * size : data.short_side;
+  const std::string shrink = shrink_line(data, size);
+  lines += shrink;
+  const double side = shrink.empty() ? data.short_side : 3 * size;
   if (4 * side * side * static_cast<double>(data.images) < 2e9)
     lines += "  cache: memory  # each image is decoded once\n";
   return lines;

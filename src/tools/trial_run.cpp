@@ -1,10 +1,12 @@
 #include "tools/trial_run.h"
 
-#include "infer/evaluator.h"
+#include "infer/embedding.h"
+#include "models/layers/fusion.h"
 #include "setup/loaders.h"
 #include "setup/memory.h"
 #include "setup/model.h"
 #include "setup/model_source.h"
+#include "setup/trained.h"
 #include "trainer/core/system.h"
 #include "trainer/core/text.h"
 #include "trainer/data/grid.h"
@@ -51,6 +53,38 @@ void require_batch_to_fit(const Specs& specs, const Runtime& runtime, Loader& tr
 }
 
 }  // namespace
+
+void try_probe(const Specs& specs, const Runtime& runtime, Loader& loader, int64_t samples,
+               const Print& print) {
+  const auto model = load_initial_backbone(specs.model, runtime);
+  const Backbone backbone =
+      specs.run.origins.blaming("finetune.probe", [&] { return Backbone(*model); });
+  const int64_t rows =
+      std::min(evaluation_batch(specs.loader, loader.dataset()), loader.dataset().size());
+  Loader::Stream stream = loader.stream(endless_plans(loader.dataset().size(), rows, 0));
+  InferenceWeights packed;
+  const InferenceWeights::InUse in_use(packed);
+  std::optional<HostBatch> shown;
+  const double seconds = seconds_for(runtime.device, [&] {
+    const std::optional<HostBatch> batch = stream.next();
+    if (!batch || batch->size() == 0) return;
+    shown = batch;
+    if (!features_of(backbone, runtime.upload(*batch, runtime.input_dtype), runtime)
+             .isfinite()
+             .all()
+             .item<bool>())
+      throw InputError(
+          "the features are not finite; look at the starting weights, and try without amp");
+  });
+  if (shown && specs.run.probe == Probe::kOnly) {
+    const fs::path picture = specs.run.folder / "check-batch.jpg";
+    save_image(picture, image_grid(runtime.upload(*shown).images));
+    print(fmt::format("A batch: {}", picture));
+  }
+  print(fmt::format(
+      "Time in one process: about {} for the probe's features, less any that are kept",
+      format_duration(seconds * static_cast<double>(samples) / static_cast<double>(rows))));
+}
 
 void try_steps(const Specs& specs, const Runtime& runtime, Loader& train, Loader& val,
                const Print& print) {

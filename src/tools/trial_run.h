@@ -13,4 +13,8 @@ using Print = std::function<void(const std::string&)>;
 void try_steps(const Specs& specs, const Runtime& runtime, Loader& train, Loader& val,
                const Print& print);
 
+/// The same for a probe, which is to compute the features of so many samples.
+void try_probe(const Specs& specs, const Runtime& runtime, Loader& loader, int64_t samples,
+               const Print& print);
+
 }  // namespace trainer

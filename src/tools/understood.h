@@ -6,6 +6,6 @@ namespace trainer {
 
 /// Indexes the data as training would, and logs what that finds: each split's size, the first
 /// classes, a file with its label, and what is left out. Throws InputError.
-Splits show_what_is_understood(const Config& config);
+AllSplits show_what_is_understood(const Config& config);
 
 }  // namespace trainer

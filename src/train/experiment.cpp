@@ -4,6 +4,7 @@
 
 #include "config/model_keys.h"
 #include "core/faults.h"
+#include "infer/kept_features.h"
 #include "infer/testing.h"
 #include "report/score_lines.h"
 #include "setup/gpu_paths.h"
@@ -88,12 +89,20 @@ Experiment::Experiment(const Config& settings, const Launch& launch)
       runtime(specs().compute, specs().model.input, launch),
       lock_(runtime.group.is_main() ? lock_folder(specs().run.folder) : Descriptor()),
       state(fresh_state(*setup_, runtime, config)),
-      layout(checked_layout(specs().solver, runtime.group, std::ssize(setup_->data.train.paths))),
+      layout(specs().run.probe == Probe::kOnly
+                 ? BatchLayout{}
+                 : checked_layout(specs().solver, runtime.group,
+                                  std::ssize(setup_->data.train.paths))),
       sampling(sampling_of(specs().loader, setup_->data.train)),
-      train_loader(training_loader(specs().loader, runtime, std::move(setup_->data.train))),
+      train_loader(training_loader(specs().loader, runtime,
+                                   specs().run.probe == Probe::kUnset
+                                       ? std::move(setup_->data.train)
+                                       : SampleList(setup_->data.train))),
       val_loader(evaluation_loader(specs().loader, runtime, std::move(setup_->data.val))),
       learner(specs().model, specs().task, specs().solver, runtime),
       store(specs().run.folder, specs().run.kept_interval) {
+  if (specs().run.probe != Probe::kUnset)
+    specs().run.origins.blaming("finetune.probe", [&] { return Backbone(learner.model()); });
   catch_stop_signals();
   go_to_start();
 }
@@ -103,6 +112,8 @@ const Specs& Experiment::specs() const { return setup_->specs; }
 Evaluator Experiment::evaluator(std::function<bool()> should_stop) const {
   return {runtime, specs().loader, specs().run.metric, std::move(should_stop)};
 }
+
+const SampleList& Experiment::training_samples() const { return setup_->data.train; }
 
 Plans Experiment::plans_from(Position position) const {
   return training_plans(train_loader.dataset().size(), layout, specs().solver.seed, position.epoch,
@@ -128,8 +139,14 @@ void Experiment::final_test(const std::function<bool()>& should_stop) {
   TaskSpec task = learner.task().spec();
   task.thresholds = state.best.evaluation.thresholds;
   std::optional<Evaluation> result;
+  // A video's views are merged after the head.
+  const bool keeps_features = specs().run.probe == Probe::kOnly && !specs().loader.video;
+  const Evaluator tester =
+      keeps_features ? KeptFeatures(specs(), Backbone(learner.model()), evaluator(should_stop))
+                           .evaluator("test")
+                     : evaluator(should_stop);
   try {
-    result = test_model(learner.model(), *make_task(task), *test, evaluator(should_stop), runtime,
+    result = test_model(learner.model(), *make_task(task), *test, tester, runtime,
                         folder / "predictions.csv");
   } catch (const InputError& error) {
     // Images that merely have the usual name do not make a finished run a failed one.
@@ -162,7 +179,7 @@ void Experiment::go_to_start() {
   if (!main) learner.restore(snapshot, "rank 0's snapshot");
   state = snapshot.state;
   // Makes the move durable: the file that it started from may just have been set aside.
-  if (start.moved) store.save_recovery(snapshot);
+  if (start.moved && start.resumed) store.save_recovery(snapshot);
 }
 
 }  // namespace trainer

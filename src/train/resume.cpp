@@ -73,6 +73,7 @@ void prepare_to_resume(const Config& config, const RunState& fresh, Snapshot& sn
   RunState& state = snapshot.state;
   if (snapshot.from_trainer) {
     if (state.history.empty()) state.config.erase("eval.eval_metric");  // it has ranked nothing yet
+    state.config.emplace("finetune.probe", "");                         // earlier releases had none
     compare_data(config, state, fresh);
     compare_configs(config, state.config, fresh.config, !reset_optimizer);
   } else if (!reset_optimizer) {
@@ -93,11 +94,29 @@ void prepare_to_resume(const Config& config, const RunState& fresh, Snapshot& sn
   if (!snapshot.from_trainer) state.task = fresh.task;
 }
 
+// A run that has nothing but its probe is soon made anew, from the features that it kept.
+bool is_outdated_probe(const RunState& state, const RunState& fresh) {
+  if (state.updates > 0 || !state.config.is_object() ||
+      state.config.value("finetune.probe", "").empty())
+    return false;
+  return state.classes != fresh.classes || state.data_fingerprint != fresh.data_fingerprint ||
+         state.validation_fingerprint != fresh.validation_fingerprint ||
+         std::ranges::any_of(all_keys(), [&](const Key& key) {
+           const bool may_move = key.rule.has(Trait::kPerRank) && key.section() != "model";
+           return !may_move && state.config.value(key.name, Json()) != fresh.config.at(key.name);
+         });
+}
+
 }  // namespace
 
 Start find_start(const Config& config, const RunState& fresh, SnapshotStore& store) {
   // A request counts once. A job that is requeued with the same config must not go back again.
   std::optional<std::pair<Snapshot, fs::path>> found = store.load_newest();
+  const bool refits = found && is_outdated_probe(found->first.state, fresh);
+  if (refits) {
+    spdlog::info("The data or the config has changed, so the probe is fitted again");
+    found.reset();
+  }
   const std::string request = resume_request(config);
   const bool redirected =
       !request.empty() && (!found || found->first.state.applied_resume != request);
@@ -113,6 +132,7 @@ Start find_start(const Config& config, const RunState& fresh, SnapshotStore& sto
 
   Start start;
   start.snapshot.state = fresh;
+  start.moved = refits;
   if (found) {
     start = {.snapshot = std::move(found->first),
              .file = found->second,
@@ -128,7 +148,7 @@ Start find_start(const Config& config, const RunState& fresh, SnapshotStore& sto
   state.applied_resume = request;
   if (config.solver.start_epoch >= 0 && is_new("solver.start_epoch")) {
     move_to_epoch(state, config.solver.start_epoch);
-    start.moved = found.has_value();
+    start.moved = start.moved || found.has_value();
   }
   if (found) {
     spdlog::info("Resuming from {} at epoch {}, update {}", start.file, state.position.epoch,

@@ -10,6 +10,7 @@
 #include "setup/memory.h"
 #include "train/conference.h"
 #include "train/divergence.h"
+#include "train/probe.h"
 #include "train/unreadable.h"
 #include "trainer/config/keys.h"
 #include "trainer/data/grid.h"
@@ -42,7 +43,7 @@ class TrainingLoop {
         meter_(group_, spec_.max_skipped_updates, run_.learner.task().training_score_names()),
         evaluator_(run_.evaluator([this] { return should_stop(); })),
         conference_(group_),
-        log_({.epochs = static_cast<int>(schedule_.total_epochs()),
+        log_({.epochs = static_cast<int>(total_epochs()),
               .updates_per_epoch = updates_left(0),
               .show_bar = launch.rank == 0,
               .metric = std::string(name_of(spec_.metric))}),
@@ -52,12 +53,18 @@ class TrainingLoop {
 
   int run() {
     write_results();
-    if (finished()) {
+    if (finished() && spec_.probe == Probe::kOnly) {
+      spdlog::info("This probe is already fitted; finetune.probe=first goes on to fine-tune");
+    } else if (finished()) {
       spdlog::info("This run is already finished, after {} epochs; raise solver.{} to extend it",
                    state_.position.epoch, stopped_early() ? "early_stop_epochs" : "epochs");
     } else {
       announce();
       recall_unreadable(run_);
+    }
+    if (state_.position.epoch < spec_.probe_epochs() && !probe_epoch()) {
+      spdlog::info("Stopped. The features so far are kept, and the same command goes on from them");
+      return signal_;
     }
     while (!finished()) {
       if (!train_epoch() || !finish_epoch()) return save_and_stop();
@@ -81,9 +88,15 @@ class TrainingLoop {
     return run_.layout.updates_left(run_.train_loader.dataset().size(), position);
   }
 
+  double total_epochs() const {
+    return spec_.probe_epochs() + (spec_.probe == Probe::kOnly ? 0 : schedule_.total_epochs());
+  }
+
   Rates rates_at(int64_t update) const {
-    const int epoch = state_.position.epoch;
-    return {schedule_.lr_at(epoch, update, metrics_by_epoch(state_)),
+    const int epoch = state_.position.epoch - spec_.probe_epochs();
+    const std::vector<std::optional<double>> scores = metrics_by_epoch(state_);
+    return {schedule_.lr_at(epoch, update,
+                            std::span(scores).subspan(scores.empty() ? 0 : spec_.probe_epochs())),
             schedule_.weight_decay_at(epoch, update)};
   }
 
@@ -92,9 +105,7 @@ class TrainingLoop {
            ranking_.epochs_since_best(state_) >= spec_.early_stop_epochs;
   }
 
-  bool finished() const {
-    return state_.position.epoch >= schedule_.total_epochs() || stopped_early();
-  }
+  bool finished() const { return state_.position.epoch >= total_epochs() || stopped_early(); }
 
   void announce() const {
     if (group_.is_main()) {
@@ -102,6 +113,7 @@ class TrainingLoop {
         write_atomically(spec_.folder / "config.resolved.yaml", to_yaml(run_.config));
       });
     }
+    if (spec_.probe == Probe::kOnly) return;
     spdlog::info("Training: {} epochs of {} updates, {} images each; {} with a {} schedule",
                  schedule_.total_epochs(), updates_left(0), run_.layout.global_batch(),
                  solver_.optimizer.name, name_of(schedule_.kind));
@@ -116,7 +128,19 @@ class TrainingLoop {
     }
   }
 
-  // Both return false if a signal interrupts them.
+  // These three return false if a signal interrupts them.
+  bool probe_epoch() {
+    const Stopwatch clock;
+    // An earlier probe's test would pass for this one's, as both are after no updates.
+    if (group_.is_main()) fs::remove(spec_.folder / "test.json");
+    const std::optional<ProbeResult> result = run_probe(run_, run_.training_samples(), evaluator_);
+    if (!result) return false;
+    check_health(result->validation.evaluation.scores);
+    state_.meters = result->train;
+    close_epoch(result->validation, std::nullopt, clock.seconds() - result->train.seconds);
+    return true;
+  }
+
   bool train_epoch() {
     Position& position = state_.position;
     Meters& meters = state_.meters;
@@ -198,24 +222,28 @@ class TrainingLoop {
       return evaluator_(learner.model(), learner.task(), run_.val_loader,
                         Evaluator::Use::kValidation);
     };
-    const bool scored =
-        spec_.scores_each_epoch || state_.position.epoch + 1 >= schedule_.total_epochs();
+    const bool scored = spec_.scores_each_epoch || state_.position.epoch + 1 >= total_epochs();
     const std::optional<Verdict> model = scored ? score() : Verdict{};
     if (!model) return false;
     std::optional<Verdict> ema;
     if (scored) learner.with_ema_weights([&] { ema = score(); });
     if (signal_ != 0) return false;
     check_health(model->evaluation.scores);
+    close_epoch(*model, ema, evaluating.seconds());
+    return true;
+  }
 
+  void close_epoch(const Verdict& model, const std::optional<Verdict>& ema, double eval_seconds) {
+    const bool is_probe = state_.position.epoch < spec_.probe_epochs();
     EpochRecord record;
     record.epoch = state_.position.epoch;
-    record.lr = rates_at(0).lr;
+    record.lr = is_probe ? 0 : rates_at(0).lr;
     record.train = std::exchange(state_.meters, {});
-    record.eval_seconds = evaluating.seconds();
-    if (scored) follow_validation_set();
-    ranking_.record(state_, record, model->evaluation,
+    record.eval_seconds = eval_seconds;
+    if (model.evaluation.scores.samples > 0) follow_validation_set();
+    ranking_.record(state_, record, model.evaluation,
                     ema ? std::optional(ema->evaluation) : std::nullopt);
-    TaskSpec::store_thresholds(state_.task, model->evaluation.thresholds, /*ema=*/false);
+    TaskSpec::store_thresholds(state_.task, model.evaluation.thresholds, /*ema=*/false);
     if (ema) TaskSpec::store_thresholds(state_.task, ema->evaluation.thresholds, /*ema=*/true);
     state_.position = {record.epoch + 1, 0};
     log_.summarize(state_.history.back(), state_.best.epoch == record.epoch);
@@ -224,8 +252,9 @@ class TrainingLoop {
                    spec_.early_stop_epochs);
 
     if (group_.is_main() && state_.best.epoch == record.epoch)
-      examine_best((ema && state_.best.ema ? *ema : *model).scored);
+      examine_best((ema && state_.best.ema ? *ema : model).scored);
     Snapshot snapshot = capture();
+    if (is_probe) snapshot.optimizer.clear();  // it has taken no step
     if (group_.is_main())
       run_.store.save_epoch(std::move(snapshot),
                             every(spec_.recovery_epochs, state_.position.epoch));
@@ -233,7 +262,6 @@ class TrainingLoop {
     results_lag_ =
         std::ssize(state_.history) > kFewEpochs && since_results_.seconds() < 20 * results_seconds_;
     if (!results_lag_) write_results();
-    return true;
   }
 
   // Scores on other samples cannot be compared.
@@ -289,6 +317,8 @@ class TrainingLoop {
   void conclude() const {
     TrainingLog::finish(state_.best, spec_.folder);
     note_absent_classes(state_.best.evaluation, run_.specs().task);
+    if (spec_.probe == Probe::kFirst && state_.best.epoch == 0)
+      spdlog::info("Fine-tuning did not beat the probe, which stays the best model");
     const int64_t samples = state_.best.evaluation.scores.samples;
     const int64_t rivals = ranking_.rivals_of_best(state_);
     if (rivals == 0 || samples >= kAmpleValidation) return;

@@ -18,9 +18,18 @@ constexpr auto names(AmpDtype) { return std::array{"auto", "float16", "bfloat16"
 enum class CacheKind : uint8_t { kUnset, kMemory, kDisk };
 constexpr auto names(CacheKind) { return std::array{"", "memory", "disk"}; }
 
-enum class GlobalPool : uint8_t { kUnset, kAvg, kMax, kAvgMax, kCatAvgMax, kToken };
+enum class GlobalPool : uint8_t {
+  kUnset,
+  kAvg,
+  kMax,
+  kAvgMax,
+  kCatAvgMax,
+  kToken,
+  kMap,
+  kTokenAvg
+};
 constexpr auto names(GlobalPool) {
-  return std::array{"", "avg", "max", "avgmax", "catavgmax", "token"};
+  return std::array{"", "avg", "max", "avgmax", "catavgmax", "token", "map", "tokenavg"};
 }
 
 enum class WeightInit : uint8_t { kUnset, kMsraPrelu, kCustom, kXavier, kStupid, kTenth, kZero };
@@ -46,8 +55,10 @@ constexpr auto names(MixMode) { return std::array{"batch", "pair", "elem", "half
 enum class MixPartner : uint8_t { kFlip, kRandom };
 constexpr auto names(MixPartner) { return std::array{"flip", "random"}; }
 
-enum class CropMode : uint8_t { kUnset, kCenter, kSquash, kBorder };
-constexpr auto names(CropMode) { return std::array{"", "center", "squash", "border"}; }
+enum class CropMode : uint8_t { kUnset, kCenter, kSquash, kBorder, kCenterFloor };
+constexpr auto names(CropMode) {
+  return std::array{"", "center", "squash", "border", "center_floor"};
+}
 
 enum class TrainInterpolation : uint8_t { kUnset, kRandom, kBilinear, kBicubic };
 constexpr auto names(TrainInterpolation) { return std::array{"", "random", "bilinear", "bicubic"}; }
@@ -55,9 +66,18 @@ constexpr auto names(TrainInterpolation) { return std::array{"", "random", "bili
 enum class EvalInterpolation : uint8_t { kUnset, kBilinear, kBicubic };
 constexpr auto names(EvalInterpolation) { return std::array{"", "bilinear", "bicubic"}; }
 
-enum class ScheduleKind : uint8_t { kStep, kCosine, kTanh, kPlateau, kMultiStep, kPoly, kLinear };
+enum class ScheduleKind : uint8_t {
+  kStep,
+  kCosine,
+  kTanh,
+  kPlateau,
+  kMultiStep,
+  kPoly,
+  kLinear,
+  kWsd
+};
 constexpr auto names(ScheduleKind) {
-  return std::array{"step", "cosine", "tanh", "plateau", "multistep", "poly", "linear"};
+  return std::array{"step", "cosine", "tanh", "plateau", "multistep", "poly", "linear", "wsd"};
 }
 
 enum class LrScale : uint8_t { kUnset, kLinear, kSqrt };
@@ -76,6 +96,9 @@ constexpr auto names(CellMeaning) { return std::array{"refuse", "negative", "pos
 
 enum class RegressionLoss : uint8_t { kMse, kL1, kHuber };
 constexpr auto names(RegressionLoss) { return std::array{"mse", "l1", "huber"}; }
+
+enum class Probe : uint8_t { kUnset, kOnly, kFirst };
+constexpr auto names(Probe) { return std::array{"", "only", "first"}; }
 
 enum class EvalMetric : uint8_t {
   kTop1,

@@ -13,7 +13,8 @@ inline constexpr When kIfMixing{
     "augmentation.mixup or augmentation.cutmix or augmentation.cutmix_minmax"};
 inline constexpr When kIfTags{"task=multilabel"};
 inline constexpr When kIfBinary{"loss.bce_loss or task=multilabel"};
-inline constexpr When kIfCycles{"solver.sched=cosine|tanh|poly|linear"};
+inline constexpr When kIfCycles{"solver.sched=cosine|tanh|poly|linear|wsd"};
+inline constexpr When kIfUpdating{"!finetune.probe=only"};
 inline constexpr When kIfTeacher{
     "distill.kd_model_name or distill.teacher_checkpoint or distill.teacher_torchscript"};
 
@@ -44,8 +45,8 @@ inline constexpr When kIfTeacher{
   KEY(double, holdout, 0, kBelowOne | When("!data_loader.folds"), "Without a val split, this share of each class is held out of training, the same for every seed") \
   KEY(Path, label_file, "", kAny | kPerRank, "A table of paths and labels to train on, instead of the train split. Its paths start at data_path") \
   KEY(Path, class_map, "", kAny | kPerRank, "A file with one class name per line, a table of names and indices, or JSON. Unset: the classes of the training data") \
-  KEY(bool, class_balanced, false, kAny | When("!task=regression"), "Draws every class equally often, repeating the images of rare ones") \
-  KEY(int, batch_size, 32, within(1, 1e6), "Training images per rank and step") \
+  KEY(bool, class_balanced, false, kAny | When("!task=regression") | kIfUpdating, "Draws every class equally often, repeating the images of rare ones") \
+  KEY(int, batch_size, 32, within(1, 1e6) | kIfUpdating, "Training images per rank and step") \
   KEY(int, vbatch_size, 32, within(1, 1e6), "Evaluation images per rank and step") \
   KEY(int, workers, 0, within(0, 1024) | kPerRank, "Loader threads per rank; 0 picks a number. Results do not depend on it") \
   KEY(bool, exif_orientation, true, kAny | kInherited, "Turns photos upright as their EXIF tag says") \
@@ -79,7 +80,8 @@ inline constexpr When kIfTeacher{
   KEY(int, first_label, 0, within(0, 1000) | kFindsLabels, "The number of the first class, where labels are indices: in a video list, or in a table with a class_map") \
   KEY(bool, mapped_only, false, kAny | When("data_loader.class_map") | When("task=classification"), "Leaves out the samples of the classes that class_map does not name") \
   KEY(Numbers, value_range, Numbers{}, within(-1e30, 1e30).items(0, 2).in_order() | kInherited | kSetsPixels | kForImages, "The sample values that are black and white. Unset: those of the file's type, and 0 and 1 for floats") \
-  KEY(Numbers, background, Numbers{}, within(0, 255).items(0, 1, 3) | kInherited | kSetsPixels | kForImages, "The grey or RGB colour behind transparency. Unset: transparency is dropped")
+  KEY(Numbers, background, Numbers{}, within(0, 255).items(0, 1, 3) | kInherited | kSetsPixels | kForImages, "The grey or RGB colour behind transparency. Unset: transparency is dropped") \
+  KEY(Path, exclude, "", kAny | kPerRank, "A file of samples to leave out of all splits: a path on each line, or rows of check.csv. Relative paths start at data_path")
 
 #define TRAINER_MODEL_KEYS(KEY) \
   KEY(Text, name, "resnet50", kAny | kShapesModel, "One that `trainer models` lists, perhaps with the tag of its weights (resnet50.a1_in1k), or hf-hub:owner/name") \
@@ -89,16 +91,16 @@ inline constexpr When kIfTeacher{
   KEY(Path, resume, "", kAny | kPerRank, "A snapshot to continue from, applied once. Unset: the folder's newest") \
   KEY(bool, no_resume_opt, false, kAny, "Starts the optimizer afresh, once, when resuming") \
   KEY(int, num_classes, 0, within(0, 1e7) | kShapesModel, "Outputs of the head; 0 takes it from the data or the weights") \
-  KEY(GlobalPool, gp, GlobalPool::kUnset, kAny | kShapesModel, "The global pool. Unset: token for ViT and DeiT, else avg") \
+  KEY(GlobalPool, gp, GlobalPool::kUnset, kAny | kShapesModel, "The global pool. Unset: token for most ViTs, map for SigLIP, else avg. tokenavg joins the class token and the patches' mean") \
   KEY(int, in_chans, 3, within(1, 3) | kShapesModel, "1 for greyscale input, or 3") \
-  KEY(double, drop, 0, kBelowOne | kForBuiltIn, "Dropout before the head") \
-  KEY(double, drop_path, 0, kBelowOne | kForBuiltIn, "Stochastic depth of the last block; it rises linearly from 0") \
-  KEY(double, drop_block, 0, kBelowOne | kForDropBlock, "DropBlock in the last two stages of a ResNet or CoTNet") \
-  KEY(bool, grad_checkpointing, false, kAny | kForBuiltIn | kBarsGraph, "Recomputes each block in the backward pass, to save memory. Results stay the same") \
+  KEY(double, drop, 0, kBelowOne | kForBuiltIn | kIfUpdating, "Dropout before the head") \
+  KEY(double, drop_path, 0, kBelowOne | kForBuiltIn | kIfUpdating, "Stochastic depth of the last block; it rises linearly from 0") \
+  KEY(double, drop_block, 0, kBelowOne | kForDropBlock | kIfUpdating, "DropBlock in the last two stages of a ResNet or CoTNet") \
+  KEY(bool, grad_checkpointing, false, kAny | kForBuiltIn | kBarsGraph | kIfUpdating, "Recomputes each block in the backward pass, to save memory. Results stay the same") \
   KEY(WeightInit, weight_init, WeightInit::kUnset, kAny | kForBuiltIn, "One of Zen-NAS's initialisations. Unset: the model's own") \
   KEY(double, head_init_scale, -1, kAny, "Scales the initial weights of a new head. Negative: 0.001 for VideoMAE, else 1") \
   KEY(double, head_init_bias, 0, kAny, "Is added to the initial bias of a new head") \
-  KEY(bool, model_ema, false, kAny, "Keeps and evaluates a moving average of the weights") \
+  KEY(bool, model_ema, false, kAny | kIfUpdating, "Keeps and evaluates a moving average of the weights") \
   KEY(bool, model_ema_force_cpu, false, kAny | When("model.model_ema"), "Keeps the average in host memory, at the cost of a transfer each update") \
   KEY(double, model_ema_decay, 0.9998, kBelowOne | When("model.model_ema"), "The average's decay per update") \
   KEY(Path, torchscript, "", kAny | kPerRank | kBarsGraph, "A model saved by torch.jit.script, used instead of a built-in one. Its code is run, so trust it") \
@@ -113,7 +115,8 @@ inline constexpr When kIfTeacher{
   KEY(double, up_sampling_ratio, 0.5, within(0.01, 2) | kShapesModel | kForNes | When("model.sampling"), "NES: with sampling, an expansion stores half this share of its outputs") \
   KEY(bool, shortcut_coeff, false, kAny | kShapesModel | kForNes, "NES: learns a weight for each branch and shortcut") \
   KEY(FcCompress, fc_compress, FcCompress::kFull, kAny | kShapesModel | kForNes, "NES: a full head, one in four groups, or one factorised through 320 units") \
-  KEY(Text, block_name, "type1", kNoEffect, "name alone decides the blocks")
+  KEY(Text, block_name, "type1", kNoEffect, "name alone decides the blocks") \
+  KEY(Texts, model_kwargs, Texts{}, kAny | kShapesModel | kForBuiltIn, "[Arguments](models.md#arguments) of the architecture, such as [depth=6, act_layer=quick_gelu]. They overrule those of the weights' config.json")
 
 #define TRAINER_BN_KEYS(KEY) \
   KEY(bool, bn_tf, false, kAny | kInherited | kForBuiltIn, "TensorFlow's defaults: momentum 0.01 and eps 1e-3") \
@@ -158,15 +161,15 @@ inline constexpr When kIfTeacher{
   KEY(int, progressive_size, 0, within(0, 16384) | kForImages, "Progressive resizing: training starts with images of this height. 0 is off") \
   KEY(int, progressive_epochs, 0, within(0, 1e6) | When("augmentation.progressive_size"), "The epochs over which they grow to the full size; 0 is three quarters of solver.epochs") \
   KEY(double, crop_pct, -1, at_most(4) | kInherited | kOnCard, "Evaluation resizes the short side to img_size / crop_pct. 0 or less: the model's") \
-  KEY(CropMode, crop_mode, CropMode::kUnset, kAny | kInherited | kOnCard, "Evaluation crops the centre, squashes the whole picture, or pads it with the mean colour. Unset: the model's") \
+  KEY(CropMode, crop_mode, CropMode::kUnset, kAny | kInherited | kOnCard, "Evaluation crops the centre, squashes the whole picture, or pads it with the mean colour. center_floor rounds the crop's place down, as Transformers does. Unset: the model's") \
   KEY(Numbers, mean, Numbers{}, kFraction.items(0, 1, 3) | kInherited | kOnCard, "Per channel, of pixels in 0..1. Unset: the model's") \
   KEY(Numbers, std, Numbers{}, kPositive.items(0, 1, 3) | kInherited | kOnCard, "Per channel, of pixels in 0..1. Unset: the model's") \
   KEY(int, tta, 0, within(0, 10) | kForImages, "Evaluation averages the logits of this many views: the centre, its mirror image, then the corners likewise") \
   KEY(bool, save_images, false, kAny, "Writes the batch of each log step to train-batch-N.jpg")
 
 #define TRAINER_LOSS_KEYS(KEY) \
-  KEY(bool, jsd, false, kAny | When("task=classification"), "The ordinary loss on the first of aug_splits, plus 12 times the Jensen-Shannon divergence of all") \
-  KEY(double, smoothing, 0.1, kBelowOne | When("!task=regression"), "Label smoothing. For multilabel it goes towards 0.5, and is 0 unless given") \
+  KEY(bool, jsd, false, kAny | When("task=classification") | kIfUpdating, "The ordinary loss on the first of aug_splits, plus 12 times the Jensen-Shannon divergence of all") \
+  KEY(double, smoothing, 0.1, kBelowOne | When("!task=regression"), "Label smoothing. For multilabel it goes towards 0.5. There, and with finetune.probe, it is 0 unless given") \
   KEY(bool, bce_loss, false, kAny | When("task=classification"), "Binary cross-entropy for each class") \
   KEY(bool, bce_sum, false, kAny | kIfBinary, "Sums it over the classes instead of averaging") \
   KEY(double, bce_target_thresh, -1, at_most(1) | kIfBinary, "Makes targets above this 1 and the others 0. Negative: off") \
@@ -183,9 +186,9 @@ inline constexpr When kIfTeacher{
 
 #define TRAINER_SOLVER_KEYS(KEY) \
   KEY(Text, opt, "sgd", kAny | kShapesOptimizer, "sgd (Nesterov), momentum, adamw, lamb or another of [the optimizers](recipes.md#optimizers), perhaps after lookahead_") \
-  KEY(double, opt_eps, 1e-8, kPositive | When("!solver.opt=*sgd|*nesterov|*momentum"), "The optimizer's epsilon. Unless given, it is 1e-6 for lamb and adadelta and 1e-10 for rmsproptf") \
+  KEY(double, opt_eps, 1e-8, kPositive | When("!solver.opt=*sgd|*nesterov|*momentum|*lion"), "The optimizer's epsilon. Unless given, it is 1e-6 for lamb and adadelta, 1e-7 for muon and 1e-10 for rmsproptf") \
   KEY(Numbers, opt_betas, Numbers{}, kBelowOne.items(0, 1, 2), "The decays of the optimizer's two averages, or of the one of rmsprop and adadelta. Unset: its own") \
-  KEY(double, momentum, 0.9, kBelowOne | When("solver.opt=*sgd*|*nesterov|*momentum|*rmsprop*|*lars"), "For the optimizers that have it") \
+  KEY(double, momentum, 0.9, kBelowOne | When("solver.opt=*sgd*|*nesterov|*momentum|*rmsprop*|*lars|*muon"), "For the optimizers that have it") \
   KEY(double, weight_decay, 1e-4, at_least(0), "Spares biases, norms, tokens and position embeddings") \
   KEY(double, weight_decay_end, -1, kAny, "Weight decay follows a cosine to this value, update by update. Negative: constant") \
   KEY(double, layer_decay, 1, within(1e-3, 1) | kForBuiltIn, "Each block's learning rate relative to that of the next") \
@@ -199,7 +202,7 @@ inline constexpr When kIfTeacher{
   KEY(Numbers, lr_noise, Numbers{}, at_least(0).items(0, 1, 2).in_order(), "Start and optional end of learning-rate noise, as shares of epochs") \
   KEY(double, lr_noise_pct, 0.67, within(1e-3, 1) | When("solver.lr_noise"), "The noise's largest relative size") \
   KEY(double, lr_noise_std, 1, kNoEffect, "The noise is a standard normal, cut at lr_noise_pct") \
-  KEY(double, lr_cycle_mul, 1, kPositive | kIfCycles, "Each cycle's length relative to the one before. Cosine, tanh, poly and linear have cycles") \
+  KEY(double, lr_cycle_mul, 1, kPositive | kIfCycles, "Each cycle's length relative to the one before. Cosine, tanh, poly, linear and wsd have cycles") \
   KEY(double, lr_cycle_decay, -1, at_most(1) | kIfCycles, "Each cycle's peak relative to the one before. Negative: cosine scales peak and floor by decay_rate, the others nothing") \
   KEY(int, lr_cycle_limit, 1, within(0, 1e4) | kIfCycles, "How many cycles; 0 runs one and restarts during the cooldown") \
   KEY(double, warmup_lr, 1e-4, at_least(0) | When("!solver.warmup_epochs=0 or solver.warmup_steps"), "The learning rate of the first warm-up epoch") \
@@ -213,7 +216,7 @@ inline constexpr When kIfTeacher{
   KEY(bool, warmup_prefix, false, kAny | When("!solver.warmup_epochs=0 or solver.warmup_steps"), "The schedule starts after the warm-up, which lengthens the run") \
   KEY(int, cooldown_epochs, 10, within(0, 1e6) | kIfCycles, "Extra epochs at min_lr after the last cycle") \
   KEY(int, patience_epochs, 10, at_least(0) | When("solver.sched=plateau"), "Epochs without progress that plateau sits out") \
-  KEY(double, decay_rate, 0.1, within(0, 100) | When("!solver.sched=tanh|linear") | When("!solver.sched=cosine or solver.lr_cycle_limit"), "The factor of step, multistep and plateau, and between cosine cycles; the power of poly") \
+  KEY(double, decay_rate, 0.1, within(0, 100) | When("!solver.sched=tanh|linear|wsd") | When("!solver.sched=cosine or solver.lr_cycle_limit"), "The factor of step, multistep and plateau, and between cosine cycles; the power of poly") \
   KEY(int, grad_accum_steps, 1, within(1, 1e4), "Batches per update") \
   KEY(double, clip_grad, -1, kAny, "The clipping threshold; off at 0 or less") \
   KEY(ClipMode, clip_mode, ClipMode::kNorm, kAny | When("solver.clip_grad"), "Clips the global norm, each value, or each unit relative to its weights") \
@@ -229,7 +232,8 @@ inline constexpr When kIfTeacher{
   KEY(bool, use_swa, false, kAny | kForBuiltIn, "Stochastic weight averaging, into snapshot/model_swa.pth.tar and swa.json") \
   KEY(int, swa_start, 75, at_least(0) | When("solver.use_swa"), "The first epoch, counted from 0, whose final weights are averaged") \
   KEY(int, swa_freq, 1, at_least(1) | When("solver.use_swa"), "Epochs between the averaged weights") \
-  KEY(int, save_ckpt_freq, 0, at_least(0), "Keeps snapshot/epoch-N.pth.tar of every Nth epoch for good; 0 is off")
+  KEY(int, save_ckpt_freq, 0, at_least(0), "Keeps snapshot/epoch-N.pth.tar of every Nth epoch for good; 0 is off") \
+  KEY(double, wsd_decay, 0.3, within(1e-3, 1) | When("solver.sched=wsd"), "wsd holds the rate, and over this last share of a cycle lowers it linearly to min_lr")
 
 #define TRAINER_EVAL_KEYS(KEY) \
   KEY(EvalMetric, eval_metric, EvalMetric::kTop1, kAny | kFixed, "Ranks the epochs, and drives plateau and early stopping. Other tasks default to map and to mae") \
@@ -242,7 +246,8 @@ inline constexpr When kIfTeacher{
   KEY(bool, reset_head, false, kAny, "Starts with a new head even if the file's fits") \
   KEY(Texts, allow_missing, Texts{}, kAny, "Patterns of the model's tensors that the file need not have") \
   KEY(Texts, allow_unexpected, Texts{}, kAny, "Patterns of the file's tensors that the model need not have") \
-  KEY(Texts, freeze, Texts{}, kAny | kShapesOptimizer, "Patterns of parameters to keep as they are, such as [conv1, 'layer[12]']; a leading ! thaws. Their BatchNorm statistics stay too")
+  KEY(Texts, freeze, Texts{}, kAny | kShapesOptimizer | kIfUpdating, "Patterns of parameters to keep as they are, such as [conv1, 'layer[12]']; a leading ! thaws. Their BatchNorm statistics stay too") \
+  KEY(Probe, probe, Probe::kUnset, kAny | kFixed | kForBuiltIn, "[The probe](probe.md): only fits the head on frozen features, and first then goes on to fine-tune everything")
 
 #define TRAINER_DISTILL_KEYS(KEY) \
   KEY(Text, kd_model_name, Text{}, kAny, "The teacher, named as model.name. Without teacher_checkpoint, it has its weights from the hub") \

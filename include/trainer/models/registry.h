@@ -46,6 +46,8 @@ struct ModelOptions {
   ZenOptions zen{};
   NesOptions nes{};
   VideoModelOptions video{};
+  /// Each is name=value, with a name that the entry's abilities list.
+  std::vector<std::string> arguments{};
 };
 
 /// A model's default weights in timm, and the input that they expect.
@@ -76,6 +78,7 @@ struct Abilities {
   bool drop_block = false;
   bool zen_options = false;
   bool nes_options = false;
+  std::vector<std::string> arguments{};
 };
 
 struct ModelEntry {

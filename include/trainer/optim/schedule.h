@@ -39,6 +39,8 @@ struct Schedule {
   int64_t seed = 0;
   double weight_decay = 0;
   std::optional<double> final_weight_decay{};
+  /// The last part of a cycle, in which wsd falls.
+  double decay_share = 1;
 
   /// All cycles and the cooldown. A double, since a bad config can ask for more than an int holds.
   double total_epochs() const;

@@ -10,7 +10,8 @@ struct InitOptions {
   /// The args.yaml of a timm run.
   fs::path timm_args;
   bool demo = false;
-  /// One of recipe_names(), or for the demo "image" or "video". Empty: finetune, or image.
+  /// One of recipe_names(), or for the demo "image" or "video". Empty: as suits the data and the
+  /// machine, or image.
   std::string recipe;
   /// section.key=value, each of which is written into the config.
   std::vector<std::string> overrides{};

@@ -21,6 +21,9 @@ class Experiment {
   const Specs& specs() const;
   Evaluator evaluator(std::function<bool()> should_stop) const;
 
+  /// Only a run with a probe keeps them here.
+  const SampleList& training_samples() const;
+
   /// This rank's batches for the rest of an epoch.
   Plans plans_from(Position position) const;
 

@@ -12,7 +12,7 @@ struct Start {
   fs::path file;
   /// The run has begun before, and `snapshot` has its weights.
   bool resumed = false;
-  /// model.resume or solver.start_epoch has just moved the run.
+  /// model.resume or solver.start_epoch has just moved the run, or it replaces an outdated probe.
   bool moved = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "models/layers/tap.h"
 #include "trainer/models/layers/cost.h"
 
 namespace trainer {
@@ -55,6 +56,7 @@ at::Tensor Conv2d::forward(const at::Tensor& input) {
 }
 
 at::Tensor Linear::forward(const at::Tensor& input) {
+  InputTap::offer(*this, input);
   const int64_t rows = c10::multiply_integers(input.sizes().slice(1, input.dim() - 2));
   return CostLedger::report(*this, weight().numel() * rows,
                             trainer::linear(input, weight(), bias()));

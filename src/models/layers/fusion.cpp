@@ -1,5 +1,6 @@
 #include "models/layers/fusion.h"
 
+#include "models/layers/tap.h"
 #include "ops/layer_norm.h"
 #include "ops/linear_gelu.h"
 #include "trainer/models/layers/batch_norm.h"
@@ -40,6 +41,7 @@ class Fusion {
         const auto [padded, geometry] = conv->pad(x);
         x = project(*conv, padded, geometry);
       } else if (auto* linear = exactly<Linear>(layer); linear != nullptr && fuses) {
+        InputTap::offer(*linear, x);
         x = project(*linear, x, {});
       } else if (linear != nullptr && !x.is_cpu() && gelu_follows()) {
         ++next_;
@@ -94,7 +96,8 @@ class Fusion {
     const bool infers = weights_in_use != nullptr && !at::GradMode::is_enabled();
     BatchNorm* norm = infers && weight.dim() == 4 ? exactly<BatchNorm>(peek()) : nullptr;
     if (norm != nullptr && norm->is_training()) norm = nullptr;
-    if (norm != nullptr) ++next_;
+    const LayerScale* scale = infers && weight.dim() == 2 ? exactly<LayerScale>(peek()) : nullptr;
+    const Layer* absorbed = norm != nullptr || scale != nullptr ? row_[next_++] : nullptr;
 
     ConvEnding ending{norm != nullptr ? norm->activation_ : Activation::kNone};
     if (ending.activation == Activation::kNone) {
@@ -106,10 +109,19 @@ class Fusion {
       }
     }
     const at::Tensor output =
-        infers ? weights_in_use->packed_[{&layer, norm}](
-                     input, weight, [&] { return folded(layer, norm); }, geometry, ending)
+        infers ? weights_in_use->packed_[{&layer, absorbed}](
+                     input, weight,
+                     [&] { return scale != nullptr ? folded(layer, *scale) : folded(layer, norm); },
+                     geometry, ending)
                : fused_conv(input, weight, layer.bias(), geometry, ending, {}, &ending_.addend);
     return report(layer, output);
+  }
+
+  static std::pair<at::Tensor, at::Tensor> folded(const Projection& layer,
+                                                  const LayerScale& scale) {
+    const at::Tensor& bias = layer.bias();
+    return {layer.weight() * scale.gamma_.unsqueeze(1),
+            bias.defined() ? bias * scale.gamma_ : bias};
   }
 
   static std::pair<at::Tensor, at::Tensor> folded(const Projection& layer, const BatchNorm* norm) {

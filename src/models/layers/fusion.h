@@ -14,8 +14,9 @@ namespace trainer {
 at::Tensor forward_fused(std::span<const std::shared_ptr<Layer>> layers, const at::Tensor& input,
                          const at::Tensor& residual = {}, Activation after = Activation::kNone);
 
-/// A model's weights as inference on a CPU wants them: with each BatchNorm folded into the
-/// convolution before it, and packed. They are made on first use, and do not follow later changes.
+/// A model's weights as inference on a CPU wants them: with each BatchNorm or LayerScale folded
+/// into the layer before it, and packed. They are made on first use, and do not follow later
+/// changes.
 class InferenceWeights {
  public:
   /// While it lives, this thread's forward passes without gradients use them.
@@ -33,7 +34,7 @@ class InferenceWeights {
  private:
   friend class Fusion;
 
-  /// By the convolution and the norm, if any, that is folded into it.
+  /// By the layer and the one, if any, that is folded into it.
   std::map<std::pair<const Layer*, const Layer*>, PackedConv> packed_;
 };
 

@@ -21,9 +21,10 @@ Mlp::Mlp(int64_t channels, int64_t hidden) {
 Attention::Attention(int64_t channels, int64_t heads, const AttentionOptions& options)
     : heads_(heads),
       dropout_(options.dropout),
-      qkv_(add<Linear>("qkv", channels, 3 * channels, options.bias_on_keys)),
+      rotate_(options.rotate),
+      qkv_(add<Linear>("qkv", channels, 3 * channels, options.bias && options.bias_on_keys)),
       proj_(add<Linear>("proj", channels, channels)) {
-  if (options.bias_on_keys) return;
+  if (!options.bias || options.bias_on_keys) return;
   query_bias_ = register_parameter("q_bias", at::empty({channels}));
   value_bias_ = register_parameter("v_bias", at::empty({channels}));
 }
@@ -47,10 +48,10 @@ at::Tensor Attention::mix(const at::Tensor& input, const std::optional<at::Tenso
         projected +
         at::cat({query_bias_, at::zeros_like(query_bias_), value_bias_}).to(projected.dtype());
   }
-  const at::Tensor mixed =
-      self_attention(projected.flatten(0, -3).unflatten(2, {3, heads_, channels / heads_}),
-                     bias.value_or(at::Tensor()), is_training() ? dropout_ : 0)
-          .reshape(input.sizes());
+  const at::Tensor qkv = projected.flatten(0, -3).unflatten(2, {3, heads_, channels / heads_});
+  const at::Tensor mixed = self_attention(rotate_ ? rotate_(qkv) : qkv, bias.value_or(at::Tensor()),
+                                          is_training() ? dropout_ : 0)
+                               .reshape(input.sizes());
   const int64_t macs = 2 * tokens * c10::multiply_integers(input.sizes().slice(1));
   return CostLedger::report(*this, macs, mixed);
 }
@@ -60,13 +61,27 @@ TransformerBlock::TransformerBlock(const BlockOptions& options,
     : drop_path_(drop_path) {
   const std::array<std::pair<const char*, std::shared_ptr<Layer>>, 2> mixers{
       {{"attn", std::move(attention)},
-       {"mlp", std::make_shared<Mlp>(options.channels, options.hidden)}}};
+       {"mlp", options.make_mlp ? options.make_mlp(options.channels, options.hidden)
+                                : std::make_shared<Mlp>(options.channels, options.hidden)}}};
   for (size_t i = 0; i < mixers.size(); ++i) {
     const std::string number = std::to_string(i + 1);
     norms_[i] = add<LayerNorm>("norm" + number, options.channels, options.norm_eps);
     branches_[i].push_back(register_module(mixers[i].first, mixers[i].second));
-    if (options.layer_scale > 0)
-      branches_[i].push_back(add<LayerScale>("ls" + number, options.channels, options.layer_scale));
+    if (options.layer_scale <= 0) continue;
+    const auto scale = std::make_shared<LayerScale>(options.channels, options.layer_scale);
+    branches_[i].push_back(scale);
+    if (options.owns_scales) {
+      register_parameter("gamma_" + number, scale->gamma_);
+    } else {
+      register_module("ls" + number, scale);
+    }
+  }
+}
+
+// Scales that it owns are none of its children.
+void TransformerBlock::reset_parameters() {
+  for (const auto& branch : branches_) {
+    if (branch.size() > 1) branch.back()->reset_parameters();
   }
 }
 

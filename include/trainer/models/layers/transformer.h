@@ -17,6 +17,9 @@ class LayerScale : public Layer {
   void reset_parameters() override { gamma_.fill_(initial_); }
 
  private:
+  friend class Fusion;
+  friend class TransformerBlock;
+
   double initial_;
   at::Tensor gamma_;
 };
@@ -30,6 +33,10 @@ struct AttentionOptions {
   /// Without it, as in BEiT and VideoMAE, the other two are the parameters q_bias and v_bias.
   bool bias_on_keys = true;
   double dropout = 0;
+  /// Without it, there is no bias on any of the three.
+  bool bias = true;
+  /// If set, it is applied to the queries, keys and values, [N, tokens, 3, heads, C / heads].
+  Lambda::Function rotate{};
 };
 
 /// Multi-head self-attention over [N, tokens, C].
@@ -52,6 +59,7 @@ class Attention : public Layer {
 
   int64_t heads_;
   double dropout_;
+  Lambda::Function rotate_;
   at::Tensor query_bias_;
   at::Tensor value_bias_;
   std::shared_ptr<Linear> qkv_;
@@ -64,6 +72,10 @@ struct BlockOptions {
   double norm_eps = 1e-6;
   /// The initial value of a LayerScale on both branches; 0 for none.
   double layer_scale = 0;
+  /// Those are the block's own gamma_1 and gamma_2, rather than the layers ls1 and ls2.
+  bool owns_scales = false;
+  /// If set, it makes what stands in for the plain Mlp.
+  std::function<std::shared_ptr<Layer>(int64_t channels, int64_t hidden)> make_mlp{};
 };
 
 /// Pre-norm attention and MLP, each with a shortcut.
@@ -72,6 +84,7 @@ class TransformerBlock : public Layer {
   TransformerBlock(const BlockOptions& options, std::shared_ptr<Attention> attention,
                    double drop_path);
   at::Tensor forward(const at::Tensor& input) override;
+  void reset_parameters() override;
 
  private:
   friend class Fusion;

@@ -1,0 +1,85 @@
+#include "infer/embedding.h"
+
+#include <spdlog/spdlog.h>
+
+#include "models/layers/fusion.h"
+#include "setup/loaders.h"
+#include "trainer/core/text.h"
+#include "trainer/device/device.h"
+#include "trainer/report/progress.h"
+
+namespace trainer {
+namespace {
+
+// A bar on a terminal, and elsewhere a line now and then.
+class EmbeddingProgress {
+ public:
+  EmbeddingProgress(int64_t total, bool enabled)
+      : total_(total), bar_("features", total, enabled) {}
+
+  void show(int64_t done) {
+    const double rate = static_cast<double>(done) / clock_.seconds();
+    const std::string details = fmt::format(
+        "{:.0f} img/s, ETA {}", rate, format_duration(static_cast<double>(total_ - done) / rate));
+    if (bar_.due()) bar_.draw(done, details);
+    if (bar_.visible() || clock_.seconds() < next_line_) return;
+    spdlog::info("Features [{}/{}] {}", done, total_, details);
+    next_line_ = clock_.seconds() + 10;
+  }
+
+ private:
+  int64_t total_;
+  ProgressBar bar_;
+  Stopwatch clock_;
+  double next_line_ = 0;
+};
+
+}  // namespace
+
+at::Tensor features_of(const Backbone& backbone, const Batch& batch, const Runtime& runtime) {
+  const at::NoGradGuard no_grad;
+  const Autocast autocast(runtime.device, runtime.amp_dtype);
+  return backbone.features(batch.images).unflatten(0, {batch.views, -1}).mean(0);
+}
+
+bool embed_samples(const Backbone& backbone, Loader& loader, std::span<const int64_t> samples,
+                   const Evaluator& evaluator, const Embedded& report) {
+  const Runtime& runtime = evaluator.runtime;
+  const Group& group = runtime.group;
+  const int64_t total = std::ssize(samples);
+  const int64_t rows = std::min(evaluation_batch(evaluator.loading, loader.dataset()), total);
+  if (total == 0) return true;
+  Loader::Stream stream = loader.stream(
+      [samples, places = evaluation_plans(total, {rows, group.rank(), group.size()})] {
+        std::optional<BatchPlan> plan = places();
+        if (plan)
+          std::ranges::for_each(plan->indices, [&](int64_t& index) { index = samples[index]; });
+        return plan;
+      });
+  InferenceWeights packed;
+  const InferenceWeights::InUse in_use(packed);
+  EmbeddingProgress progress(total, group.is_main());
+  for (int64_t done = 0; const std::optional<HostBatch> batch = stream.next();) {
+    if (evaluator.should_stop()) return false;
+    // Gathering needs one shape on all ranks.
+    at::Tensor indices = at::full({rows}, -1, at::kLong);
+    at::Tensor features = at::zeros({rows, backbone.width()});
+    std::ranges::copy(batch->plan.indices, indices.data_ptr<int64_t>());
+    if (batch->size() > 0)
+      features.slice(0, 0, batch->size())
+          .copy_(features_of(backbone, runtime.upload(*batch, runtime.input_dtype), runtime));
+    indices = group.gather(indices).flatten();
+    features = group.gather(features).flatten(0, 1).index({indices >= 0});
+    if (!features.isfinite().all().item<bool>())
+      throw Error(
+          "the model gives features that are not finite; look at its weights, and try without amp");
+    if (!group.is_main()) continue;
+    indices = indices.masked_select(indices >= 0);
+    report({indices.const_data_ptr<int64_t>(), static_cast<size_t>(indices.numel())}, features);
+    done = std::min(done + rows * group.size(), total);
+    progress.show(done);
+  }
+  return true;
+}
+
+}  // namespace trainer

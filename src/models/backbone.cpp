@@ -1,0 +1,57 @@
+#include "models/backbone.h"
+
+#include "models/layers/tap.h"
+#include "trainer/core/error.h"
+#include "trainer/core/files.h"
+#include "trainer/core/text.h"
+
+namespace trainer {
+
+Backbone::Backbone(Classifier& model) : model_(model) {
+  for (const std::string& head : model.heads()) {
+    const Linear* last = nullptr;
+    for (const auto& module : model.named_modules("", /*include_self=*/false)) {
+      if (matches(module.key(), head)) last = dynamic_cast<const Linear*>(module.value().get());
+    }
+    if (last == nullptr || !last->bias().defined())
+      throw InputError("features need a built-in model that ends in a linear layer, and {} is none",
+                       head);
+    heads_.push_back(last);
+  }
+}
+
+at::Tensor Backbone::features(const at::Tensor& images) const {
+  if (model_.is_training()) model_.eval();
+  const InputTap tap(heads_);
+  model_.forward(images);
+  if (tap.inputs().size() != heads_.size() || tap.inputs()[0].dim() != 2)
+    throw InputError("features need a model whose head takes one vector for each sample");
+  return at::stack(tap.inputs()).to(at::kFloat).mean(0);
+}
+
+LinearHead Backbone::head() const {
+  return {heads_[0]->weight().detach().cpu().clone(), heads_[0]->bias().detach().cpu().clone()};
+}
+
+void Backbone::set_head(const LinearHead& head) const {
+  for (const Linear* layer : heads_) {
+    layer->weight().detach().copy_(head.weight);
+    layer->bias().detach().copy_(head.bias);
+  }
+}
+
+uint32_t Backbone::checksum() const {
+  uint32_t sum = 0;
+  for (const auto& entry : model_.state_dict()) {
+    if (std::ranges::any_of(heads_, [&](const Linear* head) {
+          return entry.second.is_same(head->weight()) || entry.second.is_same(head->bias());
+        }))
+      continue;
+    const at::Tensor values = entry.second.detach().cpu().contiguous();
+    sum = trainer::checksum({static_cast<const char*>(values.const_data_ptr()), values.nbytes()},
+                            sum);
+  }
+  return sum;
+}
+
+}  // namespace trainer

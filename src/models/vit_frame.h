@@ -1,0 +1,65 @@
+#pragma once
+
+#include "models/vit_parts.h"
+#include "trainer/models/registry.h"
+
+// The vision transformer, with all that its published kinds differ in.
+
+namespace trainer::vit {
+
+enum class Positions : uint8_t {
+  kAllTokens,
+  kPatches,  ///< None for the tokens before them
+  kRotary,   ///< DINOv3's, which also names its scales and draws its weights in its own way
+};
+
+struct Architecture {
+  Encoder encoder;
+  bool class_token = true;
+  /// A second token and head, whose logits are averaged with the first's.
+  bool distilled = false;
+  int64_t registers = 0;
+  Positions positions = Positions::kAllTokens;
+  /// CLIP's norm before the blocks, which takes the place of the patches' bias.
+  bool pre_norm = false;
+  AttentionOptions attention{};
+  bool final_norm = true;
+  /// Whether that norm comes after a pool over the patches, rather than before.
+  bool norm_after_pool = true;
+  /// Whether positions are resized with antialiasing, as in timm.
+  bool antialias = true;
+};
+
+class Network : public Classifier {
+ public:
+  Network(const Architecture& net, const ModelOptions& options);
+
+  static Abilities abilities(std::vector<GlobalPool> pools);
+
+  at::Tensor forward(const at::Tensor& input) override;
+  void reset_parameters() override;
+  void place(at::Device device, at::MemoryFormat format) override;
+  at::Tensor resize_positions(const std::string& name, const at::Tensor& tensor,
+                              std::optional<Size> trained_size) const override;
+
+ private:
+  void register_tokens();
+  void append_blocks(double drop_path);
+  void append_pool_and_norm();
+  int64_t leading_tokens() const;
+  /// How many of those have a position embedding.
+  int64_t placed_tokens() const;
+  at::Tensor to_tokens(const at::Tensor& map) const;
+  /// To [N, heads, C].
+  at::Tensor pooled(const at::Tensor& x) const;
+
+  Architecture net_;
+  GlobalPool pool_;
+  std::array<int64_t, 2> grid_;
+  std::vector<at::Tensor> tokens_;
+  at::Tensor positions_;
+  std::shared_ptr<Rotation> rotation_;
+  std::vector<std::shared_ptr<Linear>> heads_;
+};
+
+}  // namespace trainer::vit

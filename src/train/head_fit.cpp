@@ -1,0 +1,180 @@
+#include "train/head_fit.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <torch/csrc/autograd/autograd.h>
+
+#include <numeric>
+
+#include "train/lbfgs.h"
+#include "trainer/core/random.h"
+
+namespace trainer {
+namespace {
+
+constexpr int64_t kChunkRows = 4096;
+// More values than this are read anew in each pass.
+constexpr int64_t kMostHeldValues = 1 << 27;
+
+// The strengths that are tried, in units of the features' variance times the loss's curvature.
+constexpr double kStrongest = 100;
+constexpr double kStrengthStep = 0.316227766;
+constexpr int kStrengths = 13;
+
+// The loss's mean, and its gradient by the outputs.
+Slope slope_of(const Task& task, const at::Tensor& outputs, const at::Tensor& targets) {
+  const at::AutoGradMode records(true);
+  const at::Tensor leaf = outputs.detach().requires_grad_();
+  const at::Tensor loss = task.loss(leaf, {targets}, {});
+  return {loss.item<double>(), torch::autograd::grad({loss}, {leaf})[0]};
+}
+
+}  // namespace
+
+HeadFit::HeadFit(Examples examples, const Task& task, int64_t outputs, std::function<void()> tick)
+    : examples_(std::move(examples)), task_(task), outputs_(outputs), tick_(std::move(tick)) {
+  std::vector<int64_t> rows = Rng(0, Purpose::kOrder).permutation(std::ssize(examples_.folds));
+  rows.resize(std::min(std::ssize(rows), kMostValidated));
+  std::ranges::sort(rows, {}, [&](int64_t row) { return std::pair{examples_.folds[row], row}; });
+  const Chunk all{examples_.features(rows), examples_.targets(rows)};
+  mean_ = all.features.mean(0);
+  measure_spread(all.features.sub_(mean_));
+  measure_curvature(all.targets.slice(0, 0, kChunkRows));
+  strength_ = curvature_ * variances_.sum().item<double>();
+
+  std::vector<Chunk> parts;
+  for (int64_t fold = 0, begin = 0; fold < kFolds; ++fold) {
+    const int64_t count =
+        std::ranges::count(rows, fold, [&](int64_t row) { return examples_.folds[row]; });
+    if (count == std::ssize(rows)) return;
+    parts.push_back({all.features.narrow(0, begin, count), all.targets.narrow(0, begin, count)});
+    begin += count;
+  }
+  cross_validate(parts);
+}
+
+void HeadFit::measure_spread(const at::Tensor& features) {
+  const at::Tensor covariance = features.t().mm(features).to(at::kDouble) / features.size(0);
+  std::tie(variances_, axes_) = at::linalg_eigh(covariance);
+  variances_.clamp_min_(std::max(1e-9 * variances_.max().item<double>(), 1e-20));
+  axes_ = axes_.to(at::kFloat);
+}
+
+// Over a whole unit, since an absolute error has none nearby.
+void HeadFit::measure_curvature(const at::Tensor& targets) {
+  const at::Tensor step = at::randn({targets.size(0), outputs_}, at::detail::createCPUGenerator(0));
+  const at::Tensor change =
+      slope_of(task_, step, targets).gradient - slope_of(task_, step * 0, targets).gradient;
+  const double found = (change * step).sum().item<double>() / static_cast<double>(outputs_);
+  if (found > 0) curvature_ = found;
+}
+
+void HeadFit::cross_validate(const std::vector<Chunk>& parts) {
+  int64_t rows = 0;
+  for (const Chunk& part : parts) rows += part.features.size(0);
+  std::vector heads(kFolds,
+                    LinearHead{at::zeros({outputs_, mean_.numel()}), at::zeros({outputs_})});
+  double least = INFINITY;
+  double strength = kStrongest * strength_;
+  // From strong to weak, so that each fit starts near its end.
+  for (int tried = 0, worse = 0; tried < kStrengths && worse < 2;
+       ++tried, strength *= kStrengthStep) {
+    double loss = 0;
+    for (size_t held = 0; held < parts.size(); ++held) {
+      const Pass others = [&](const auto& use) {
+        for (const Chunk& part : parts) {
+          if (&part != &parts[held] && part.features.size(0) > 0) use(part);
+        }
+      };
+      const int64_t held_rows = parts[held].features.size(0);
+      heads[held] = fit(others, rows - held_rows, strength, heads[held], 1e-4);
+      if (held_rows > 0) loss += summed_loss(parts[held], heads[held]);
+    }
+    worse = loss < least ? 0 : worse + 1;
+    if (worse > 0) continue;
+    least = loss;
+    strength_ = strength;
+    heads_ = heads;
+  }
+}
+
+LinearHead HeadFit::fit(const Pass& pass, int64_t rows, double strength, const LinearHead& start,
+                        double tolerance) const {
+  const double penalty = strength / static_cast<double>(rows);
+  // In these coordinates the curvature is about 1 in every direction. The last column is the bias.
+  const at::Tensor scales = (curvature_ * variances_ + penalty).rsqrt().to(at::kFloat);
+  const at::Tensor basis = (axes_ * scales).t();
+  const double bias_scale = 1 / std::sqrt(curvature_);
+  const auto head_at = [&](const at::Tensor& point) {
+    return LinearHead{point.slice(1, 0, -1).mm(basis), point.select(1, -1) * bias_scale};
+  };
+  const auto objective = [&](const at::Tensor& point) {
+    const LinearHead head = head_at(point);
+    double value = penalty / 2 * head.weight.square().sum().item<double>();
+    const LinearHead gradient{head.weight * penalty, at::zeros_like(head.bias)};
+    pass([&](const Chunk& chunk) {
+      tick_();
+      const double share = static_cast<double>(chunk.features.size(0)) / static_cast<double>(rows);
+      const Slope slope = slope_of(task_, head(chunk.features), chunk.targets);
+      value += share * slope.value;
+      gradient.weight.addmm_(slope.gradient.t(), chunk.features, 1, share);
+      gradient.bias.add_(slope.gradient.sum(0), share);
+    });
+    return Slope{
+        value,
+        at::cat({gradient.weight.mm(basis.t()), gradient.bias.unsqueeze(1) * bias_scale}, 1)};
+  };
+  return head_at(
+      minimize(objective,
+               at::cat({start.weight.mm(axes_) / scales, start.bias.unsqueeze(1) / bias_scale}, 1),
+               tolerance));
+}
+
+double HeadFit::summed_loss(const Chunk& chunk, const LinearHead& head) const {
+  return task_.loss(head(chunk.features), {chunk.targets}, {}).item<double>() *
+         static_cast<double>(chunk.features.size(0));
+}
+
+double HeadFit::penalty() const { return strength_ / static_cast<double>(examples_.folds.size()); }
+
+std::pair<LinearHead, double> HeadFit::on_all_rows() const {
+  const int64_t rows = std::ssize(examples_.folds);
+  // Shuffled, since a weighted loss is a chunk's own weighted mean.
+  const std::vector<int64_t> order = Rng(0, Purpose::kOrder).permutation(rows);
+  std::vector<Chunk> held;
+  const Pass pass = [&](const auto& use) {
+    for (int64_t begin = 0, index = 0; begin < rows; begin += kChunkRows, ++index) {
+      if (index < std::ssize(held)) {
+        use(held[index]);
+        continue;
+      }
+      const auto some = std::span(order).subspan(begin, std::min(kChunkRows, rows - begin));
+      const Chunk chunk{examples_.features(some).sub_(mean_), examples_.targets(some)};
+      use(chunk);
+      const int64_t values_in_a_row = mean_.numel() + chunk.targets[0].numel();
+      if ((begin + kChunkRows) * values_in_a_row <= kMostHeldValues) held.push_back(chunk);
+    }
+  };
+  const LinearHead start =
+      validated() ? heads_[0]
+                  : LinearHead{at::zeros({outputs_, mean_.numel()}), at::zeros({outputs_})};
+  const LinearHead head = fit(pass, rows, strength_, start, 1e-7);
+  double loss = 0;
+  pass([&](const Chunk& chunk) { loss += summed_loss(chunk, head); });
+  return {{head.weight, head.bias - head.weight.mv(mean_)}, loss / static_cast<double>(rows)};
+}
+
+at::Tensor HeadFit::held_out(std::span<const int64_t> rows) const {
+  const at::Tensor features = examples_.features(rows).sub_(mean_);
+  at::Tensor outputs = at::empty({std::ssize(rows), outputs_});
+  for (int fold = 0; fold < kFolds; ++fold) {
+    std::vector<int64_t> places;
+    for (int64_t i = 0; i < std::ssize(rows); ++i) {
+      if (examples_.folds[rows[i]] == fold) places.push_back(i);
+    }
+    const at::Tensor own = at::tensor(places);
+    outputs.index_copy_(0, own, heads_.at(fold)(features.index_select(0, own)));
+  }
+  return outputs;
+}
+
+}  // namespace trainer
