@@ -84,7 +84,7 @@ int64_t embed_files(const Config& config, const WeightsChoice& choice,
                     const std::vector<std::string>& paths, const Launch& launch,
                     const fs::path& folder) {
   const auto [specs, resolved, data, trained] =
-      resolve(config, {.job = Request::Job::kPredict, .weights = choice});
+      resolve(config, {.job = Request::Job::kEmbed, .weights = choice});
   LoaderSpec loading = specs.loader;
   loading.max_unreadable = 1;
   SampleList files = list_files(paths, loading.video ? Media::kVideos : Media::kImages);

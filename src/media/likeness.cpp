@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "trainer/media/resize.h"
@@ -9,9 +10,19 @@
 namespace trainer {
 namespace {
 
-// A square grey thumbnail, which is read at shares of its sides.
+// A box's centre, width and height, as shares of a picture's sides.
+using Box = std::array<float, 4>;
+
+// This much of a copy is looked for, so that it may also have a little that the other lacks.
+constexpr float kMiddle = 0.8F;
+
+// A square grey thumbnail, in which a grid of kCells by kCells is read.
+template <int kCells>
 class Sketch {
  public:
+  /// The differences between the grid's neighbours, across and then down.
+  using Edges = std::array<float, size_t{2} * kCells*(kCells - 1)>;
+
   Sketch(const Image& picture, int side) : side_(side) {
     const Image small = resize(picture, {side, side}, {0, 0, side, side}, Interpolation::kBilinear);
     for (const uint8_t* pixel = small.pixel(0, 0); pixel != small.pixel(0, side);
@@ -19,61 +30,72 @@ class Sketch {
       greys_.push_back(static_cast<float>(pixel[0] + 2 * pixel[1] + pixel[2]));
   }
 
-  float at(float x, float y) const {
-    const auto side = static_cast<float>(side_);
-    x = std::clamp(x * side - 0.5F, 0.0F, side - 1.001F);
-    y = std::clamp(y * side - 0.5F, 0.0F, side - 1.001F);
-    const float* const corner = &greys_[static_cast<int>(y) * side_ + static_cast<int>(x)];
-    const float right = x - std::floor(x);
-    const float upper = corner[0] + right * (corner[1] - corner[0]);
-    const float lower = corner[side_] + right * (corner[side_ + 1] - corner[side_]);
-    return upper + (y - std::floor(y)) * (lower - upper);
+  Edges edges_in(const Box& box) const {
+    const Line columns = line(box[0], box[2]);
+    std::array<float, size_t{kCells} * kCells> grid;
+    for (int cell = 0; const auto& [row, down] : line(box[1], box[3])) {
+      for (const auto& [column, right] : columns) {
+        const float* const corner = &greys_[row * side_ + column];
+        const float upper = corner[0] + right * (corner[1] - corner[0]);
+        const float lower = corner[side_] + right * (corner[side_ + 1] - corner[side_]);
+        grid[cell++] = upper + down * (lower - upper);
+      }
+    }
+    Edges edges;
+    auto edge = edges.begin();
+    for (int row = 0; row < kCells; ++row) {
+      for (int cell = row * kCells + 1; cell < (row + 1) * kCells; ++cell)
+        *edge++ = grid[cell] - grid[cell - 1];
+    }
+    for (int cell = kCells; cell < kCells * kCells; ++cell)
+      *edge++ = grid[cell] - grid[cell - kCells];
+    return edges;
   }
 
  private:
+  /// For each cell, the pixel before its centre and how far beyond that it lies.
+  using Line = std::array<std::pair<int, float>, kCells>;
+
+  Line line(float centre, float length) const {
+    const auto side = static_cast<float>(side_);
+    Line cells;
+    for (int i = 0; i < kCells; ++i) {
+      const float share = centre + length * ((static_cast<float>(i) + 0.5F) / kCells - 0.5F);
+      const float place = std::clamp(share * side - 0.5F, 0.0F, side - 1.001F);
+      cells[i].first = static_cast<int>(place);
+      cells[i].second = place - static_cast<float>(cells[i].first);
+    }
+    return cells;
+  }
+
   int side_;
   std::vector<float> greys_;
 };
 
-// A box's centre, width and height, as shares of a picture's sides.
-using Box = std::array<float, 4>;
-
-// This much of a copy is looked for, so that it may also have a little that the other lacks.
-constexpr float kMiddle = 0.8F;
-
-// The differences between neighbours in a grid over the box, of length 1 together.
-std::vector<float> edges_in(const Sketch& sketch, const Box& box, int cells) {
-  const auto place = [&](int cell, int axis) {
-    return box[axis] +
-           box[axis + 2] * ((static_cast<float>(cell) + 0.5F) / static_cast<float>(cells) - 0.5F);
-  };
-  std::vector<float> greys;
-  std::vector<float> edges;
-  for (int row = 0; row < cells; ++row) {
-    for (int column = 0; column < cells; ++column) {
-      greys.push_back(sketch.at(place(column, 0), place(row, 1)));
-      if (column > 0) edges.push_back(greys.back() - greys.end()[-2]);
-      if (row > 0) edges.push_back(greys.back() - greys.end()[-1 - cells]);
-    }
-  }
-  float squares = 1;  // so that a blank box is like none
-  for (const float edge : edges) squares += edge * edge;
-  for (float& edge : edges) edge /= std::sqrt(squares);
-  return edges;
+template <class Edges>
+float product_of(const Edges& x, const Edges& y) {
+  return std::transform_reduce(x.begin(), x.end(), y.begin(), 0.0F);
 }
 
 // Looks for the middle of `part` in `whole`, at one level of detail.
+template <int kCells>
 class Search {
  public:
-  Search(const Image& whole, const Image& part, int cells)
-      : whole_(whole, 2 * cells),
-        wanted_(edges_in(Sketch(part, 3 * cells / 2), {0.5F, 0.5F, kMiddle, kMiddle}, cells)),
-        cells_(cells) {}
+  Search(const Image& whole, const Image& part)
+      : whole_(whole, 2 * kCells),
+        wanted_(Sketch<kCells>(part, 3 * kCells / 2).edges_in({0.5F, 0.5F, kMiddle, kMiddle})),
+        wanted_squares_(product_of(wanted_, wanted_)) {}
 
   float score(const Box& box) const {
-    float sum = 0;
-    for (size_t i = 0; const float edge : edges_in(whole_, box, cells_)) sum += edge * wanted_[i++];
-    return sum;
+    const auto edges = whole_.edges_in(box);
+    // With the 1, a blank box is like none.
+    return product_of(edges, wanted_) / std::sqrt(1 + product_of(edges, edges) * wanted_squares_);
+  }
+
+  Box best_of(const std::vector<Box>& boxes) const {
+    std::pair<float, Box> best{-1, boxes[0]};
+    for (const Box& box : boxes) best = std::max(best, {score(box), box});
+    return best.second;
   }
 
   // Moves each of its numbers for as long as that helps, in ever smaller steps.
@@ -84,7 +106,7 @@ class Search {
         moves = 0;
         for (size_t way = 0; way < 2 * box.size(); ++way) {
           Box moved = box;
-          moved[way / 2] += (way % 2 == 0 ? step : -step) / static_cast<float>(cells_);
+          moved[way / 2] += (way % 2 == 0 ? step : -step) / kCells;
           if (const float found = score(moved); found > best) {
             best = found;
             box = moved;
@@ -97,9 +119,9 @@ class Search {
   }
 
  private:
-  Sketch whole_;
-  std::vector<float> wanted_;
-  int cells_;
+  Sketch<kCells> whole_;
+  Sketch<kCells>::Edges wanted_;
+  float wanted_squares_;
 };
 
 // All of it, however stretched; and crops that keep their proportions.
@@ -129,13 +151,15 @@ std::vector<Box> places_of(Size part, Size whole) {
 }
 
 float likeness_within(const Image& whole, const Image& part) {
-  const Search coarse(whole, part, 8);
-  Box box = std::ranges::max(places_of(part.size(), whole.size()), {},
-                             [&](const Box& place) { return coarse.score(place); });
-  box = coarse.refined(box);
-  if (const float rough = coarse.score(box); rough < 0.7F) return std::min(rough, 0.5F);
-  const Search fine(whole, part, 48);
-  return fine.score(fine.refined(Search(whole, part, 20).refined(box)));
+  // Most pairs are no copies, and show it early.
+  const Search<8> coarse(whole, part);
+  Box box = coarse.refined(coarse.best_of(places_of(part.size(), whole.size())));
+  if (coarse.score(box) < 0.7F) return 0;
+  const Search<20> middling(whole, part);
+  box = middling.refined(box);
+  if (middling.score(box) < 0.7F) return 0;
+  const Search<48> fine(whole, part);
+  return fine.score(fine.refined(box));
 }
 
 Image reduced(const Image& picture) {

@@ -81,6 +81,7 @@ CardJson in_timms_words(const CardJson& config, std::string_view processor,
 }
 
 CardOutputs transformers_outputs(const CardJson& config) {
+  if (!classifies(config)) return {};
   const CardJson& names = section_of(config, "id2label");
   CardOutputs outputs;
   for (size_t i = 0; i < names.size(); ++i) {

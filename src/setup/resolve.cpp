@@ -16,7 +16,8 @@ class Resolver {
   Resolver(Config config, const Request& request) : draft_(std::move(config)), request_(request) {}
 
   Setup run() && {
-    if (request_.job == Job::kPredict || request_.job == Job::kEvaluate) {
+    if (request_.job == Job::kEmbed || request_.job == Job::kPredict ||
+        request_.job == Job::kEvaluate) {
       use_weights();
     } else {
       start_afresh();
@@ -74,6 +75,7 @@ class Resolver {
   void use_weights() {
     trained_ = settle_trained(draft_, chosen_file(draft_, request_.weights), request_.weights.ema);
     settle_recipe(draft_);
+    if (request_.job == Job::kEmbed) return;
     const bool keeps_outputs =
         trained_.task && trained_.task->name == draft_.task && draft_.finetune.label_map.empty();
     task_ = keeps_outputs ? trained_.task.value_or(TaskSpec{}) : TaskSpec{draft_.task};

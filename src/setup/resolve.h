@@ -11,7 +11,8 @@ struct Request {
     kBuild,     ///< The model alone, with fresh weights
     kTime,      ///< That, and one split to train on
     kTrain,     ///< That, and all splits
-    kPredict,   ///< Trained weights
+    kEmbed,     ///< Trained weights, whatever their outputs mean
+    kPredict,   ///< Those, and their task
     kEvaluate,  ///< Those, and something to score
   };
 

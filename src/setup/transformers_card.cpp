@@ -30,12 +30,6 @@ const json& vision_part(const json& config) {
   return config.contains("vision_config") ? config["vision_config"] : config;
 }
 
-bool classifies(const json& config) {
-  return std::ranges::any_of(
-      config.value("architectures", std::vector<std::string>()),
-      [](const std::string& name) { return matches(name, "*Classification*"); });
-}
-
 json resnet_card(const json& config) {
   require<std::string>(config, "hidden_act", "relu");
   require(config, "embedding_size", 64);
@@ -205,6 +199,13 @@ json geometry_of(const std::string& kind, const json& processor) {
 }
 
 }  // namespace
+
+bool classifies(const json& config) {
+  const auto names = config.find("architectures");
+  return names != config.end() && std::ranges::any_of(*names, [](const json& name) {
+           return name.is_string() && matches(name.get<std::string>(), "*Classification*");
+         });
+}
 
 json timm_architecture(const json& config) {
   const std::string type = type_of(config);

@@ -10,6 +10,9 @@ inline bool is_transformers_config(const nlohmann::json& config) {
   return config.contains("model_type") && !config.contains("architecture");
 }
 
+/// Whether it is of a model with a head.
+bool classifies(const nlohmann::json& config);
+
 /// "architecture" and "model_args".
 nlohmann::json timm_architecture(const nlohmann::json& config);
 

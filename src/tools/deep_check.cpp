@@ -23,9 +23,10 @@ namespace trainer {
 namespace {
 
 constexpr int64_t kNeighbours = 8;
-// Features only name the pairs whose pixels are worth comparing.
+// Features only name the pairs whose pixels are worth comparing: the nearest, and any as near as
+// this.
 constexpr int64_t kComparedNeighbours = 3;
-constexpr double kLeastCosineOfCopies = 0.7;
+constexpr double kLeastCosineOfCopies = 0.8;
 constexpr double kLeastLikeness = 0.8;
 
 // The config with the default probe in the place of its model.
@@ -120,8 +121,10 @@ class DeepLook {
     const auto indices = neighbours.indices.accessor<int64_t, 2>();
     std::set<std::pair<int64_t, int64_t>> pairs;
     for (int64_t row = 0; row < cosines.size(0); ++row) {
-      for (int64_t i = 0; i < kComparedNeighbours && cosines[row][i] >= kLeastCosineOfCopies; ++i)
-        pairs.insert(std::minmax(row, indices[row][i]));
+      for (int64_t i = 0; i < kComparedNeighbours && indices[row][i] >= 0; ++i) {
+        if (i == 0 || cosines[row][i] >= kLeastCosineOfCopies)
+          pairs.insert(std::minmax(row, indices[row][i]));
+      }
     }
     return {pairs.begin(), pairs.end()};
   }
@@ -184,9 +187,10 @@ class DeepLook {
                                                 static_cast<double>(nearest.size()));
     }
     const at::Tensor values = at::tensor(closeness);
-    const at::Tensor usual = values.median();
-    const auto bar =
-        (usual - at::maximum(5 * (values - usual).abs().median(), (1 - usual))).item<double>();
+    const auto usual = values.median().item<double>();
+    const auto spread = (values - usual).abs().median().item<double>();
+    // Far out of the spread, and either half as close as usual or far more distant.
+    const double bar = usual - std::max(5 * spread, std::min(usual / 2, 4 * (1 - usual)));
     std::map<int64_t, double> outliers;
     for (const int64_t row : all_) {
       if (closeness[row] < bar) outliers[row] = closeness[row];

@@ -17,7 +17,7 @@ TEST(Init, SplitsAFolderOfClassesAndNeverOverwrites) {
   draw_demo_data(root / "it's \"odd\"", 20, 0);
   const fs::path photos = root / "it's \"odd\"/train";
   fs::rename(photos / "ring", photos / "train");  // the vehicle
-  const Words init{kExecutable, "init", root / "exp", "--data", photos};
+  const Words init{"HF_HUB_OFFLINE=1", kExecutable, "init", root / "exp", "--data", photos};
   ASSERT_TRUE(ended(run(init), 0, {"102 training and 18 validation images of 6 classes"}));
   const std::string written = read_text(root / "exp/config.yaml");
   const Config config = load_config(root / "exp");
@@ -46,8 +46,9 @@ TEST(Init, PointsOutClassesThatLookAlike) {
   const TempDir root;
   draw_demo_data(root.path(), 4, 0);
   fs::rename(root / "train/disc", root / "train/Moon.");
-  EXPECT_TRUE(ended(run({kExecutable, "init", root / "exp", "--data", root / "train"}), 0,
-                    {"'moon' and 'Moon.' look alike"}));
+  EXPECT_TRUE(
+      ended(run({"HF_HUB_OFFLINE=1", kExecutable, "init", root / "exp", "--data", root / "train"}),
+            0, {"'moon' and 'Moon.' look alike"}));
 }
 
 TEST(Init, ConvertsATimmRunAndListsWhatItCannot) {

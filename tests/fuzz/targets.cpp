@@ -116,7 +116,7 @@ bool feed_parser(std::string_view input) {
       case 'L': read_surveyed(flag_list_as_table(data).value_or("")); break;
       case 'h':
         parse_card_outputs(data, "config.json");
-        parse_card(data, "config.json");
+        parse_card(data, "config.json", /*processor=*/data);
         break;
       case 'S': read_splits(data); break;
       case 'r': return find_row(data);

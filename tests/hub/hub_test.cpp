@@ -76,9 +76,52 @@ TEST_F(Hub, DownloadsOnceIntoPythonsCacheAndTakesThePreprocessing) {
 TEST_F(Hub, RidesOutFaultsAndGoesOnFromWhereItStopped) {
   serve({"busy", "cut", "cut", "corrupt", "long", "cut", "no-ranges"});
   EXPECT_TRUE(ended(predict("resnet18"), 1, {"status 503", "size and checksum", "in 5 attempts"}));
-  EXPECT_THAT(names_in(experiment_ / "hf/hub/models--timm--resnet18.a1_in1k/blobs"), ElementsAre());
+  const fs::path blobs = experiment_ / "hf/hub/models--timm--resnet18.a1_in1k/blobs";
+  ASSERT_THAT(names_in(blobs), testing::SizeIs(1));
+  EXPECT_EQ(read_text(blobs / names_in(blobs)[0]), read_text(experiment_ / "served/config.json"));
   EXPECT_TRUE(has_timms_logits(predict("resnet18")));
   EXPECT_THAT(stop(), AllOf(HasSubstr("bytes=1000-"), HasSubstr("bytes=2000-")));
+}
+
+TEST_F(Hub, OpensAShardedRepositoryOfTransformersAndRefusesAnotherArchitectureUnseen) {
+  fs::remove_all(experiment_ / "served");
+  const Answer theirs = ask_oracle("hugging_face.save", {{"folder", experiment_ / "served"},
+                                                         {"kind", "ViTForImageClassification"}});
+  serve();
+  const Words embed = environment() + Words{kExecutable, "embed", "--out", experiment_ / "out",
+                                            experiment_ / "served/photo.jpg"};
+  ASSERT_TRUE(ended(run(embed + Words{"model.name=hf-hub:some/vit"}), 0, {"model-00002-of"}));
+  EXPECT_TRUE(close(
+      ask_oracle("files.read_embeddings", {{"folder", experiment_ / "out"}})["values"].tensor(),
+      theirs["features"].tensor(), 1e-5));
+  write_text(experiment_ / "served/config.json", R"({"model_type": "swinv2"})");
+  EXPECT_TRUE(
+      ended(run(embed + Words{"model.name=hf-hub:other/net"}), 2, {"architecture 'swinv2'"}));
+  EXPECT_THAT(stop(), Not(HasSubstr("other/net/resolve/main/model")));
+}
+
+TEST_F(Hub, InitChoosesTheProbeAndWithoutANetworkSaysWhatToFetch) {
+  const Words init =
+      environment() + Words{"HF_HUB_OFFLINE=1", "CUDA_VISIBLE_DEVICES=", kExecutable, "init",
+                            "--data",           experiment_ / "data"};
+  EXPECT_TRUE(ended(run(init + Words{experiment_ / "new"}), 0,
+                    {"Chose the probe", "takes about", "finetune.probe=first", "model.safetensors",
+                     "facebook/dinov2-small into a folder", "--recipe scratch"}));
+  EXPECT_THAT(read_text(experiment_ / "new/config.yaml"),
+              AllOf(HasSubstr("hf-hub:facebook/dinov2-small"), HasSubstr("probe: only")));
+  ask_oracle("hugging_face.save", {{"folder", experiment_ / "fetched"}, {"kind", "Dinov2Model"}});
+  const Outcome outcome =
+      run(environment() + Words{"HF_HUB_OFFLINE=1", kExecutable, "--folder", experiment_ / "new",
+                                "augmentation.img_size=32",
+                                "model.pretrained_path=" + (experiment_ / "fetched").string()});
+  EXPECT_TRUE(ended(outcome, 0, {"Cross-validated", "Best: "}));
+  EXPECT_THAT(outcome.err, Not(HasSubstr("warning")));
+
+  for (const char* choice : {"--recipe=finetune", "solver.epochs=3"}) {
+    ASSERT_TRUE(ended(run(init + Words{experiment_ / choice, choice}), 0));
+    EXPECT_THAT(read_text(experiment_ / choice / "config.yaml"),
+                AllOf(HasSubstr("resnet18.a1_in1k"), Not(HasSubstr("probe"))));
+  }
 }
 
 TEST_F(Hub, WaitsAsAskedAndNeedsNoLocks) {

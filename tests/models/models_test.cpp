@@ -1,3 +1,4 @@
+#include "models/arguments.h"
 #include "models/layers/fusion.h"
 #include "support/process.h"
 #include "trainer/core/text.h"
@@ -98,13 +99,35 @@ TEST_P(ModelTest, LogitsGradientsAndStatisticsMatchTimm) {
       {"vit_tiny_patch16_224", GlobalPool::kAvg, 32},
       {"deit_tiny_distilled_patch16_224", GlobalPool::kToken, 48},
       {"deit3_small_patch16_224", GlobalPool::kToken, 32},
-      {"swin_tiny_patch4_window7_224", GlobalPool::kAvg, 64}};
+      {"swin_tiny_patch4_window7_224", GlobalPool::kAvg, 64},
+      {"tf_efficientnetv2_b0", GlobalPool::kAvg, 43},
+      {"mobilenetv4_conv_small_050", GlobalPool::kAvg, 64},
+      {"convnextv2_atto", GlobalPool::kAvg, 64},
+      {"convnextv2_tiny", GlobalPool::kAvg, 64},
+      {"regnetx_002", GlobalPool::kMax, 40},
+      {"regnety_002", GlobalPool::kAvg, 40},
+      {"densenet121", GlobalPool::kAvg, 40},
+      {"vit_small_patch14_dinov2", GlobalPool::kToken, 42},
+      {"vit_giant_patch14_reg4_dinov2", GlobalPool::kAvg, 28},
+      {"vit_small_patch16_dinov3", GlobalPool::kAvg, 48},
+      {"vit_small_plus_patch16_dinov3_qkvb", GlobalPool::kToken, 48},
+      {"vit_base_patch16_clip_224", GlobalPool::kToken, 32},
+      {"vit_base_patch16_clip_quickgelu_224", GlobalPool::kMax, 32},
+      {"vit_base_patch16_siglip_224", GlobalPool::kMap, 32},
+      {"vit_so400m_patch16_siglip_256", GlobalPool::kMap, 48}};
   for (const auto& [name, pool, size] : variants) {
     SCOPED_TRACE(name);
-    const Answer timm =
-        ask_oracle("networks.passes", {{"name", name}, {"pool", name_of(pool)}, {"size", size}});
-    const auto model =
-        find_model(name).build({.num_classes = 7, .input = {size, size}, .pool = pool});
+    Json arguments = Json::object();
+    if (matches_any(name, {"*dino*", "*lip_*"}))
+      arguments = {{"embed_dim", 48}, {"depth", 2}, {"num_heads", 3}};
+    if (name == "convnextv2_tiny")
+      arguments = {{"depths", {1, 1, 2, 1}}, {"dims", {8, 16, 32, 64}}};
+    ModelOptions options{.num_classes = 7, .input = {size, size}, .pool = pool};
+    for (const auto& [key, value] : arguments.items())
+      options.arguments.push_back(Arguments::write(key, value));
+    arguments.update({{"name", name}, {"pool", name_of(pool)}, {"size", size}});
+    const Answer timm = ask_oracle("networks.passes", arguments);
+    const auto model = find_model(name).build(options);
     model->place(device(), at::MemoryFormat::ChannelsLast);
     copy_state(timm["weights"].tensors(), model->state_dict(), "timm");
     const at::Tensor images =
@@ -168,7 +191,11 @@ TEST(Models, InitialWeightsAreSeededAndSpreadAsTimms) {
                        "mobilenetv3_small_050",
                        "convnext_atto",
                        "deit_tiny_distilled_patch16_224",
-                       "swin_tiny_patch4_window7_224"};
+                       "swin_tiny_patch4_window7_224",
+                       "regnety_002",
+                       "densenet121",
+                       "convnextv2_atto",
+                       "vit_small_patch16_dinov3_qkvb"};
   const Answer timm = ask_oracle("networks.initial_spread", {{"names", families}});
   for (const std::string& family : families) {
     const auto weights = [&](int64_t seed) {

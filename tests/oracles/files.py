@@ -8,6 +8,9 @@ import subprocess
 import tarfile
 from pathlib import Path
 
+import numpy as np
+import torch
+
 
 def write_tar(file, members, mode="w", **options):
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -53,6 +56,12 @@ def odd_archives(folder):
 def read_csv(file):
     with open(file, newline="", encoding="utf-8") as table:
         return json.dumps(list(csv.DictReader(table)))
+
+
+def read_embeddings(folder):
+    with open(f"{folder}/paths.csv", newline="") as file:
+        paths = "\n".join(row["path"] for row in csv.DictReader(file))
+    return {"values": torch.from_numpy(np.load(f"{folder}/embeddings.npy")), "paths": paths}
 
 
 def read_events(folder):

@@ -1,5 +1,7 @@
 """timm's models."""
 
+import re
+
 import timm
 import torch
 from timm.layers import convert_splitbn_model
@@ -24,10 +26,12 @@ def layouts(names):
         if not timm.is_model(name):
             answers[name] = None
             continue
-        with torch.device("meta"), WithoutInitialising():
-            model = timm.create_model(name, num_classes=1000).eval()
+        # RegNet works out its widths with tensors, which need values.
+        with torch.device("cpu" if name.startswith("regnet") else "meta"), WithoutInitialising():
+            model = timm.create_model(name, num_classes=1000, device="meta").eval()
         # Counting is slow, and the deepest models only repeat the blocks of the others.
-        counts = len(model.state_dict()) < 400 or "res" in name
+        repeats = re.search(r"(large|huge|giant|so400m).*(dino|lip)|regnet._(0[1-9]|[1-9])", name)
+        counts = (len(model.state_dict()) < 400 or "res" in name) and not repeats
         with torch.device("meta"), FlopCounterMode(display=False) as counter:
             if counts:
                 model(torch.empty(1, *model.pretrained_cfg["input_size"]))
@@ -70,7 +74,7 @@ def create(name, **options):
             module.bias.data.uniform_(-0.1, 0.1)
             module.running_var.uniform_(0.8, 1.2)
     for key, parameter in model.named_parameters():
-        if key.endswith("gamma"):
+        if "gamma" in key or ".grn." in key or key.endswith(("_token", "_bias")):
             parameter.data.uniform_(0.3, 0.7)
     return model
 
@@ -79,11 +83,12 @@ def copy_of(model):
     return {key: value.clone() for key, value in model.state_dict().items()}
 
 
-def passes(name, pool, size):
+def passes(name, pool, size, **arguments):
     """In float64, where no ReLU flips by rounding, so that gradients can be compared tightly."""
-    sized = {"img_size": size} if name.endswith("_224") else {}
+    sized = {"img_size": size} if name.startswith(("vit", "deit", "swin")) else {}
     undropped = {"drop_path_rate": 0.0} if name.startswith("swin") else {}
-    model = create(name, num_classes=7, global_pool=pool, **sized, **undropped).double()
+    model = create(name, num_classes=7, global_pool=pool, **sized, **undropped, **arguments)
+    model.double()
     images = torch.randn(4, 3, size, size, dtype=torch.float64)
     answer = {"weights": copy_of(model), "images": images}
     answer["eval_logits"] = model.eval()(images).detach()

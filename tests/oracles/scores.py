@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from scipy.stats import binomtest
 from sklearn import metrics
+from sklearn.linear_model import LogisticRegression, Ridge
 from timm.loss import AsymmetricLossMultiLabel
 from torch.nn import functional
 
@@ -149,3 +150,21 @@ def cell_losses():
             for name, loss in losses.items()
         }
     )
+
+
+def linear_model(file, task, penalty):
+    """The outputs of scikit-learn's fit, with that penalty on the mean loss."""
+    saved = torch.load(file)
+    features, targets = saved["features"].double().numpy(), saved["targets"].numpy()
+    strength = penalty * len(features)
+    if task == "regression":
+        model = Ridge(alpha=strength * targets.shape[1] / 2).fit(features, targets)
+        return torch.from_numpy(model.predict(features))
+
+    def fit(labels, strength):
+        return LogisticRegression(C=1 / strength, tol=1e-9, solver="newton-cholesky").fit(features, labels)
+
+    if task == "classification":
+        return torch.from_numpy(fit(targets, strength).predict_proba(features))
+    by_tag = [fit(tags, strength * targets.shape[1]).predict_proba(features) for tags in targets.T]
+    return torch.from_numpy(np.stack(by_tag, 1)[:, :, 1])

@@ -1,5 +1,7 @@
 """timm's optimizers, schedules and losses."""
 
+from functools import partial
+
 import torch
 from timm.data.mixup import mixup_target
 from timm.loss import (
@@ -8,7 +10,7 @@ from timm.loss import (
     LabelSmoothingCrossEntropy,
     SoftTargetCrossEntropy,
 )
-from timm.optim import create_optimizer_v2
+from timm.optim import create_optimizer_v2, muon
 from timm.scheduler import TanhLRScheduler, create_scheduler_v2
 from timm.utils import dispatch_clip_grad
 from torch import nn
@@ -16,6 +18,8 @@ from torch.nn import functional
 
 
 def trajectories(cases):
+    # timm orthogonalises in bfloat16, whose rounding would hide a fault.
+    muon.zeropower_via_newtonschulz = partial(muon.zeropower_via_newtonschulz, dtype=torch.float32)
     answers = []
     for case in cases:
         model = nn.Sequential(nn.Conv2d(3, 5, 3), nn.LayerNorm(5), nn.Linear(5, 4))

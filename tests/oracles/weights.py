@@ -125,3 +125,13 @@ def not_finite(folder, image):
 
 def efficientnet(folder, image):
     torch.save(timm.create_model("efficientnet_b0").state_dict(), f"{folder}/b0.pth")
+
+
+def pre_logits(file, name, images, **arguments):
+    """Saves a model's weights. Its features of these pictures, which have its size."""
+    model = networks.create(name, num_classes=5, **arguments).eval()
+    save_file(model.state_dict(), file)
+    size, card = Image.open(images[0]).width, model.pretrained_cfg
+    transform = create_transform(size, crop_pct=1, mean=card["mean"], std=card["std"])
+    pixels = torch.stack([transform(Image.open(image).convert("RGB")) for image in images])
+    return model.forward_head(model.forward_features(pixels), pre_logits=True).detach()

@@ -1,3 +1,4 @@
+#include "support/browser.h"
 #include "support/experiment.h"
 #include "support/labelled.h"
 #include "trainer/core/text.h"
@@ -5,20 +6,8 @@
 namespace trainer::test {
 namespace {
 
-// What the page's script adds to it in a browser.
-std::string drawn(const std::string& report) {
-  const TempDir alone;
-  write_text(alone / "report.html", report);
-  const Outcome browser = run(
-      {"chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
-       "--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=" + (alone / "profile").string(),
-       "--dump-dom", "file://" + (alone / "report.html").string()});
-  EXPECT_TRUE(ended(browser, 0));
-  return browser.out.substr(browser.out.rfind("</script>"));
-}
-
 TEST(Report, DrawsItselfInABrowserAndKeepsNamesAsText) {
-  if (run({"chromium", "--version"}).code != 0) GTEST_SKIP() << "no chromium";
+  if (!has_browser()) GTEST_SKIP() << "no chromium";
   const TinyExperiment experiment;
   for (const char* split : {"data/train", "data/val"}) {
     fs::rename(experiment / split / "moon", experiment / split / "<b>&\"x");
@@ -30,7 +19,7 @@ TEST(Report, DrawsItselfInABrowserAndKeepsNamesAsText) {
   ASSERT_TRUE(ended(experiment.call({"report"}), 0));
   EXPECT_EQ(read_text(experiment / "report.html"), written);
 
-  const std::string page = drawn(written);
+  const std::string page = drawn_page(written);
   for (const char* part :
        {">&lt;b&gt;&amp;\"x</td>", ">&lt;!--&lt;script&gt;</td>", "<polyline",
         "class=\"matrix few\"", "src=\"data:image/jpeg;base64,/9j/", "Data wait"})
@@ -39,14 +28,14 @@ TEST(Report, DrawsItselfInABrowserAndKeepsNamesAsText) {
 }
 
 TEST(Report, ShowsEachTasksOwnScoresAndMistakes) {
-  if (run({"chromium", "--version"}).code != 0) GTEST_SKIP() << "no chromium";
+  if (!has_browser()) GTEST_SKIP() << "no chromium";
   for (const auto& [task, parts] :
        {std::pair{"multilabel", Words{"Test mAP", ">Threshold<", ">small</td>"}},
         {"regression", {"Test MAE", "Targets, weakest first", ">year</td>"}}}) {
     const TinyExperiment experiment;
     ASSERT_TRUE(
         ended(experiment.train(label_for(task, experiment / "data") + Words{"solver.lr=0.01"}), 0));
-    const std::string page = drawn(read_text(experiment / "report.html"));
+    const std::string page = drawn_page(read_text(experiment / "report.html"));
     for (const std::string& part : parts + Words{"Largest mistakes", "95% interval", "Data wait"})
       EXPECT_THAT(page, HasSubstr(part));
     for (const char* part : {"op-1", "undefined", "NaN"}) EXPECT_THAT(page, Not(HasSubstr(part)));

@@ -16,9 +16,15 @@ TEST_P(GpuJobs, EveryFamilyOfModelsTrainsAsOnTheCpu) {
   for (const std::string name :
        {"seresnet18", "efficientnet_b0", "mobilenetv3_small_050", "convnext_atto",
         "deit3_small_patch16_224", "swin_tiny_patch4_window7_224", "cotnet50", "efficientnet_b0_dq",
-        "zennet"}) {
+        "zennet", "regnety_002", "convnextv2_tiny", "vit_small_patch16_dinov3",
+        "vit_base_patch16_siglip_224"}) {
     JobPair pair;
     Words model{"model.name=" + name, "augmentation.img_size=64", "solver.lr=1e-7"};
+    // Two blocks take the paths that twelve do.
+    if (matches_any(name, {"vit_*", "deit*"}))
+      model.emplace_back("model.model_kwargs=[embed_dim=96, depth=2, num_heads=3]");
+    if (name == "convnextv2_tiny")
+      model.emplace_back("model.model_kwargs=['depths=[1,1,1,1]', 'dims=[8,16,32,64]']");
     // Untrained, the published ZenNets are so deep that rounding decides their gradients.
     if (name == "zennet") {
       model = model + Words{"model.use_se=true",
