@@ -189,8 +189,8 @@ class DeepLook {
     const at::Tensor values = at::tensor(closeness);
     const auto usual = values.median().item<double>();
     const auto spread = (values - usual).abs().median().item<double>();
-    // Far out of the spread, and either half as close as usual or far more distant.
-    const double bar = usual - std::max(5 * spread, std::min(usual / 2, 4 * (1 - usual)));
+    // Far out of the spread, and either half as close as usual or three times as distant.
+    const double bar = usual - std::max(5 * spread, std::min(usual / 2, 8 * (1 - usual)));
     std::map<int64_t, double> outliers;
     for (const int64_t row : all_) {
       if (closeness[row] < bar) outliers[row] = closeness[row];

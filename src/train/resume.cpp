@@ -19,7 +19,12 @@ std::string resume_request(const Config& config) {
 
 void compare_configs(const Config& config, const Json& before, const Json& now,
                      bool keeps_optimizer) {
-  for (const auto& [key, value] : now.items()) {
+  // The probe comes first, since the defaults of other keys follow from it.
+  std::vector<std::string> keys;
+  for (const auto& entry : now.items()) keys.push_back(entry.key());
+  std::ranges::stable_partition(keys, [](const auto& key) { return key == "finetune.probe"; });
+  for (const std::string& key : keys) {
+    const Json& value = now[key];
     if (!before.contains(key) || before[key] == value) continue;
     const Rule& rule = find_key(key)->rule;
     if (rule.has(Trait::kShapesOptimizer) && keeps_optimizer) {

@@ -23,7 +23,12 @@ CONVNEXT = "ConvNext", {"size": {"shortest_edge": 32}, "crop_pct": 0.8}, (47, 40
 FAMILIES = {
     "ViT": (VIT | {"hidden_act": "gelu_new"}, "ViT", SQUARE | {"do_normalize": False}, (32, 32)),
     "DeiT": (VIT, "DeiT", CROP | {"size": {"height": 36, "width": 36}}, (36, 36)),
-    "Dinov2WithRegisters": (ENCODER | {"image_size": 56, "num_register_tokens": 2}, "Bit", CROP, (39, 32)),
+    "Dinov2WithRegisters": (
+        ENCODER | {"image_size": 56, "num_register_tokens": 2},
+        "Bit",
+        CROP,
+        (39, 32),
+    ),
     "Dinov2For": (ENCODER | {"image_size": 56, "use_swiglu_ffn": True}, "Bit", CROP, (32, 39)),
     "Dinov2": (ENCODER | {"image_size": 56}, "Bit", CROP, (32, 39)),
     "CLIP": (VIT, "CLIP", CROP, (43, 32)),
@@ -32,6 +37,12 @@ FAMILIES = {
     "ConvNext": (STAGES | {"layer_norm_eps": 1e-2}, *CONVNEXT),
     "VideoMAE": (VIT | {"num_frames": 4, "tubelet_size": 1}, "VideoMAE", CROP, (32, 32)),
 }
+
+# Transformers imports on first use, which takes seconds. Here that happens once for all answers.
+PROCESSORS = {
+    name: getattr(transformers, f"{name}ImageProcessorPil") for _, name, _, _ in FAMILIES.values()
+}
+transformers.ViTModel(transformers.ViTConfig(**VIT))
 
 
 def create(kind, options):
@@ -53,7 +64,7 @@ def save(folder, kind, **changes):
     options, processor, settings, size = next(v for k, v in FAMILIES.items() if kind.startswith(k))
     model = create(kind, options | changes)
     model.save_pretrained(folder, max_shard_size="40KB")
-    processor = getattr(transformers, f"{processor}ImageProcessorPil")(**settings)
+    processor = PROCESSORS[processor](**settings)
     processor.save_pretrained(folder)
     noise = np.random.default_rng(0).integers(256, size=(size[1], size[0], 3), dtype=np.uint8)
     Image.fromarray(noise).save(f"{folder}/photo.jpg")

@@ -138,7 +138,7 @@ def initial_spread(names):
     return {
         name: {
             key: value.float().abs().mean()
-            for key, value in timm.create_model(name).state_dict().items()
+            for key, value in timm.create_model(name, num_classes=1000).state_dict().items()
         }
         for name in names
     }

@@ -162,7 +162,9 @@ def linear_model(file, task, penalty):
         return torch.from_numpy(model.predict(features))
 
     def fit(labels, strength):
-        return LogisticRegression(C=1 / strength, tol=1e-9, solver="newton-cholesky").fit(features, labels)
+        return LogisticRegression(C=1 / strength, tol=1e-9, solver="newton-cholesky").fit(
+            features, labels
+        )
 
     if task == "classification":
         return torch.from_numpy(fit(targets, strength).predict_proba(features))
