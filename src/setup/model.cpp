@@ -135,8 +135,14 @@ std::shared_ptr<Classifier> build_model(const ModelSpec& spec, const Runtime& ru
   describe(spec, *model);
   check_progressive_size(spec, *model);
 
-  if (!spec.frozen.empty()) {
+  if (spec.freezes_batch_norms) {
+    model->for_each<BatchNorm>([](const BatchNorm& norm) {
+      for (const at::Tensor& parameter : norm.parameters()) parameter.requires_grad_(false);
+    });
+  }
+  if (!spec.frozen.empty())
     spec.origins.blaming("finetune.freeze", [&] { model->freeze(spec.frozen); });
+  if (!spec.frozen.empty() || (spec.freezes_batch_norms && !model->frozen().empty())) {
     int64_t trained = 0;
     for (const auto& [name, parameter] : model->trainable()) trained += parameter.numel();
     spdlog::info("Frozen: all but {} parameters", format_count(trained));

@@ -92,6 +92,8 @@ struct ModelSpec {
   /// Negative: the model's own.
   double head_scale = -1;
   double head_bias = 0;
+  /// Before the patterns below, which may thaw them.
+  bool freezes_batch_norms = false;
   std::vector<std::string> frozen{};
   /// The size that progressive resizing starts with, if it is on.
   std::optional<Size> first_size{};

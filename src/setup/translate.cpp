@@ -225,6 +225,9 @@ ModelSpec model_spec(const Config& config) {
                  .init = model.weight_init,
                  .head_scale = model.head_init_scale,
                  .head_bias = model.head_init_bias,
+                 // A batch's statistics would move the features from under the probe's head.
+                 .freezes_batch_norms =
+                     finetune.probe == Probe::kFirst && !config.bn.sync_bn && !config.bn.split_bn,
                  .frozen = finetune.freeze};
   if (config.bn.bn_tf) spec.batch_norm = {.momentum = 0.01, .eps = 1e-3};
   if (config.bn.bn_momentum >= 0) spec.batch_norm.momentum = config.bn.bn_momentum;

@@ -103,6 +103,12 @@ TEST_P(Probes, FirstFineTunesFromTheHeadAndKeepsTheProbeUnlessThatIsBetter) {
   ASSERT_TRUE(ended(experiment.train(ruinous), 0,
                     {computing("training", 0, 48), "did not beat the probe"}));
   EXPECT_TRUE(identical(experiment.snapshot("model_best").weights, probe));
+  const StateDict tuned = experiment.snapshot().weights;
+  for (size_t i = 0; i < probe.size(); ++i) {
+    const auto& [name, before] = probe[i];
+    const bool is_batch_norms = before.dim() <= 1 && name != "fc.bias";
+    EXPECT_EQ(tuned.at(i).second.equal(before), is_batch_norms) << name;
+  }
   std::vector<double> rates;
   for (const auto& row : experiment.summary()) rates.push_back(row.at("lr"));
   EXPECT_THAT(rates, ElementsAre(0, 0.5, 0.25));
