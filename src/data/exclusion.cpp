@@ -33,7 +33,7 @@ std::string excluded_path(std::string_view line) {
 
 }  // namespace
 
-Exclusion::Exclusion(const fs::path& file, const fs::path& root) : file_(file), root_(root) {
+Exclusion::Exclusion(const fs::path& file, fs::path root) : file_(file), root_(std::move(root)) {
   const std::string text = decode_text(read_file(file, kMaxExclusionBytes), file);
   for (const std::string_view line : split(with_short_lines(text, file), '\n')) {
     if (std::string path = excluded_path(trim(line)); !path.empty())
@@ -45,9 +45,9 @@ void Exclusion::apply(SampleList& samples) const {
   std::unordered_set<std::string> names;
   for (const std::string& path : written_)
     names.insert({normal_name(root_ / path), normal_name(samples.root / path)});
-  std::vector<bool> chosen;
-  for (int64_t i = 0; i < std::ssize(samples.paths); ++i)
-    chosen.push_back(names.contains(normal_name(samples.name(i))));
+  std::vector<bool> chosen(samples.paths.size());
+  for (int64_t i = 0; i < std::ssize(chosen); ++i)
+    chosen[i] = names.contains(normal_name(samples.name(i)));
   const size_t count = take_samples(samples, chosen).paths.size();
   if (samples.paths.empty()) throw InputError("it leaves nothing of {}", samples.root);
   if (count > 0)

@@ -10,7 +10,7 @@ namespace trainer {
 class Exclusion {
  public:
   /// Relative paths start at `root`, or at a split's own folder. Throws InputError.
-  Exclusion(const fs::path& file, const fs::path& root);
+  Exclusion(const fs::path& file, fs::path root);
 
   /// Takes them out, and logs how many there were.
   void apply(SampleList& samples) const;

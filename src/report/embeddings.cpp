@@ -12,7 +12,7 @@ namespace {
 
 constexpr const char* kUncounted = ".embeddings.npy.uncounted";
 
-const fs::path& created(const fs::path& folder) {
+fs::path created(const fs::path& folder) {
   if (std::error_code error; fs::create_directories(folder, error), error)
     throw InputError("cannot create {}: {}", folder, error.message());
   return folder;

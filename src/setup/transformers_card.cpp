@@ -27,7 +27,7 @@ std::string type_of(const json& config) {
 }
 
 const json& vision_part(const json& config) {
-  return config.contains("vision_config") ? config["vision_config"] : config;
+  return config.at(json::json_pointer(config.contains("vision_config") ? "/vision_config" : ""));
 }
 
 json resnet_card(const json& config) {

@@ -127,7 +127,7 @@ TEST_P(GpuKernels, MaxPoolPicksLibTorchsWinnerAmongEqualValuesAndLetsNanThrough)
   for (int i = 0; i < 24; ++i) {
     const at::ScalarType type = kTypes.at(i % 3);
     const at::Tensor maps = drawn(
-        {rng.between(1, 5), 8 * rng.between(1, 9), rng.between(1, 13), rng.between(1, 13)}, type);
+        {rng.between(1, 5), 8L * rng.between(1, 9), rng.between(1, 13), rng.between(1, 13)}, type);
     EXPECT_TRUE(matches([](const Tensors& x) { return Tensors{max_pool_3x3_stride_2(x[0])}; },
                         [](const Tensors& x) { return Tensors{at::max_pool2d(x[0], 3, 2, 1)}; },
                         {maps.round()}, type));
