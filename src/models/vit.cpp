@@ -1,5 +1,6 @@
 // ViT, DeiT, DeiT III, DINOv2, DINOv3 and the image towers of CLIP and SigLIP, as in timm.
 
+#include <fmt/format.h>
 #include "models/families.h"
 #include "models/vit_frame.h"
 

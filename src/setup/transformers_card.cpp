@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "trainer/core/error.h"
 #include "trainer/core/text.h"
 #include "trainer/models/registry.h"
 

@@ -1,5 +1,6 @@
 // One class for each sample.
 
+#include <fmt/format.h>
 #include "task/guesses.h"
 #include "task/statistics.h"
 
