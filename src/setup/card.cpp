@@ -66,11 +66,25 @@ Json flat_entries(const CardJson& section) {
   return entries;
 }
 
-CardJson in_timms_words(const CardJson& config, std::string_view processor,
-                        const fs::path& origin) {
+// So that every number fits an int. One that is this large and matters is refused later.
+CardJson with_bounded_numbers(CardJson json) {
+  constexpr int kLargest = 1'000'000'000;
+  for (std::vector<CardJson*> waiting{&json}; !waiting.empty();) {
+    CardJson& value = *waiting.back();
+    waiting.pop_back();
+    if (value.is_number() && std::abs(value.get<double>()) > kLargest) value = kLargest;
+    if (!value.is_structured()) continue;
+    for (CardJson& inner : value) waiting.push_back(&inner);
+  }
+  return json;
+}
+
+CardJson in_timms_words(CardJson written, std::string_view processor, const fs::path& origin) {
   try {
+    const CardJson config = with_bounded_numbers(std::move(written));
     CardJson card = timm_architecture(config);
-    card["pretrained_cfg"] = timm_preprocessing(config, CardJson::parse(processor));
+    card["pretrained_cfg"] =
+        timm_preprocessing(config, with_bounded_numbers(CardJson::parse(processor)));
     return card;
   } catch (const InputError& error) {
     throw InputError("cannot use {}: {}", origin, error.what());
@@ -108,7 +122,7 @@ bool is_transformers_card(const fs::path& file) {
 
 Card parse_card(std::string_view text, const fs::path& origin, std::string_view processor) {
   CardJson json = CardJson::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (is_transformers_config(json)) json = in_timms_words(json, processor, origin);
+  if (is_transformers_config(json)) json = in_timms_words(std::move(json), processor, origin);
   if (!json.is_object() || !json.contains("architecture") || !json["architecture"].is_string())
     throw InputError(
         "{} is not the config.json of a timm model, nor of one from Transformers: it names no "
