@@ -68,7 +68,7 @@ else()
   set(TRAINER_VIDEO OFF)
   add_parts(trainer_base "/media/ffmpeg/" ${base_parts})
 endif()
-embed_resources(${PROJECT_BINARY_DIR}/resources.cpp configs/*/config.yaml src/*/*.html src/*/*.yaml)
+embed_resources(${PROJECT_BINARY_DIR}/resources.cpp configs/*/config.yaml src/*/*.html src/*/*.css src/*/*.js src/*/*.yaml)
 target_sources(trainer_base PRIVATE ${PROJECT_BINARY_DIR}/resources.cpp)
 target_compile_features(trainer_base PUBLIC cxx_std_20)
 # This matches the symbol names of a LibTorch built by GCC.
@@ -99,7 +99,7 @@ set_source_files_properties(src/ops/simd/update.cpp PROPERTIES COMPILE_OPTIONS -
 target_compile_definitions(trainer_simd PRIVATE "HWY_DISABLED_TARGETS=(${unused_targets})")
 target_link_libraries(trainer_simd PRIVATE trainer_base c10 hwy::hwy OpenMP::OpenMP_CXX)
 
-set(torch_parts device ops dist data loss optim models checkpoint task setup infer train tools compat)
+set(torch_parts device ops dist data loss optim models checkpoint onnx task setup infer train tools compat)
 if(TARGET torch_cuda)
   add_parts(trainer_lib "/ops/(cpu|simd)/|_absent\\.cpp$" ${torch_parts})
   add_library(trainer_kernels STATIC src/ops/gpu/launch.cu)

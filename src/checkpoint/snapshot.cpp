@@ -143,8 +143,9 @@ Snapshot read_foreign(const IValue& root) {
 }
 
 // Format 1 knew one task and no folds, counted no faults, and had the model's spec only within its
-// config.
-Json as_format_2(Json state) {
+// config. Format 2 did not say which keys were overrides.
+Json migrated(Json state) {
+  state.emplace("overridden", Json::array());
   state.emplace("validation_fingerprint", "");
   state.emplace("first_ranked_epoch", 0);
   state.emplace("unreadable", Json::array());
@@ -160,13 +161,14 @@ Json as_format_2(Json state) {
 }
 
 Snapshot read_own(const IValue& root, const IValue& own) {
-  return {.state = as_format_2(json_of(own)).get<RunState>(),
+  return {.state = migrated(json_of(own)).get<RunState>(),
           .weights = tensors_of(field(root, "state_dict")),
           .ema = tensors_of(field(root, "state_dict_ema")),
           .optimizer = tensors_of(field(root, "optimizer")),
           .scaler = tensors_of(field(own, "scaler")),
           .rank_statistics = tensors_of(field(own, "rank_statistics")),
-          .swa = tensors_of(field(own, "swa"))};
+          .swa = tensors_of(field(own, "swa")),
+          .calibration = tensors_of(field(own, "calibration"))};
 }
 
 }  // namespace
@@ -178,11 +180,12 @@ bool Snapshot::prefers_ema() const {
 
 void write_snapshot(const Snapshot& snapshot, const ByteSink& sink) {
   const RunState& state = snapshot.state;
-  const GenericDict own = to_ivalue(as_format_2(state)).toGenericDict();
+  const GenericDict own = to_ivalue(migrated(state)).toGenericDict();
   own.insert("format", kSnapshotFormat);
   own.insert("scaler", to_ivalue(snapshot.scaler));
   own.insert("rank_statistics", to_ivalue(snapshot.rank_statistics));
   own.insert("swa", to_ivalue(snapshot.swa));
+  own.insert("calibration", to_ivalue(snapshot.calibration));
 
   const GenericDict root = new_dict();
   root.insert("epoch", state.position.epoch);

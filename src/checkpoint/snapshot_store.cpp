@@ -111,7 +111,7 @@ void SnapshotStore::reconcile(RunState& state, const fs::path& loaded_from) {
     spdlog::warn(
         "the snapshot of epoch {}, the best so far, is not in {}; the best will be chosen "
         "from the epochs to come",
-        state.best.epoch, folder_);
+        state.best.epoch + 1, folder_);
     state.best = {};
   }
 }
@@ -122,6 +122,21 @@ std::optional<fs::path> SnapshotStore::keep_best(int epoch) {
   fs::path file = folder_ / fmt::format("best-until-{}{}", epoch, kSuffix);
   if (!fs::exists(file)) link_or_copy(best_file(), file);
   return file;
+}
+
+void SnapshotStore::replace_epoch(const Snapshot& snapshot) {
+  wait();
+  // `last` comes first, as it is what reconcile() gives the other names to after a kill.
+  fs::path written;
+  for (const auto& [position, file] : survey("")) {
+    if (position != snapshot.state.position || file.filename().string().starts_with("recovery"))
+      continue;
+    if (written.empty()) {
+      write(snapshot, written = file);
+    } else {
+      link_or_copy(written, file);
+    }
+  }
 }
 
 void SnapshotStore::save_epoch(Snapshot snapshot, bool also_as_recovery) {

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "cli/commands.h"
+#include "config/timm_flags.h"
 #include "trainer/cli/cli.h"
 #include "trainer/core/log.h"
 #include "trainer/device/device.h"
@@ -38,7 +39,9 @@ int run(int argc, char** argv) {
   add("embed", "Write the features of files, for NumPy", embed_command,
       "--folder exp --out features photos");
   add("report", "Rewrite report.html", report_command, "--folder exp");
-  add("export", "Write a folder that timm opens", export_command, "--folder exp --out model");
+  add("compare", "Show runs side by side", compare_command, "exp1 exp2 --out compare.html");
+  add("export", "Write a model for timm, or as ONNX", export_command,
+      "--folder exp --format onnx --out model");
   add("models", "List the models, with 1000 classes and their default input", models_command,
       "'resnet*d'");
   add("keys", "Print the reference of config keys", keys_command, "--schema > config.schema.json");
@@ -55,6 +58,12 @@ int run(int argc, char** argv) {
 
   try {
     app.parse(argc, argv);
+  } catch (const CLI::ExtrasError& error) {
+    const std::vector<std::string> unknown = app.remaining(/*recurse=*/true);
+    if (const auto answer = answer_timm_flags(unknown, std::vector<std::string>(argv, argv + argc)))
+      throw InputError("{}", *answer);
+    app.exit(error);
+    return kBadInput;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kBadInput;
   }

@@ -27,6 +27,7 @@ Action selftest_command(CLI::App& command);
 Action check_command(CLI::App& command);
 Action export_command(CLI::App& command);
 Action report_command(CLI::App& command);
+Action compare_command(CLI::App& command);
 
 inline constexpr const char* kOverridesHelp = "Config overrides, such as solver.lr=0.1";
 inline constexpr const char* kPathsHelp =

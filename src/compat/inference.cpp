@@ -53,18 +53,16 @@ Scores evaluate_weights(const Config& config, const WeightsChoice& choice, const
 int64_t predict(const Config& config, const WeightsChoice& choice,
                 const std::vector<std::string>& paths,
                 const std::function<void(const Prediction&)>& report) {
-  return predict_files(
-      config, choice, paths,
-      [&](const std::string& path, std::span<const double> outputs, const Task& task) {
-        if (task.spec().name != TaskSpec{}.name)
-          throw InputError("these weights are for {}, which predict() does not know",
-                           task.spec().name);
-        const at::Tensor logits =
-            at::tensor(at::ArrayRef(outputs.data(), outputs.size())).to(at::kFloat).unsqueeze(0);
-        const at::Tensor probabilities = logits.softmax(1);
-        report({path, Scored::row<float>(logits, 0), Scored::row<float>(probabilities, 0),
-                task.spec().classes});
-      });
+  return predict_files(config, choice, paths, [&](const FilePrediction& prediction) {
+    const auto& [path, outputs, task, more] = prediction;
+    if (task.spec().name != TaskSpec{}.name)
+      throw InputError("these weights are for {}, which predict() does not know", task.spec().name);
+    const at::Tensor logits =
+        at::tensor(at::ArrayRef(outputs.data(), outputs.size())).to(at::kFloat).unsqueeze(0);
+    const at::Tensor probabilities = logits.softmax(1);
+    report({path, Scored::row<float>(logits, 0), Scored::row<float>(probabilities, 0),
+            task.spec().classes});
+  });
 }
 
 void write_predictions(const fs::path& file, std::span<const std::string> paths,

@@ -1,9 +1,11 @@
 #include "trainer/config/timm_args.h"
 
+#include <fmt/ranges.h>
 #include <fmt/std.h>
 
 #include <algorithm>
 
+#include "config/timm_flags.h"
 #include "config/values.h"
 #include "config/yaml.h"
 #include "trainer/config/keys.h"
@@ -78,7 +80,47 @@ const Key* key_of(const std::string& flag) {
   return found == all_keys().end() || found->section() == "video" ? nullptr : &*found;
 }
 
+// `given` are the words after the flag, up to the next one.
+std::optional<std::string> answer_flag(std::string flag, std::vector<std::string> given) {
+  // Besides the short ones, these have a key that a saved run must not carry over.
+  static const std::map<std::string, std::string> kOthers{
+      {"-b", "data_loader.batch_size"}, {"-vb", "data_loader.vbatch_size"},
+      {"-j", "data_loader.workers"},    {"--resume", "model.resume"},
+      {"--tta", "augmentation.tta"},    {"--model-kwargs", "model.model_kwargs"}};
+  if (const size_t equals = flag.find('='); equals != std::string::npos) {
+    given = {flag.substr(equals + 1)};
+    flag.resize(equals);
+  }
+  if (matches_any(flag, {"--config", "-c", "--output", "--experiment"}))
+    return flag + ", write --folder DIR";
+  std::string name = flag.substr(std::min(flag.find_first_not_of('-'), flag.size()));
+  std::ranges::replace(name, '-', '_');
+  const Key* key = kOthers.contains(flag) ? find_key(kOthers.at(flag)) : key_of(name);
+  if (key == nullptr) return std::nullopt;
+  const Json usual = key->get(Config{});
+  std::string value = given.empty() ? "VALUE" : given[0];
+  if (usual.is_boolean() || (given.empty() && name == "channels_last")) value = "true";
+  if (usual.is_array() && !given.empty()) value = fmt::format("[{}]", fmt::join(given, ","));
+  return fmt::format("{}, write {}={}", flag, key->name, shell_word(value));
+}
+
 }  // namespace
+
+std::optional<std::string> answer_timm_flags(std::span<const std::string> unknown,
+                                             std::span<const std::string> arguments) {
+  const auto is_flag = [](const std::string& word) {
+    return word.starts_with('-') && !parse_number<double>(word);
+  };
+  std::vector<std::string> answers;
+  for (auto word = arguments.begin(); word != arguments.end(); ++word) {
+    if (!is_flag(*word) || std::ranges::count(unknown, *word) == 0) continue;
+    if (auto answer =
+            answer_flag(*word, {word + 1, std::find_if(word + 1, arguments.end(), is_flag)}))
+      answers.push_back(to_valid_utf8(*answer));
+  }
+  if (answers.empty()) return std::nullopt;
+  return fmt::format("timm's flags are config keys here. For {}", fmt::join(answers, "; for "));
+}
 
 ConvertedArgs convert_timm_args(std::string_view bytes, const fs::path& origin) {
   const YAML::Node root = parse_yaml(bytes, origin);

@@ -1,5 +1,6 @@
 #include "trainer/data/batch.h"
 
+#include "data/luma.h"
 #include "data/upload_kernel.h"
 #include "trainer/device/device.h"
 #include "trainer/device/transfer.h"
@@ -34,7 +35,7 @@ Uploader::Uploader(at::Device device, at::MemoryFormat format, const Normalizati
       format_(format),
       mean_(row_of(normalization.mean, normalization.grey, width, device)),
       std_(row_of(normalization.std, normalization.grey, width, device)),
-      luma_(normalization.grey ? at::tensor({0.299F, 0.587F, 0.114F}).to(device) : at::Tensor()),
+      luma_(normalization.grey ? at::tensor(at::ArrayRef(kLuma)).to(device) : at::Tensor()),
       noise_(at::globalContext().defaultGenerator(device).clone()) {
   synchronize(device);  // the copy stream reads these without waiting for anything
 }

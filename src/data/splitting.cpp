@@ -147,6 +147,31 @@ std::vector<int> folds_of(const SampleList& samples, int folds) {
   return parts;
 }
 
+std::vector<int64_t> evenly_spaced(int64_t count, int64_t most) {
+  std::vector<int64_t> indices(std::min(count, most));
+  for (int64_t i = 0; i < std::ssize(indices); ++i) indices[i] = i * count / std::ssize(indices);
+  return indices;
+}
+
+SampleList exemplars_of(const SampleList& samples) {
+  constexpr int64_t kExemplars = 1024;
+  constexpr int64_t kFewestOfEach = 4;
+  std::map<int32_t, std::vector<int64_t>> members;
+  for (int64_t i = 0; const int32_t stratum : strata_of(samples)) members[stratum].push_back(i++);
+  SampleList few{samples.root, {}, {}, {}, samples.archives, {}, samples.rows};
+  for (const auto& [stratum, all] : members) {
+    const int64_t share = std::max(kExemplars / std::ssize(members), kFewestOfEach);
+    for (const int64_t place : evenly_spaced(std::ssize(all), share)) {
+      const int64_t i = all[place];
+      few.paths.push_back(samples.paths[i]);
+      few.labels.push_back(samples.labels[i]);
+      if (!samples.frame_counts.empty()) few.frame_counts.push_back(samples.frame_counts[i]);
+      if (!samples.members.empty()) few.members.push_back(samples.members[i]);
+    }
+  }
+  return few;
+}
+
 std::vector<std::string> shared_groups(const SampleList& first, const SampleList& second) {
   const std::set<std::string_view> of_second(second.groups.begin(), second.groups.end());
   std::set<std::string> shared;

@@ -19,6 +19,13 @@ SampleList hold_out_fold(SampleList& samples, int folds, int fold);
 /// Each sample's part among those.
 std::vector<int> folds_of(const SampleList& samples, int folds);
 
+/// Up to `most` of the indices below `count`, in order.
+std::vector<int64_t> evenly_spaced(int64_t count, int64_t most);
+
+/// About a thousand of the samples, without their groups: as many of each stratum as of any other
+/// if it has them, and at least four.
+SampleList exemplars_of(const SampleList& samples);
+
 /// The groups that both have, in order.
 std::vector<std::string> shared_groups(const SampleList& first, const SampleList& second);
 

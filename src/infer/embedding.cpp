@@ -14,8 +14,8 @@ namespace {
 // A bar on a terminal, and elsewhere a line now and then.
 class EmbeddingProgress {
  public:
-  EmbeddingProgress(int64_t total, bool enabled)
-      : total_(total), bar_("features", total, enabled) {}
+  EmbeddingProgress(const std::string& title, int64_t total, bool enabled)
+      : title_(title), total_(total), bar_(title, total, enabled) {}
 
   void show(int64_t done) {
     const double rate = static_cast<double>(done) / clock_.seconds();
@@ -23,11 +23,12 @@ class EmbeddingProgress {
         "{:.0f} img/s, ETA {}", rate, format_duration(static_cast<double>(total_ - done) / rate));
     if (bar_.due()) bar_.draw(done, details);
     if (bar_.visible() || clock_.seconds() < next_line_) return;
-    spdlog::info("Features [{}/{}] {}", done, total_, details);
+    spdlog::info("{} [{}/{}] {}", title_, done, total_, details);
     next_line_ = clock_.seconds() + 10;
   }
 
  private:
+  std::string title_;
   int64_t total_;
   ProgressBar bar_;
   Stopwatch clock_;
@@ -42,8 +43,28 @@ at::Tensor features_of(const Backbone& backbone, const Batch& batch, const Runti
   return backbone.features(batch.images).unflatten(0, {batch.views, -1}).mean(0);
 }
 
+Sight see(Classifier& model, const Task& task, const std::optional<Backbone>& backbone,
+          const Batch& batch, const Runtime& runtime) {
+  Sight sight;
+  const auto pass = [&] { sight.outputs = run_model(model, task, batch, runtime); };
+  if (backbone) {
+    sight.features = backbone->features_during(pass).unflatten(0, {batch.views, -1}).mean(0);
+  } else {
+    pass();
+  }
+  return sight;
+}
+
 bool embed_samples(const Backbone& backbone, Loader& loader, std::span<const int64_t> samples,
                    const Evaluator& evaluator, const Embedded& report) {
+  const auto compute = [&](const Batch& batch) {
+    return features_of(backbone, batch, evaluator.runtime);
+  };
+  return compute_rows({"Features", backbone.width(), compute}, loader, samples, evaluator, report);
+}
+
+bool compute_rows(const RowRecipe& recipe, Loader& loader, std::span<const int64_t> samples,
+                  const Evaluator& evaluator, const Embedded& report) {
   const Runtime& runtime = evaluator.runtime;
   const Group& group = runtime.group;
   const int64_t total = std::ssize(samples);
@@ -58,16 +79,16 @@ bool embed_samples(const Backbone& backbone, Loader& loader, std::span<const int
       });
   InferenceWeights packed;
   const InferenceWeights::InUse in_use(packed);
-  EmbeddingProgress progress(total, group.is_main());
+  EmbeddingProgress progress(recipe.title, total, group.is_main());
   for (int64_t done = 0; const std::optional<HostBatch> batch = stream.next();) {
     if (evaluator.should_stop()) return false;
     // Gathering needs one shape on all ranks.
     at::Tensor indices = at::full({rows}, -1, at::kLong);
-    at::Tensor features = at::zeros({rows, backbone.width()});
+    at::Tensor features = at::zeros({rows, recipe.width});
     std::ranges::copy(batch->plan.indices, indices.data_ptr<int64_t>());
     if (batch->size() > 0)
       features.slice(0, 0, batch->size())
-          .copy_(features_of(backbone, runtime.upload(*batch, runtime.input_dtype), runtime));
+          .copy_(recipe.compute(runtime.upload(*batch, runtime.input_dtype)));
     indices = group.gather(indices).flatten();
     features = group.gather(features).flatten(0, 1).index({indices >= 0});
     if (!features.isfinite().all().item<bool>())

@@ -8,12 +8,34 @@ namespace trainer {
 /// Gets some readable samples, and their float32 features on the host.
 using Embedded = std::function<void(std::span<const int64_t> samples, const at::Tensor& features)>;
 
-/// Computes the features of these samples, each the mean over its views. The ranks share them out,
-/// and rank 0 reports them in order. False if the evaluator is told to stop.
+/// What to compute of each sample: a batch gives [N, width] on its device.
+struct RowRecipe {
+  /// For the progress.
+  std::string title;
+  int64_t width;
+  std::function<at::Tensor(const Batch&)> compute;
+};
+
+/// The ranks share the samples out, and rank 0 reports them in order. False if the evaluator is
+/// told to stop.
+bool compute_rows(const RowRecipe& recipe, Loader& loader, std::span<const int64_t> samples,
+                  const Evaluator& evaluator, const Embedded& report);
+
+/// The same for features, each the mean over its sample's views.
 bool embed_samples(const Backbone& backbone, Loader& loader, std::span<const int64_t> samples,
                    const Evaluator& evaluator, const Embedded& report);
 
 /// Of one batch, on its device.
 at::Tensor features_of(const Backbone& backbone, const Batch& batch, const Runtime& runtime);
+
+struct Sight {
+  at::Tensor outputs;
+  /// Undefined without a backbone.
+  at::Tensor features;
+};
+
+/// run_model() and features_of() in one pass.
+Sight see(Classifier& model, const Task& task, const std::optional<Backbone>& backbone,
+          const Batch& batch, const Runtime& runtime);
 
 }  // namespace trainer

@@ -4,12 +4,15 @@
 
 #include <numeric>
 
+#include "infer/calibration.h"
 #include "infer/embedding.h"
+#include "infer/heat_map.h"
 #include "infer/testing.h"
 #include "models/layers/fusion.h"
 #include "report/embeddings.h"
 #include "setup/loaders.h"
 #include "setup/model.h"
+#include "trainer/core/text.h"
 
 namespace trainer {
 namespace {
@@ -30,6 +33,30 @@ SampleList list_files(const std::vector<std::string>& paths, Media media) {
   return list;
 }
 
+// Names each heat map after its file, and replaces none that is there, as the folder may hold
+// anything.
+class HeatMapFolder {
+ public:
+  explicit HeatMapFolder(fs::path folder) : folder_(std::move(folder)) {}
+
+  fs::path save(const fs::path& source, const Image& map) {
+    fs::create_directories(folder_);
+    const std::string stem = source.stem();
+    fs::path file;
+    do {
+      const int number = ++taken_[stem];
+      file = folder_ /
+             fmt::format("{}{}.heat.jpg", stem, number > 1 ? fmt::format("-{}", number) : "");
+    } while (fs::exists(file));
+    save_image(file, map);
+    return file;
+  }
+
+ private:
+  fs::path folder_;
+  std::map<std::string, int> taken_;
+};
+
 }  // namespace
 
 Scores evaluate_trained(const Config& config, const Request& request, const Launch& launch,
@@ -48,12 +75,19 @@ Scores evaluate_trained(const Config& config, const Request& request, const Laun
 }
 
 int64_t predict_files(const Config& config, const WeightsChoice& choice,
-                      const std::vector<std::string>& paths, const Predicted& report) {
-  const auto [specs, resolved, data, trained] =
-      resolve(config, {.job = Request::Job::kPredict, .weights = choice});
+                      const std::vector<std::string>& paths,
+                      const std::function<void(const FilePrediction&)>& report,
+                      const fs::path& heat_maps) {
+  const Setup setup = resolve(config, {.job = Request::Job::kPredict, .weights = choice});
+  const Specs& specs = setup.specs;
+  const Trained& trained = setup.trained;
   Runtime runtime(specs.compute, specs.model.input, Launch{});
   const auto model = load_trained(specs.model, specs.task, trained, runtime);
   const auto task = make_task(specs.task);
+  const Calibration calibration = Calibration::of(setup);
+  std::optional<Backbone> backbone;
+  if (calibration.centres.defined()) backbone.emplace(*model);
+  HeatMapFolder drawings(heat_maps);
   LoaderSpec loading = specs.loader;
   loading.max_unreadable = 1;
   Loader loader = test_loader(loading, runtime,
@@ -66,16 +100,27 @@ int64_t predict_files(const Config& config, const WeightsChoice& choice,
   while (const std::optional<HostBatch> batch = stream.next()) {
     unreadable += std::ssize(batch->unreadable);
     if (batch->size() == 0) continue;
-    const at::Tensor outputs =
-        unscale(
-            run_model(*model, *task, runtime.upload(*batch, runtime.input_dtype), runtime).cpu(),
-            specs.task.scale)
-            .contiguous();
+    const Sight sight =
+        see(*model, *task, backbone, runtime.upload(*batch, runtime.input_dtype), runtime);
+    const at::Tensor raw = sight.outputs.cpu();
+    const at::Tensor outputs = unscale(raw, specs.task.scale).contiguous();
     if (!outputs.isfinite().all().item<bool>())
       throw Error("the weights in {} give logits that are not finite", trained.weights.file);
-    for (int64_t row = 0; row < batch->size(); ++row)
-      report(loader.dataset().name(batch->plan.indices[row]), Scored::row<double>(outputs, row),
-             *task);
+    const at::Tensor confidence =
+        calibration.temperature ? calibration.confidence(raw) : at::Tensor();
+    const at::Tensor unknown =
+        backbone ? calibration.is_unknown(sight.features.cpu()) : at::Tensor();
+    const std::vector<Image> maps = heat_maps.empty()
+                                        ? std::vector<Image>()
+                                        : draw_heat_maps(*model, *task, *batch, raw, runtime);
+    for (int64_t row = 0; row < batch->size(); ++row) {
+      const std::string path = loader.dataset().name(batch->plan.indices[row]);
+      Json more = Json::object();
+      if (confidence.defined()) more["confidence"] = confidence[row].item<double>();
+      if (unknown.defined()) more["unknown"] = unknown[row].item<bool>();
+      if (!maps.empty()) more["heatmap"] = to_valid_utf8(drawings.save(path, maps[row]).string());
+      report({path, Scored::row<double>(outputs, row), *task, std::move(more)});
+    }
   }
   return unreadable;
 }

@@ -14,14 +14,23 @@ namespace trainer {
 Scores evaluate_trained(const Config& config, const Request& request, const Launch& launch,
                         const fs::path& predictions);
 
-/// Gets a file's outputs, in the user's units, and the task that knows what they mean.
-using Predicted =
-    std::function<void(const std::string& path, std::span<const double> outputs, const Task& task)>;
+/// What a model makes of one file.
+struct FilePrediction {
+  const std::string& path;
+  /// In the user's units.
+  std::span<const double> outputs;
+  /// It knows what they mean.
+  const Task& task;
+  /// From the snapshot's calibration, if it has one: "confidence" and "unknown". And "heatmap".
+  Json more;
+};
 
 /// Reports on each file in order; a folder stands for the files in it. Returns how many were
-/// unreadable, each of which is logged.
+/// unreadable, each of which is logged. Draws into `heat_maps`, unless that is empty.
 int64_t predict_files(const Config& config, const WeightsChoice& choice,
-                      const std::vector<std::string>& paths, const Predicted& report);
+                      const std::vector<std::string>& paths,
+                      const std::function<void(const FilePrediction&)>& report,
+                      const fs::path& heat_maps = {});
 
 /// Writes the files' features into `folder`, shared out among the ranks. Returns, on rank 0, how
 /// many were unreadable.

@@ -77,8 +77,10 @@ std::optional<Features> KeptFeatures::of(Loader& loader, std::string_view split)
     if (!file_->has(ids.back())) missing.push_back(i);
   }
   missing = as_on_rank_0(evaluator_.runtime.group, std::move(missing));
-  spdlog::info("Features of the {} split: {} to compute, {} kept", split, missing.size(),
-               dataset.size() - std::ssize(missing));
+  if (!split.empty()) {
+    spdlog::info("Features of the {} split: {} to compute, {} kept", split, missing.size(),
+                 dataset.size() - std::ssize(missing));
+  }
   const auto keep = [&](std::span<const int64_t> samples, const at::Tensor& features) {
     file_->append(ids_at(ids, samples), features);
   };

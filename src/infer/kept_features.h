@@ -22,7 +22,8 @@ class KeptFeatures {
  public:
   KeptFeatures(const Specs& specs, const Backbone& backbone, Evaluator evaluator);
 
-  /// All ranks must ask. Nothing if the evaluator is told to stop.
+  /// All ranks must ask. Nothing if the evaluator is told to stop. The log names `split`, unless
+  /// that is empty.
   std::optional<Features> of(Loader& loader, std::string_view split) const;
   /// Its evaluator, which now applies the model's head to kept features.
   Evaluator evaluator(std::string split) const;

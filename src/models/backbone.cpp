@@ -20,10 +20,27 @@ Backbone::Backbone(Classifier& model) : model_(model) {
   }
 }
 
+std::optional<Backbone> Backbone::if_any(Classifier& model, at::IntArrayRef sample) {
+  try {
+    const Backbone backbone(model);
+    std::vector<int64_t> no_images = sample.vec();
+    no_images.insert(no_images.begin(), 0);
+    const at::NoGradGuard no_grad;
+    backbone.features(at::empty(no_images, model.parameters().front().options()));
+    return backbone;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
 at::Tensor Backbone::features(const at::Tensor& images) const {
   if (model_.is_training()) model_.eval();
+  return features_during([&] { model_.forward(images); });
+}
+
+at::Tensor Backbone::features_during(const std::function<void()>& pass) const {
   const InputTap tap(heads_);
-  model_.forward(images);
+  pass();
   if (tap.inputs().size() != heads_.size() || tap.inputs()[0].dim() != 2)
     throw InputError("features need a model whose head takes one vector for each sample");
   return at::stack(tap.inputs()).to(at::kFloat).mean(0);

@@ -1,4 +1,4 @@
-// The page itself is findings.html, which draws the JSON that is put into it here.
+// The page itself is findings.js, which draws the JSON that is put into it here.
 
 #include "report/findings_page.h"
 
@@ -28,7 +28,7 @@ void write_findings_page(const fs::path& file, const DeepFindings& findings,
     }
     return Json{{"count", groups.size()}, {"groups", shown}};
   };
-  write_page(file, "src/report/findings.html",
+  write_page(file, "src/report/findings.js",
              {{"suspect_label", describe(findings.suspect_labels)},
               {"near_duplicate", describe(findings.near_duplicates)},
               {"outlier", describe(findings.outliers)}});

@@ -1,20 +1,28 @@
-// The page itself is page.html, which draws the JSON that is put into it here.
+// The page is drawn by report.js, from the JSON that is gathered here.
 
 #include "trainer/report/html.h"
 
+#include "config/values.h"
 #include "core/score_kinds.h"
+#include "report/diagnosis.h"
 #include "report/pages.h"
+#include "report/review.h"
+#include "report/step_history.h"
+#include "trainer/config/keys.h"
 #include "trainer/core/text.h"
 #include "trainer/report/results.h"
 
 namespace trainer {
 namespace {
 
-// Null unless the file is about this epoch's weights.
-Json saved_for_epoch(const fs::path& file, int epoch) {
-  if (!fs::exists(file)) return nullptr;
-  Json saved = Json::parse(read_file(file, 1 << 30), nullptr, /*allow_exceptions=*/false);
-  return saved.contains("epoch") && saved["epoch"] == epoch ? saved : Json();
+// The keys that are not at their defaults, as text.
+Json chosen_keys(const Json& config) {
+  Json rows = Json::array();
+  for (const Key& key : all_keys()) {
+    if (config.contains(key.name) && config[key.name] != key.get(Config{}))
+      rows.push_back({key.name, values::text_of(config[key.name])});
+  }
+  return rows;
 }
 
 Json describe_scores(const std::vector<std::string>& names) {
@@ -34,12 +42,15 @@ Json describe_scores(const std::vector<std::string>& names) {
 void write_report(const fs::path& folder, const ReportedRun& run) {
   const Json data{{"title", to_valid_utf8(fs::weakly_canonical(folder).filename().string())},
                   {"model", run.model},
+                  {"config", chosen_keys(run.config)},
+                  {"diagnoses", diagnose(run.history, run.best)},
+                  {"steps", step_curves(folder, run.updates)},
                   {"scores", describe_scores(run.scores)},
                   {"epochs", metric_rows(run.history, run.scores)},
                   {"best", best_scores(run.best, run.classes)},
                   {"test", saved_for_epoch(folder / "test.json", run.best.epoch)},
                   {"errors", saved_for_epoch(folder / "mistakes.json", run.best.epoch)}};
-  write_page(folder / "report.html", "src/report/page.html", data);
+  write_page(folder / "report.html", "src/report/report.js", data);
 }
 
 }  // namespace trainer

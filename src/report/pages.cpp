@@ -29,13 +29,19 @@ std::string thumbnail(const std::function<Image(int64_t)>& picture, int64_t inde
   return base64;
 }
 
-void write_page(const fs::path& file, const char* resource, const Json& data) {
+void write_page(const fs::path& file, const char* script, const Json& data) {
   // Without a '<', no name can end the element that holds the data.
   std::string text;
   for (const char c : data.dump()) text += c == '<' ? std::string("\\u003c") : std::string(1, c);
-  constexpr std::string_view kPlace = "@DATA@";
-  std::string page(resources().at(resource));
-  write_atomically(file, page.replace(page.find(kPlace), kPlace.size(), text));
+  std::string page(resources().at("src/report/frame.html"));
+  const auto fill = [&](std::string_view place, std::string_view content) {
+    page.replace(page.find(place), place.size(), content);
+  };
+  fill("@STYLE@", resources().at("src/report/style.css"));
+  fill("@DRAWING@", resources().at("src/report/drawing.js"));
+  fill("@SCRIPT@", resources().at(script));
+  fill("@DATA@", text);  // last, as it may hold any of those words
+  write_atomically(file, page);
 }
 
 }  // namespace trainer

@@ -10,13 +10,38 @@ void write_review(const fs::path& folder, int epoch, const Json& review,
                   const std::function<Image(int64_t)>& picture) {
   Json saved{{"epoch", epoch}};
   saved.update(review);
-  for (Json& mistake : saved["mistakes"]) {
+  for (size_t rank = 0; Json& mistake : saved["mistakes"]) {
     const int64_t sample = mistake["sample"];
-    mistake.erase("sample");
     mistake["path"] = to_valid_utf8(name(sample));
-    mistake["jpeg"] = thumbnail(picture, sample);
+    mistake["jpeg"] = rank++ < kMistakesShown ? thumbnail(picture, sample) : "";
   }
   write_atomically(folder / "mistakes.json", saved.dump() + '\n');
+}
+
+void complete_review(const fs::path& folder, int epoch, const Json& additions,
+                     const Illustrator& illustrator) {
+  constexpr size_t kMostPictures = 200;
+  Json saved = saved_for_epoch(folder / "mistakes.json", epoch);
+  if (saved.is_null()) return;
+  saved.update(additions);
+  Json& mistakes = saved["mistakes"];
+  for (size_t rank = 0; rank < std::min(mistakes.size(), kMostPictures); ++rank) {
+    Json& mistake = mistakes[rank];
+    // The files may have changed since that epoch.
+    const int64_t sample = mistake.value("sample", illustrator.samples);
+    if (sample < 0 || sample >= illustrator.samples ||
+        mistake["path"] != to_valid_utf8(illustrator.name(sample)))
+      continue;
+    if (rank >= kMistakesShown) mistake["jpeg"] = thumbnail(illustrator.picture, sample);
+    if (rank < illustrator.heat_maps) mistake["heat"] = thumbnail(illustrator.heat_map, sample);
+  }
+  write_atomically(folder / "mistakes.json", saved.dump() + '\n');
+}
+
+Json saved_for_epoch(const fs::path& file, int epoch) {
+  if (!fs::exists(file)) return nullptr;
+  Json saved = Json::parse(read_file(file, 1 << 30), nullptr, /*allow_exceptions=*/false);
+  return saved.contains("epoch") && saved["epoch"] == epoch ? saved : Json();
 }
 
 }  // namespace trainer

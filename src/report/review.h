@@ -6,14 +6,32 @@
 #include "trainer/core/json.h"
 #include "trainer/media/image.h"
 
+// mistakes.json: a task's review of the best model, which the report shows.
 namespace trainer {
 
 inline constexpr size_t kMistakesShown = 24;
+inline constexpr size_t kMistakesListed = 1000;
 
-/// Keeps a task's review of the best model in mistakes.json, for the report, with the name and the
-/// picture of each mistake. `picture` may throw InputError.
+/// Keeps the review with the name of each mistake, and the pictures of the first kMistakesShown.
+/// `picture` may throw InputError.
 void write_review(const fs::path& folder, int epoch, const Json& review,
                   const std::function<std::string(int64_t)>& name,
                   const std::function<Image(int64_t)>& picture);
+
+/// The samples that were reviewed. Drawing one may throw InputError.
+struct Illustrator {
+  int64_t samples;
+  std::function<std::string(int64_t)> name;
+  std::function<Image(int64_t)> picture;
+  std::function<Image(int64_t)> heat_map;
+  size_t heat_maps;
+};
+
+/// Adds what is too costly for each epoch: `additions`, more pictures, and heat maps for the worst.
+void complete_review(const fs::path& folder, int epoch, const Json& additions,
+                     const Illustrator& illustrator);
+
+/// Null unless the file is about this epoch's weights.
+Json saved_for_epoch(const fs::path& file, int epoch);
 
 }  // namespace trainer

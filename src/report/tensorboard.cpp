@@ -1,4 +1,4 @@
-// TFRecords of Event messages. The few fields are written by hand, which spares linking protobuf.
+// TFRecords of Event messages.
 
 #include "trainer/report/tensorboard.h"
 
@@ -9,28 +9,14 @@
 #include <fstream>
 
 #include "core/folders.h"
+#include "core/protobuf.h"
 #include "report/step_events.h"
 #include "trainer/core/error.h"
 
 namespace trainer {
 namespace {
 
-template <class Number>
-std::string little_endian(Number number) {
-  return {reinterpret_cast<const char*>(&number), sizeof number};
-}
-
-std::string varint(uint64_t value) {
-  std::string bytes;
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  return bytes + static_cast<char>(value);
-}
-
-enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
-
-std::string wire_field(int number, WireType type, const std::string& bytes) {
-  return varint(number << 3 | type) + (type == kBytes ? varint(bytes.size()) : "") + bytes;
-}
+using protobuf::little_endian;
 
 std::string masked_crc32c(std::string_view bytes) {
   const uint32_t crc = crc32c::Crc32c(std::to_address(bytes.begin()), bytes.size());
@@ -42,7 +28,7 @@ constexpr size_t kFramingBytes = 16;     // a record's length and its two checks
 constexpr size_t kFirstTimeOffset = 13;  // after a length, its checksum and the field's tag
 
 std::string event_record(double time, const std::string& fields) {
-  const std::string event = wire_field(1, kFixed64, little_endian(time)) + fields;
+  const std::string event = protobuf::real(1, time) + fields;
   const std::string length = little_endian<uint64_t>(event.size());
   return length + masked_crc32c(length) + event + masked_crc32c(event);
 }
@@ -61,20 +47,19 @@ double seconds_since_1970() {
 
 // The start of a session makes TensorBoard forget what earlier files say from this step on.
 std::string opening_records(double time, int64_t step) {
-  return event_record(time, wire_field(3, kBytes, std::string(kVersion))) +
-         event_record(time, wire_field(2, kVarint, varint(step)) +
-                                wire_field(7, kBytes, wire_field(1, kVarint, varint(1))));
+  return event_record(time, protobuf::bytes(3, kVersion)) +
+         event_record(time,
+                      protobuf::integer(2, step) + protobuf::bytes(7, protobuf::integer(1, 1)));
 }
 
 std::string scalars_record(double time, int64_t step, const Json& row) {
   std::string summary;
   for (const auto& [name, value] : row.items()) {
     if (name == "epoch" || !value.is_number()) continue;
-    summary += wire_field(1, kBytes,
-                          wire_field(1, kBytes, tag_of(name)) +
-                              wire_field(2, kFixed32, little_endian(value.get<float>())));
+    summary += protobuf::bytes(
+        1, protobuf::bytes(1, tag_of(name)) + protobuf::real(2, value.get<float>()));
   }
-  return event_record(time, wire_field(2, kVarint, varint(step)) + wire_field(5, kBytes, summary));
+  return event_record(time, protobuf::integer(2, step) + protobuf::bytes(5, summary));
 }
 
 // Where the last opening records start, and where the last record that is whole ends.

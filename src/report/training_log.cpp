@@ -51,7 +51,7 @@ void TrainingLog::summarize(const EpochRecord& record, bool best) {
 void TrainingLog::finish(const BestModel& best, const fs::path& folder) {
   if (best.epoch < 0) return;
   spdlog::info("Best: {}, by the {} of epoch {}", format_scores(best.evaluation.scores),
-               best.ema ? "EMA" : "model", best.epoch);
+               best.ema ? "EMA" : "model", best.epoch + 1);
   log_each_score(best.evaluation.scores);
   spdlog::info("  weights  {}", folder / "snapshot" / "model_best.pth.tar");
   spdlog::info("  scores   {}", folder / "eval.json");
@@ -59,9 +59,9 @@ void TrainingLog::finish(const BestModel& best, const fs::path& folder) {
   spdlog::info("  report   {}", folder / "report.html");
 }
 
-// Epochs count from 0, as in summary.csv.
+// People count from 1, and summary.csv from 0.
 std::string TrainingLog::title(int epoch) const {
-  return fmt::format("Epoch {}/{}", epoch, options_.epochs - 1);
+  return fmt::format("Epoch {}/{}", epoch + 1, options_.epochs);
 }
 
 }  // namespace trainer

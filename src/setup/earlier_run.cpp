@@ -9,7 +9,7 @@ Json earlier_config(const Config& config) {
   const fs::path folder = config.folder / "snapshot";
   std::vector<fs::path> files;
   for (const FolderEntry& entry :
-       is_folder(folder) ? list_folder(folder) : std::vector<FolderEntry>{}) {
+       !config.restarts && is_folder(folder) ? list_folder(folder) : std::vector<FolderEntry>{}) {
     if (entry.name.ends_with(".pth.tar") &&
         (entry.name.starts_with("recovery-") || entry.name == "last.pth.tar" ||
          entry.name == "previous.pth.tar"))

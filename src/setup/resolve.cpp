@@ -1,5 +1,6 @@
 #include "setup/resolve.h"
 
+#include "data/splitting.h"
 #include "setup/data_index.h"
 #include "setup/data_warnings.h"
 #include "setup/settle.h"
@@ -53,6 +54,7 @@ class Resolver {
     settle_loss_weights(draft_, train.samples);
     task_ = fit_task(draft_, train);
     task_.titles = mapped_titles(spec, train.classes);
+    if (request_.job == Job::kTrain) data_.exemplars = exemplars_of(train.samples);
     data_.train = std::move(train.samples);
   }
 
@@ -80,6 +82,7 @@ class Resolver {
         trained_.task && trained_.task->name == draft_.task && draft_.finetune.label_map.empty();
     task_ = keeps_outputs ? trained_.task.value_or(TaskSpec{}) : TaskSpec{draft_.task};
     if (!keeps_outputs) trained_.scale = {};
+    if (!keeps_outputs) trained_.calibration.clear();
     task_.classes = classes_of(draft_, trained_);
     if (request_.job == Job::kEvaluate) index_scored();
     if (!task_.classes.empty()) settle_outputs(draft_, task_.classes);

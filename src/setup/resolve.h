@@ -30,6 +30,8 @@ struct Data {
   SampleList val{};
   /// What to score once: after training, or for Job::kEvaluate.
   std::optional<SampleList> test{};
+  /// A few training samples of each class, which stand for all in the calibration.
+  SampleList exemplars{};
 };
 
 struct Setup {

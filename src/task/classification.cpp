@@ -125,14 +125,23 @@ class Classification final : public Task {
                        readable ? guess_at(scored, sample) : Guess{}, spec().classes);
   }
 
+  // One output says yes or no, as binary cross-entropy trained it to.
+  at::Tensor probabilities(const at::Tensor& logits) const override {
+    return logits.size(1) == 1 ? logits.sigmoid() : logits.softmax(1);
+  }
+
+  // What raises all logits alike is evidence for none.
+  at::Tensor emphasis(const at::Tensor& logits) const override {
+    const at::Tensor chosen = Task::emphasis(logits);
+    return logits.size(1) == 1 ? chosen : chosen - chosen.mean(1, /*keepdim=*/true);
+  }
+
   std::string answer_header() const override { return "rank,index,label,prob"; }
 
   Answer answer(std::span<const double> logits, size_t top) const override {
     const at::Tensor values = at::tensor(at::ArrayRef(logits.data(), logits.size()));
-    // One output says yes or no, as binary cross-entropy trained it to.
-    const at::Tensor probabilities = logits.size() == 1 ? values.sigmoid() : values.softmax(0);
-    return list_top_classes(logits, {probabilities.const_data_ptr<double>(), logits.size()}, spec(),
-                            top);
+    const at::Tensor shares = probabilities(values.unsqueeze(0));
+    return list_top_classes(logits, {shares.const_data_ptr<double>(), logits.size()}, spec(), top);
   }
 
  private:

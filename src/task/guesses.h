@@ -19,7 +19,7 @@ std::vector<Guess> guesses_in(const Scored& scored);
 /// The cells under kGuessColumns.
 std::string guess_cells(int64_t label, Guess guess, std::span<const std::string> classes);
 
-/// The confusions, and the most confident mistakes.
+/// The confusions, how far confidence can be trusted, and the most confident mistakes.
 Json review_guesses(std::span<const Guess> guesses, const std::function<int64_t(int64_t)>& label,
                     size_t mistakes);
 

@@ -70,6 +70,39 @@ void count_decisions(const Scored& scored, Evaluation& counts) {
   }
 }
 
+std::vector<int64_t> wrong_tags(const Scored& scored, size_t sample) {
+  std::vector<int64_t> wrong;
+  for (int64_t own = 0; own < scored.targets.size(0); ++own) {
+    const int8_t tag = Scored::row<int8_t>(scored.targets, own)[sample];
+    const bool chosen =
+        Scored::row<float>(scored.digests, own)[sample] > bar_of(scored.thresholds, own);
+    if (tag >= 0 && chosen != (tag > 0)) wrong.push_back(own);
+  }
+  return wrong;
+}
+
+// [threshold, precision, recall] of all classes together, if they shared one threshold.
+Json by_threshold(const Scored& scored) {
+  constexpr int kSteps = 50;
+  std::array<int64_t, kSteps> all{};
+  std::array<int64_t, kSteps> positives{};
+  for (int64_t own = 0; own < scored.targets.size(0); ++own) {
+    for_known_cells(scored, own, [&](double logit, bool positive) {
+      const auto step = static_cast<size_t>(std::fmin(sigmoid(logit) * kSteps, kSteps - 1));
+      ++all.at(step);
+      positives.at(step) += positive ? 1 : 0;
+    });
+  }
+  std::partial_sum(all.rbegin(), all.rend(), all.rbegin());
+  std::partial_sum(positives.rbegin(), positives.rend(), positives.rbegin());
+  Json points = Json::array();
+  for (size_t step = 0; step < kSteps; ++step) {
+    points.push_back({static_cast<double>(step) / kSteps, percent(positives.at(step), all.at(step)),
+                      percent(positives.at(step), positives[0])});
+  }
+  return points;
+}
+
 class MultiLabel final : public Task {
  public:
   MultiLabel(TaskSpec spec, const LossSpec& loss, at::Device device)
@@ -132,9 +165,10 @@ class MultiLabel final : public Task {
     Json list = Json::array();
     for (const size_t i : largest(worst, mistakes)) {
       const auto [truth, guess] = tags_at(scored, static_cast<int64_t>(i), ", ");
-      list.push_back({{"sample", i}, {"truth", truth}, {"guess", guess}});
+      list.push_back(
+          {{"sample", i}, {"truth", truth}, {"guess", guess}, {"classes", wrong_tags(scored, i)}});
     }
-    return {{"mistakes", list}};
+    return {{"mistakes", list}, {"thresholds", by_threshold(scored)}};
   }
 
   std::vector<Doubt> doubts(const at::Tensor& logits, const at::Tensor& tags) const override {
@@ -174,6 +208,8 @@ class MultiLabel final : public Task {
     }
     return row;
   }
+
+  at::Tensor probabilities(const at::Tensor& logits) const override { return logits.sigmoid(); }
 
   std::string answer_header() const override { return "rank,index,label,prob,above_threshold"; }
 

@@ -85,7 +85,7 @@ class Regression final : public Task {
                       {"truth", fmt::format("{:.5g}", fmt::join(truths, ", "))},
                       {"guess", fmt::format("{:.5g}", fmt::join(guesses, ", "))}});
     }
-    return {{"mistakes", list}};
+    return {{"mistakes", list}, {"scatter", scatter(scored)}};
   }
 
   std::vector<Doubt> doubts(const at::Tensor& outputs, const at::Tensor& targets) const override {
@@ -123,6 +123,9 @@ class Regression final : public Task {
     return fmt::to_string(fmt::join(cells, ","));
   }
 
+  // Whatever takes the values away from their means.
+  at::Tensor emphasis(const at::Tensor& outputs) const override { return outputs.sign(); }
+
   std::string answer_header() const override {
     std::vector<std::string> headings;
     std::ranges::transform(spec().classes, std::back_inserter(headings), csv_text);
@@ -151,6 +154,21 @@ class Regression final : public Task {
 
   double unscaled(double output, int64_t own) const {
     return output * deviation(own) + (spec().scale.mean.empty() ? 0 : spec().scale.mean[own]);
+  }
+
+  // For each of the first targets, [truth, prediction] of a few hundred samples.
+  Json scatter(const Scored& scored) const {
+    constexpr int64_t kMostTargets = 12;
+    constexpr size_t kMostPoints = 500;
+    const size_t step = (scored.samples.size() + kMostPoints - 1) / kMostPoints;
+    Json all = Json::array();
+    for (int64_t own = 0; own < std::min(scored.targets.size(0), kMostTargets); ++own) {
+      Json& points = all.emplace_back(Json::array());
+      for (size_t at = 0; at < scored.samples.size(); at += step)
+        points.push_back(
+            {truth(scored, own, scored.samples[at]), guess(scored, own, scored.samples[at])});
+    }
+    return all;
   }
 
   Errors errors_of(const Scored& scored, int64_t own) const {

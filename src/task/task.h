@@ -93,6 +93,13 @@ class Task {
   virtual std::string table_header() const = 0;
   virtual std::string table_row(const Scored& scored, int64_t sample, bool readable) const = 0;
 
+  /// What [N, K] logits mean as probabilities; undefined if nothing.
+  virtual at::Tensor probabilities(const at::Tensor& /*logits*/) const { return {}; }
+  /// How much each of these [N, K] outputs counts in a heat map. By default only the largest does.
+  virtual at::Tensor emphasis(const at::Tensor& outputs) const {
+    return (outputs == outputs.amax(1, /*keepdim=*/true)).to(at::kFloat);
+  }
+
   /// For predict. The outputs are in the user's units, and `top` is how many classes to list.
   virtual std::string answer_header() const = 0;
   virtual Answer answer(std::span<const double> outputs, size_t top) const = 0;

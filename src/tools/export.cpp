@@ -5,8 +5,8 @@
 #include "models/arguments.h"
 #include "setup/model.h"
 #include "setup/resolve.h"
+#include "tools/decoding.h"
 #include "trainer/checkpoint/safetensors.h"
-#include "trainer/config/keys.h"
 #include "trainer/core/text.h"
 
 namespace trainer {
@@ -66,13 +66,8 @@ bool export_model(const Config& config, const WeightsChoice& choice, const fs::p
   if (eps) model->for_each<BatchNorm>([&](const BatchNorm& norm) { norm.emulate_eps(*eps); });
 
   Json card = model_card(spec, task, *model);
-  for (const Key& key : all_keys()) {
-    if (!key.rule.has(Trait::kSetsPixels) || setup.resolved.has_default(key.name)) continue;
-    card["decoding"][key.name] = key.get(setup.resolved);
-    spdlog::warn(
-        "timm's transform does not apply {}, so do that first; config.json has it under 'decoding'",
-        key.name);
-  }
+  if (Json decoding = decoding_keys(setup.resolved); !decoding.empty())
+    card["decoding"] = std::move(decoding);
   StateDict tensors = model->state_dict();
   if (!rescale_head(spec, *model, tensors, task.scale, {})) {
     card["task"]["standardized"] = true;

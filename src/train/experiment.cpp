@@ -13,6 +13,7 @@
 #include "setup/model_source.h"
 #include "setup/resolve.h"
 #include "setup/translate.h"
+#include "train/restart.h"
 #include "trainer/config/keys.h"
 #include "trainer/core/log.h"
 #include "trainer/core/signals.h"
@@ -62,6 +63,9 @@ RunState fresh_state(const Setup& setup, const Runtime& runtime, Config& config)
   state.validation_fingerprint = fingerprint(setup.data.val);
   state.preprocessing = setup.specs.model.input.preprocessing();
   state.config = to_json(config);
+  for (const Key& key : all_keys()) {
+    if (config.set_on_command_line(key.name)) state.overridden.push_back(key.name);
+  }
   state.model = model_keys(state.config);
   state.task = setup.specs.task.stored();
   Json identity = {{"the training data", state.data_fingerprint},
@@ -115,6 +119,8 @@ Evaluator Experiment::evaluator(std::function<bool()> should_stop) const {
 
 const SampleList& Experiment::training_samples() const { return setup_->data.train; }
 
+const SampleList& Experiment::exemplars() const { return setup_->data.exemplars; }
+
 Plans Experiment::plans_from(Position position) const {
   return training_plans(train_loader.dataset().size(), layout, specs().solver.seed, position.epoch,
                         position.samples, sampling);
@@ -125,10 +131,7 @@ bool Experiment::has_current(const fs::path& scores) const {
   return !runtime.group.broadcast(std::string(current ? "yes" : "")).empty();
 }
 
-void Experiment::final_test(const std::function<bool()>& should_stop) {
-  const fs::path& folder = specs().run.folder;
-  const std::optional<SampleList>& test = setup_->data.test;
-  if (!test || state.best.epoch < 0 || has_current(folder / "test.json")) return;
+void Experiment::restore_best() {
   Snapshot best;
   best.state = state;
   if (runtime.group.is_main()) {
@@ -136,6 +139,13 @@ void Experiment::final_test(const std::function<bool()>& should_stop) {
     best.weights = state.best.ema ? whole.ema : whole.weights;
   }
   learner.restore(share(runtime.group, std::move(best)), store.best_file().string());
+}
+
+void Experiment::final_test(const std::function<bool()>& should_stop) {
+  const fs::path& folder = specs().run.folder;
+  const std::optional<SampleList>& test = setup_->data.test;
+  if (!test || state.best.epoch < 0 || has_current(folder / "test.json")) return;
+  restore_best();
   TaskSpec task = learner.task().spec();
   task.thresholds = state.best.evaluation.thresholds;
   std::optional<Evaluation> result;
@@ -169,6 +179,7 @@ void Experiment::go_to_start() {
       start.snapshot.weights =
           initial_weights(specs().model, specs().task, start.file, learner.model());
     learner.restore(start.snapshot, start.file.string());
+    if (config.restarts) set_run_aside(config);
     write_if_possible(
         "its log", [&] { log_to_file(specs().run.folder / (specs().run.logger_name + ".txt")); });
     save_gpu_paths(runtime.chosen(), runtime.device);

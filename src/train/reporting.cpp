@@ -16,7 +16,7 @@ std::vector<std::string> score_names(const RunState& state) {
 
 void report_on(const fs::path& folder, const RunState& state) {
   write_report(folder, {state.config.value("model.name", ""), state.history, state.best,
-                        state.classes, score_names(state)});
+                        state.classes, score_names(state), state.config, state.updates});
 }
 
 }  // namespace

@@ -1,8 +1,10 @@
 #include "trainer/train/resume.h"
 
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include "config/origins.h"
+#include "train/progress_words.h"
 #include "trainer/config/keys.h"
 #include "trainer/core/text.h"
 
@@ -15,6 +17,31 @@ std::string resume_request(const Config& config) {
       config.model.resume.lexically_relative(fs::weakly_canonical(config.folder));
   return to_valid_utf8(
       (inside.empty() || *inside.begin() == ".." ? config.model.resume : inside).string());
+}
+
+// As the command line would have it.
+std::string override_of(const std::string& key, const Json& value) {
+  const bool is_plain =
+      value.is_string() && value != "null" && value.get<std::string>().find_first_of("['\"") != 0;
+  return key + '=' + shell_word(is_plain ? value.get<std::string>() : value.dump());
+}
+
+void note_dropped_overrides(const Config& config, const RunState& before, const RunState& now) {
+  std::vector<std::string> dropped;
+  std::string command = "trainer --folder " + shell_word(config.folder);
+  for (const Key& key : all_keys()) {
+    const Json earlier = before.config.value(key.name, Json());
+    if (config.set_on_command_line(key.name)) {
+      command += ' ' + override_of(key.name, now.config[key.name]);
+    } else if (std::ranges::count(before.overridden, key.name) > 0 &&
+               earlier != now.config[key.name]) {
+      command += ' ' + dropped.emplace_back(override_of(key.name, earlier));
+    }
+  }
+  if (dropped.empty()) return;
+  spdlog::warn(
+      "this run was started with {}, which this command leaves out. To go on as it began: {}",
+      fmt::join(dropped, " "), command);
 }
 
 void compare_configs(const Config& config, const Json& before, const Json& now,
@@ -95,6 +122,7 @@ void prepare_to_resume(const Config& config, const RunState& fresh, Snapshot& sn
   state.data_fingerprint = fresh.data_fingerprint;
   state.preprocessing = fresh.preprocessing;
   state.config = fresh.config;
+  state.overridden = fresh.overridden;
   state.model = fresh.model;
   if (!snapshot.from_trainer) state.task = fresh.task;
 }
@@ -116,7 +144,9 @@ bool is_outdated_probe(const RunState& state, const RunState& fresh) {
 
 Start find_start(const Config& config, const RunState& fresh, SnapshotStore& store) {
   // A request counts once. A job that is requeued with the same config must not go back again.
-  std::optional<std::pair<Snapshot, fs::path>> found = store.load_newest();
+  std::optional<std::pair<Snapshot, fs::path>> found;
+  if (!config.restarts) found = store.load_newest();
+  if (found) note_dropped_overrides(config, found->first.state, fresh);
   const bool refits = found && is_outdated_probe(found->first.state, fresh);
   if (refits) {
     spdlog::info("The data or the config has changed, so the probe is fitted again");
@@ -156,8 +186,7 @@ Start find_start(const Config& config, const RunState& fresh, SnapshotStore& sto
     start.moved = start.moved || found.has_value();
   }
   if (found) {
-    spdlog::info("Resuming from {} at epoch {}, update {}", start.file, state.position.epoch,
-                 state.meters.updates);
+    spdlog::info("Resuming from {} {}", start.file, describe_progress(state));
   }
   return start;
 }

@@ -7,10 +7,13 @@
 #include "infer/testing.h"
 #include "report/review.h"
 #include "report/step_events.h"
+#include "report/step_history.h"
 #include "setup/memory.h"
 #include "train/conference.h"
 #include "train/divergence.h"
+#include "train/finishing.h"
 #include "train/probe.h"
+#include "train/progress_words.h"
 #include "train/unreadable.h"
 #include "trainer/config/keys.h"
 #include "trainer/data/grid.h"
@@ -47,7 +50,8 @@ class TrainingLoop {
               .updates_per_epoch = updates_left(0),
               .show_bar = launch.rank == 0,
               .metric = std::string(name_of(spec_.metric))}),
-        events_(spec_.folder / "tensorboard" / "steps", state_.updates + 1) {
+        events_(spec_.folder / "tensorboard" / "steps", state_.updates + 1),
+        steps_(spec_.folder, state_.updates + 1) {
     evaluator_.note_fault = [this](std::exception_ptr fault) { note_fault(std::move(fault)); };
   }
 
@@ -77,8 +81,9 @@ class TrainingLoop {
                                            : "the last evaluation gave no finite loss");
     finish_swa(run_, [&] { return should_stop(); });
     if (signal_ == 0) run_.final_test([&] { return should_stop(); });
-    if (signal_ != 0) return signal_;  // both start again from the last epoch's snapshot
-    if (group_.is_main() && fs::exists(spec_.folder / "test.json")) write_results();
+    if (signal_ == 0) finish_best_model(run_, [&] { return should_stop(); });
+    if (signal_ != 0) return signal_;  // all three start again from the last epoch's snapshot
+    write_results();
     conclude();
     return 0;
   }
@@ -183,6 +188,7 @@ class TrainingLoop {
         Json scalars = meter_.latest();
         scalars["step_lr"] = rates.lr;
         events_.add(state_.updates, scalars);
+        steps_.add(state_.updates, scalars);
       }
       if (log_step && shown && group_.is_main()) {
         write_if_possible("pictures of its batches", [&] {
@@ -288,7 +294,7 @@ class TrainingLoop {
     if (bad_losses >= std::max<int64_t>(state_.meters.updates, 2) ||
         (bad_losses > 0 && !std::isfinite(scores.loss))) {
       throw_diverged(fmt::format("the loss was not finite in the last {} updates of epoch {}",
-                                 bad_losses, state_.position.epoch));
+                                 bad_losses, state_.position.epoch + 1));
     }
 
     const std::string_view metric = name_of(spec_.metric);
@@ -308,7 +314,7 @@ class TrainingLoop {
     evaluator_.add_intervals(task, scored, state_.best.evaluation.scores);
     write_if_possible("mistakes.json", [&] {
       write_review(
-          spec_.folder, state_.best.epoch, task.review(scored, kMistakesShown),
+          spec_.folder, state_.best.epoch, task.review(scored, kMistakesListed),
           [&](int64_t i) { return val.name(i); },
           [&](int64_t i) { return load_strip(val, i).crop(Rect::whole(val.frame_size())); });
     });
@@ -366,8 +372,8 @@ class TrainingLoop {
       spdlog::info("Saving on signal {} ({}); a second Ctrl-C exits at once", signal,
                    strsignal(signal));
     save_everywhere();
-    spdlog::info("Saved at epoch {}, update {}. The same command resumes from there",
-                 state_.position.epoch, state_.meters.updates);
+    spdlog::info("Saved {}. The same command{} resumes from there", describe_progress(state_),
+                 run_.config.restarts ? ", without --restart," : "");
     if (results_lag_) write_results();
     if (fault_) std::rethrow_exception(fault_);
     if (signal == Conference::kFault) throw Error("another rank cannot load its data");
@@ -394,6 +400,7 @@ class TrainingLoop {
   Conference conference_;
   TrainingLog log_;
   StepEvents events_;
+  StepHistory steps_;
   Stopwatch since_snapshot_;
   Stopwatch since_results_;
   double results_seconds_ = 0;

@@ -124,7 +124,8 @@ TEST(Snapshot, ASampleOfEveryFormatOpensWholeAndResumes) {
     EXPECT_EQ(sample.state.task.at("name"), "classification");
     EXPECT_EQ(sample.ema.size(), sample.weights.size());
     EXPECT_EQ(sample.optimizer.at(0).second.item<float>(), 8);
-    ASSERT_TRUE(ended(experiment.train({"model.model_ema=true"}), 0, {"at epoch 1, update 2"}));
+    ASSERT_TRUE(
+        ended(experiment.train({"model.model_ema=true"}), 0, {"in epoch 2, after update 2"}));
     EXPECT_EQ(experiment.snapshot().state.updates, 12);
     EXPECT_NEAR(experiment.summary().at(0).at("eval_loss"), sample.state.history.at(0).eval.loss,
                 1e-8);

@@ -37,7 +37,7 @@ TEST(Train, WritesTheDocumentedFiles) {
   EXPECT_EQ(outcome.out, "");
   EXPECT_THAT(outcome.err, Not(HasSubstr("\r")));
   EXPECT_THAT(read_text(experiment / "log.txt"),
-              AllOf(HasSubstr("pin_mem has no effect"), HasSubstr("Epoch 1/1 done")));
+              AllOf(HasSubstr("pin_mem has no effect"), HasSubstr("Epoch 2/2 done")));
   EXPECT_THAT(read_text(experiment / "summary.csv"),
               testing::StartsWith("epoch,train_loss,eval_loss,eval_top1,eval_top5,lr,"));
   EXPECT_EQ(json_lines(read_text(experiment / "metrics.jsonl")).at(1)["train_images"], 48);
@@ -64,7 +64,7 @@ TEST(Train, DrawsABarOnATerminal) {
   const Outcome outcome =
       run(Words{"TERM=xterm", python(), "-c", "import pty, sys; pty.spawn(sys.argv[1:])"} +
           experiment.command());
-  EXPECT_THAT(outcome.out, AllOf(testing::ContainsRegex("Epoch 0/1 \\[=* *\\] 1/6 .*img/s.*ETA"),
+  EXPECT_THAT(outcome.out, AllOf(testing::ContainsRegex("Epoch 1/2 \\[=* *\\] 1/6 .*img/s.*ETA"),
                                  HasSubstr("\r\033[K"), Not(HasSubstr("] lr "))));
   EXPECT_THAT(read_text(experiment / "log.txt"), HasSubstr("] lr "));
 }

@@ -163,8 +163,8 @@ TEST(Resume, OnAnotherNumberOfRanksGoesOnMidEpoch) {
   ASSERT_TRUE(ended(two.train(recipe + Words{"--nproc=2"}), 0));
   write_text(one / "snapshot/recovery-0-2.pth.tar",
              read_text(two / "snapshot/recovery-0-2.pth.tar"));
-  ASSERT_TRUE(
-      ended(one.train(recipe + Words{"data_loader.batch_size=16"}), 0, {"at epoch 0, update 2"}));
+  ASSERT_TRUE(ended(one.train(recipe + Words{"data_loader.batch_size=16"}), 0,
+                    {"in epoch 1, after update 2"}));
   expect_close_runs(one, two, 1e-4);
 }
 

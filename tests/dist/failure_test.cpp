@@ -75,7 +75,7 @@ TEST(Nproc, ASignalToTheLauncherOrToOneRankSavesAndStopsAll) {
     Process launcher(experiment.command(kEndless + Words{"--nproc=2"}));
     launcher.await("] lr ");
     kill(to_launcher ? launcher.pid() : launcher.children().at(1), SIGUSR1);
-    EXPECT_TRUE(ended(launcher.wait(60), 128 + SIGUSR1, {"Saved at epoch"}));
+    EXPECT_TRUE(ended(launcher.wait(60), 128 + SIGUSR1, {"Saved in epoch"}));
   }
 }
 
@@ -122,7 +122,7 @@ TEST(Torchrun, ARestartAfterAKilledRankFinishesTheRun) {
   const TinyExperiment restarted;
   ASSERT_TRUE(ended(unbroken.train(recipe + Words{"--nproc=2"}), 0));
   Process torchrun(restarted.torchrun({"--nproc-per-node=2", "--max-restarts=1"}, recipe));
-  torchrun.await("Epoch 1/11 [1/");
+  torchrun.await("Epoch 2/12 [1/");
   kill(torchrun.children().back(), SIGKILL);
   ASSERT_TRUE(ended(torchrun.wait(), 0, {"Resuming from"}));
   EXPECT_TRUE(same_run(restarted, unbroken));

@@ -1,3 +1,5 @@
+#include <regex>
+
 #include "support/browser.h"
 #include "support/experiment.h"
 #include "support/labelled.h"
@@ -22,16 +24,31 @@ TEST(Report, DrawsItselfInABrowserAndKeepsNamesAsText) {
   const std::string page = drawn_page(written);
   for (const char* part :
        {">&lt;b&gt;&amp;\"x</td>", ">&lt;!--&lt;script&gt;</td>", "<polyline",
-        "class=\"matrix few\"", "src=\"data:image/jpeg;base64,/9j/", "Data wait"})
+        "class=\"matrix few\"", "src=\"data:image/jpeg;base64,/9j/", "Data wait", "Loss by step",
+        "Reliability", "Setting unsure cases aside", "alt=\"heat map\"", ">solver.lr</td>"})
     EXPECT_THAT(page, HasSubstr(part));
   EXPECT_THAT(page, Not(HasSubstr("</b>")));
+
+  // Clicks the first cell that holds mistakes.
+  std::string clicking = written;
+  clicking.insert(clicking.rfind("</script>"),
+                  R"(document.querySelector("td[style*='224 90 26']").click();)");
+  const Json confusions = read_json(experiment / "mistakes.json")["confusions"];
+  const Json cell =
+      *std::ranges::find_if(confusions, [](const Json& one) { return one[0] != one[1]; });
+  const std::string clicked = drawn_page(clicking);
+  std::smatch heading;
+  ASSERT_TRUE(std::regex_search(clicked, heading,
+                                std::regex("mistakes of [^<]* taken for [^<]*: (\\d+)<")));
+  EXPECT_EQ(heading[1], cell[2].dump());
 }
 
 TEST(Report, ShowsEachTasksOwnScoresAndMistakes) {
   if (!has_browser()) GTEST_SKIP() << "no chromium";
   for (const auto& [task, parts] :
-       {std::pair{"multilabel", Words{"Test mAP", ">Threshold<", ">small</td>"}},
-        {"regression", {"Test MAE", "Targets, weakest first", ">year</td>"}}}) {
+       {std::pair{"multilabel",
+                  Words{"Test mAP", ">Threshold<", "Precision and recall", ">small</td>"}},
+        {"regression", {"Test MAE", "Targets, weakest first", "true value", ">year</td>"}}}) {
     const TinyExperiment experiment;
     ASSERT_TRUE(
         ended(experiment.train(label_for(task, experiment / "data") + Words{"solver.lr=0.01"}), 0));
@@ -98,6 +115,11 @@ TEST(TensorBoard, HasEachLogStepOnceThoughTheRunWentBack) {
   for (int update = 6; update < 12; ++update)
     loss += events["step/loss"][update][1].get<double>() / 6;
   EXPECT_NEAR(loss, experiment.summary().at(1).at("train_loss"), 1e-5);
+  const std::string steps = read_text(experiment / "steps.csv");
+  const std::vector<std::string_view> rows = split(trim(steps), '\n');
+  ASSERT_EQ(rows.size(), 13);
+  EXPECT_NEAR(parse_number<double>(split(rows[12], ',')[1]).value_or(0), events["step/loss"][11][1],
+              1e-5);
   EXPECT_FLOAT_EQ(events["step/lr"][11][1].get<float>(),
                   static_cast<float>(experiment.summary().at(1).at("lr")));
 }

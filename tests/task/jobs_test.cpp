@@ -25,7 +25,7 @@ void expect_a_kill_to_change_nothing(const TinyExperiment& whole, const Words& r
   const TinyExperiment killed;
   write_text(killed / "config.yaml", read_text(whole / "config.yaml"));
   Process process(killed.command(recipe + Words{"solver.recovery_steps=1"}));
-  process.await("Epoch 1/5 [2/");
+  process.await("Epoch 2/6 [2/");
   process.signal(SIGKILL);
   ASSERT_EQ(process.wait().code, -SIGKILL);
   ASSERT_TRUE(ended(killed.train(recipe), 0, {"Resuming"}));

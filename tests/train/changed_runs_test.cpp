@@ -1,5 +1,3 @@
-#include <regex>
-
 #include "support/experiment.h"
 #include "support/paths.h"
 
@@ -14,8 +12,8 @@ TEST(ChangedRuns, ResumingAnotherRunAtAnEarlierEpochActsOnce) {
   const TinyExperiment own;
   const Words request{"model.resume=" + (other / "snapshot/last.pth.tar").string(),
                       "solver.start_epoch=1"};
-  ASSERT_TRUE(ended(own.train(request), 0, {"at epoch 1"}));
-  ASSERT_TRUE(ended(own.train(request + Words{"solver.epochs=3"}), 0, {"at epoch 2"}));
+  ASSERT_TRUE(ended(own.train(request), 0, {"after epoch 1"}));
+  ASSERT_TRUE(ended(own.train(request + Words{"solver.epochs=3"}), 0, {"after epoch 2"}));
   for (const std::string& name : names_in(own / "snapshot")) {
     if (name.ends_with(".pth.tar"))
       EXPECT_LE(load_snapshot(own / "snapshot" / name).state.position, (Position{3, 0})) << name;
@@ -55,9 +53,9 @@ TEST(ChangedRuns, ADivergedRunFailsAndItsAdviceWorks) {
     const TinyExperiment experiment;
     const Outcome ruined = experiment.train({rate, "solver.epochs=6"});
     ASSERT_TRUE(ended(ruined, 1, {"diverged", "Lower solver.lr"}));
-    if (std::smatch advice; std::regex_search(ruined.err, advice, std::regex("`(mv [^`]*)`")))
-      ASSERT_TRUE(ended(run({"sh", "-c", advice[1]}), 0));
-    EXPECT_TRUE(ended(experiment.train({"solver.epochs=6"}), 0)) << rate;
+    const Words advice =
+        ruined.err.find("--restart") == std::string::npos ? Words{} : Words{"--restart"};
+    EXPECT_TRUE(ended(experiment.train(advice + Words{"solver.epochs=6"}), 0)) << rate;
   }
 }
 

@@ -74,7 +74,7 @@ TEST(Faults, ADiskThatKeepsFailingStopsTheRunAfterSaving) {
   EXPECT_TRUE(ended(
       run(failing(broken, {"FAULT_FOLDER=" + (broken / "data").string(), "FAULT_READ=160 1000000"},
                   {"solver.epochs=4"})),
-      1, {"Saved at epoch", "Input/output error"}));
+      1, {"Saved in epoch", "Input/output error"}));
   ASSERT_TRUE(ended(broken.train({"solver.epochs=4"}), 0, {"recovery-"}));
   EXPECT_TRUE(same_run(broken, unbroken));
 }
@@ -113,7 +113,7 @@ TEST(Faults, AHangUpOrAClosedPipeStillSaves) {
   Process hung_up(experiment.command({"solver.epochs=10000"}));
   hung_up.await("] lr ");
   hung_up.signal(SIGHUP);
-  EXPECT_TRUE(ended(hung_up.wait(), 128 + SIGHUP, {"Saved at epoch"}));
+  EXPECT_TRUE(ended(hung_up.wait(), 128 + SIGHUP, {"Saved in epoch"}));
 
   const TinyExperiment piped;
   std::string line;
@@ -145,7 +145,7 @@ TEST(Faults, ACacheThatIsCutShortOrStaleChangesNoResult) {
   const TinyExperiment cut;
   ASSERT_TRUE(ended(unbroken.train(recipe), 0));
   Process process(cut.command(recipe));
-  process.await("Epoch 2/");
+  process.await("Epoch 3/");
   for (const std::string& name : names_in(cut / "cache"))
     fs::resize_file(cut / "cache" / name, 100);
   ASSERT_TRUE(ended(process.wait(), 0, {"cut short"}));

@@ -44,7 +44,7 @@ TEST(NonFinite, ARunThatStaysSoStopsAndKeepsItsLastFiniteSnapshot) {
   ASSERT_TRUE(ended(experiment.train(), 0));
   const std::string last = read_text(experiment / "snapshot/last.pth.tar");
   const Words longer = kBlueOverflows + Words{"solver.epochs=100"};
-  EXPECT_TRUE(ended(experiment.train(longer), 1, {"diverged", "of epoch 2"}));
+  EXPECT_TRUE(ended(experiment.train(longer), 1, {"diverged", "of epoch 3"}));
   EXPECT_TRUE(ended(experiment.train(longer + Words{"--nproc=2", "solver.max_skipped_updates=2"}),
                     1, {"2 updates in a row"}));
   EXPECT_TRUE(ended(experiment.train({"solver.epochs=100", "solver.lr=1e30"}), 1, {"solver.lr"}));
@@ -80,7 +80,7 @@ TEST(Memory, AndOpenFilesStayFlatOverManyEpochs) {
   const auto usage_near = [&](int epoch) {
     std::pair<int64_t, size_t> least{INT64_MAX, SIZE_MAX};
     for (int i = 0; i < 8; ++i) {
-      process.await(fmt::format("Epoch {}/9999 [1/", epoch + i));
+      process.await(fmt::format("Epoch {}/10000 [1/", epoch + i + 1));
       int64_t mapped = 0;
       int64_t resident = 0;
       std::ifstream(proc / "statm") >> mapped >> resident;

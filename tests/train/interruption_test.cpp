@@ -83,7 +83,7 @@ TEST(Signals, EachSavesAndTheRunGoesOnToTheSameBits) {
     Process process(stopped.command(recipe));
     process.await(kStepLine);
     process.signal(signal);
-    ASSERT_TRUE(ended(process.wait(), 128 + signal, {"Saved at epoch"}));
+    ASSERT_TRUE(ended(process.wait(), 128 + signal, {"Saved in epoch"}));
   }
   ASSERT_TRUE(ended(stopped.train(recipe), 0, {"recovery-"}));
   EXPECT_TRUE(same_run(stopped, unbroken));
@@ -109,9 +109,9 @@ TEST(Signals, TorchrunsSigtermDuringEvaluationSavesBeforeItsDeadline) {
   process.await("[3/3]");
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
   process.signal(SIGTERM);
-  EXPECT_THAT(process.wait(25).err, HasSubstr("Saved at epoch 0, update 3"));
+  EXPECT_THAT(process.wait(25).err, HasSubstr("Saved in epoch 1, after update 3"));
   const Outcome resumed = experiment.train(recipe);
-  ASSERT_TRUE(ended(resumed, 0, {"Epoch 0/0 done"}));
+  ASSERT_TRUE(ended(resumed, 0, {"Epoch 1/1 done"}));
   EXPECT_THAT(resumed.err, Not(HasSubstr(kStepLine)));
 }
 
@@ -125,7 +125,7 @@ TEST(Damage, AKillBetweenTheRowAndTheSnapshotLeavesOneRowPerEpoch) {
   write_text(cut / "snapshot/.recovery-2-1.pth.tar.tmp", "half a snapshot");
   fs::remove(cut / "snapshot/model_best.pth.tar");
   ASSERT_TRUE(
-      ended(cut.train({"solver.epochs=3"}), 0, {"Resuming from", "last.pth.tar at epoch 2"}));
+      ended(cut.train({"solver.epochs=3"}), 0, {"Resuming from", "last.pth.tar after epoch 2"}));
   EXPECT_TRUE(same_run(cut, unbroken));
   EXPECT_EQ(names_in(cut / "snapshot"), names_in(unbroken / "snapshot"));
 }
@@ -143,7 +143,7 @@ TEST(Damage, ADamagedNewestSnapshotFallsBackLoudly) {
     write_text(damaged / "snapshot/last.pth.tar", bytes);
     ASSERT_TRUE(
         ended(damaged.train(recipe), 0,
-              {"warning: cannot load", truncated ? "cut short" : "checksum", "at epoch 1"}));
+              {"warning: cannot load", truncated ? "cut short" : "checksum", "after epoch 1"}));
     EXPECT_TRUE(same_run(damaged, unbroken));
     EXPECT_EQ(read_text(damaged / "snapshot/last.pth.tar.damaged"), bytes);
   }

@@ -116,7 +116,7 @@ TEST_P(Probes, FirstFineTunesFromTheHeadAndKeepsTheProbeUnlessThatIsBetter) {
 
   const TinyExperiment killed;
   Process process(killed.command(ruinous));
-  process.await("Epoch 1/2 [2/");
+  process.await("Epoch 2/3 [2/");
   process.signal(SIGKILL);
   process.wait();
   ASSERT_TRUE(ended(killed.train(ruinous), 0));

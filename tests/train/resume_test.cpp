@@ -62,10 +62,10 @@ TEST(Resume, ModelResumeContinuesAnotherFoldersRunOnce) {
   const Words resume{"model.resume=" + (source / "snapshot/checkpoint-1.pth.tar").string()};
   ASSERT_TRUE(ended(branch.train({"seed=9", "solver.epochs=1"}), 0));
   const std::string unrelated = read_text(branch / "snapshot/model_best.pth.tar");
-  ASSERT_TRUE(ended(branch.train(resume), 0, {"checkpoint-1.pth.tar at epoch 1"}));
+  ASSERT_TRUE(ended(branch.train(resume), 0, {"checkpoint-1.pth.tar after epoch 1"}));
   EXPECT_EQ(read_text(branch / "snapshot/superseded/model_best.pth.tar"), unrelated);
   ASSERT_TRUE(
-      ended(branch.train(resume + Words{"solver.epochs=3"}), 0, {"last.pth.tar at epoch 2"}));
+      ended(branch.train(resume + Words{"solver.epochs=3"}), 0, {"last.pth.tar after epoch 2"}));
   EXPECT_TRUE(same_run(branch, source));
 }
 
@@ -88,7 +88,7 @@ TEST(Resume, StartEpochMovesTheRunOnce) {
   const Words recipe{"solver.start_epoch=4", "solver.decay_epochs=4"};
   ASSERT_TRUE(ended(experiment.train({"solver.epochs=1"}), 0));
   ASSERT_TRUE(ended(experiment.train(recipe + Words{"solver.epochs=5"}), 0));
-  ASSERT_TRUE(ended(experiment.train(recipe + Words{"solver.epochs=6"}), 0, {"at epoch 5"}));
+  ASSERT_TRUE(ended(experiment.train(recipe + Words{"solver.epochs=6"}), 0, {"after epoch 5"}));
   const Summary rows = experiment.summary();
   ASSERT_EQ(rows.size(), 3);
   EXPECT_EQ(rows[1].at("epoch"), 4);

@@ -68,7 +68,7 @@ TEST(Validation, AnUndefinedMetricIsRefusedAndTheEpochIsKept) {
   const TinyExperiment experiment;
   write_text(experiment / "data/val.csv", "val/ring/8.png,ring\nval/ring/9.png,ring\n");
   EXPECT_TRUE(ended(experiment.train({"eval.eval_metric=auroc"}), 2, {"auroc is undefined"}));
-  EXPECT_TRUE(ended(experiment.train({"eval.eval_metric=ece"}), 0, {"at epoch 0, update 6"}));
+  EXPECT_TRUE(ended(experiment.train({"eval.eval_metric=ece"}), 0, {"in epoch 1, after update 6"}));
 }
 
 TEST(TrainingLogs, HaveTrainingScoresUnlessMixedAndKeepEveryNthEpoch) {

@@ -94,7 +94,7 @@ TEST_F(TinyVideos, AKilledRunResumesToTheSameBits) {
   const TinyExperiment killed;
   ASSERT_TRUE(ended(whole.train(all), 0));
   Process process(killed.command(all));
-  process.await("Epoch 2/11 [2/4]");
+  process.await("Epoch 3/12 [2/4]");
   process.signal(SIGKILL);
   ASSERT_EQ(process.wait().code, -SIGKILL);
   ASSERT_TRUE(ended(killed.train(all + Words{"data_loader.workers=3"}), 0, {"Resuming"}));

@@ -46,6 +46,8 @@ struct RunState {
   int first_ranked_epoch = 0;
   /// The training samples that were found unreadable, by index.
   std::vector<int64_t> unreadable{};
+  /// The keys that the command line set.
+  std::vector<std::string> overridden{};
 
   /// The record of the epoch that ended right here, if one did.
   const EpochRecord* just_finished() const {
@@ -57,6 +59,6 @@ struct RunState {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, position, updates, meters, history, kept_epochs, best,
                                    classes, data_fingerprint, applied_resume, preprocessing, config,
                                    model, task, validation_fingerprint, first_ranked_epoch,
-                                   unreadable)
+                                   unreadable, overridden)
 
 }  // namespace trainer

@@ -10,7 +10,7 @@
 
 namespace trainer {
 
-inline constexpr int kSnapshotFormat = 2;
+inline constexpr int kSnapshotFormat = 3;
 
 /// The content of a snapshot, or as much of it as a weight file from Python has.
 struct Snapshot {
@@ -26,6 +26,8 @@ struct Snapshot {
   StateDict rank_statistics;
   /// Stochastic weight averaging's weights so far, and "n_averaged".
   StateDict swa{};
+  /// Of a finished run's best model, for the weights that scored better.
+  StateDict calibration{};
 
   /// Whether the average scored better than the model when last evaluated; in a file from
   /// elsewhere, whether there is one.

@@ -33,6 +33,9 @@ class SnapshotStore {
   /// Keeps the best snapshot of the epochs before this one for good, and returns its new name.
   std::optional<fs::path> keep_best(int epoch);
 
+  /// Writes the snapshot of an epoch's end again, under all the names that it has.
+  void replace_epoch(const Snapshot& snapshot);
+
   // These write in the background, one at a time. A failure is thrown by the next call.
   void save_epoch(Snapshot snapshot, bool also_as_recovery);
   void save_recovery(Snapshot snapshot);

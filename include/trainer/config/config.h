@@ -40,6 +40,8 @@ struct Finetune { TRAINER_FINETUNE_KEYS(TRAINER_MEMBER) } finetune;
   fs::path folder;
   /// Where each key was set: "exp/config.yaml:12", or kCommandLine.
   std::map<std::string, std::string, std::less<>> origins;
+  /// --restart: the folder's run is set aside rather than resumed.
+  bool restarts = false;
 
   /// "exp/config.yaml:12: solver.lr", to start a message about that key.
   std::string locate(std::string_view key) const;

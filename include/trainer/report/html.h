@@ -28,6 +28,9 @@ struct ReportedRun {
   const BestModel& best;
   std::span<const std::string> classes;
   std::vector<std::string> scores{"top1", "top5"};
+  /// By full key name.
+  Json config{};
+  int64_t updates = INT64_MAX;
 };
 
 /// Rewrites report.html, which needs no other file and no network.

@@ -24,11 +24,16 @@ class Experiment {
   /// Only a run with a probe keeps them here.
   const SampleList& training_samples() const;
 
+  /// A few of each class.
+  const SampleList& exemplars() const;
+
   /// This rank's batches for the rest of an epoch.
   Plans plans_from(Position position) const;
 
   /// Whether rank 0 has this file of scores from where the run stands. Every rank must ask.
   bool has_current(const fs::path& scores) const;
+  /// Gives every rank's learner the best weights.
+  void restore_best();
   /// Ends a run that has a test split: scores the best weights on it, into test.json and
   /// predictions.csv.
   void final_test(const std::function<bool()>& should_stop);

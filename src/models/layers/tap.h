@@ -32,4 +32,37 @@ class InputTap {
   InputTap* outer_;
 };
 
+/// While it lives, it keeps this thread's latest map that still tells where things are: the normed
+/// input of a transformer block, or in a model without any, the output of a stage.
+class MapTap {
+ public:
+  MapTap() : outer_(std::exchange(open(), this)) {}
+  MapTap(const MapTap&) = delete;
+  MapTap& operator=(const MapTap&) = delete;
+  ~MapTap() { open() = outer_; }
+
+  static bool is_open() { return open() != nullptr; }
+  static void offer_tokens(const at::Tensor& tokens) {
+    if (is_open()) open()->tokens_ = tokens;
+  }
+  static at::Tensor offer_stage(at::Tensor output) {
+    if (is_open()) open()->stage_ = output;
+    return output;
+  }
+
+  const at::Tensor& map() const { return tokens_.defined() ? tokens_ : stage_; }
+  int channel_dim() const { return tokens_.defined() ? -1 : 1; }
+
+ private:
+  static MapTap*& open() {
+    thread_local MapTap* tap = nullptr;
+    return tap;
+  }
+
+  // Mutable, as others fill in a tap that its owner only reads.
+  mutable at::Tensor tokens_;
+  mutable at::Tensor stage_;
+  MapTap* outer_;
+};
+
 }  // namespace trainer

@@ -1,6 +1,7 @@
 #include "trainer/models/layers/transformer.h"
 
 #include "models/layers/fusion.h"
+#include "models/layers/tap.h"
 #include "ops/attention.h"
 #include "ops/layer_norm.h"
 #include "trainer/models/layers/cost.h"
@@ -93,6 +94,7 @@ PendingSum TransformerBlock::advance(PendingSum x) {
     const LayerNorm& norm = *norms_[i];
     const auto [normalized, shortcut] = begin_normed_branch(x, norm.weight, norm.bias, norm.eps_);
     CostLedger::report(norm, 0, normalized);
+    if (i == 0) MapTap::offer_tokens(normalized);
     if (shortcut.is_cpu() && !drops) {  // there, the branch's last product does the adding
       x = {forward_fused(branches_[i], normalized, shortcut)};
     } else {

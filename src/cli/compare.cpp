@@ -1,0 +1,22 @@
+#include "tools/compare.h"
+
+#include "cli/commands.h"
+
+namespace trainer::cli {
+
+Action compare_command(CLI::App& command) {
+  struct Arguments {
+    std::vector<std::string> folders;
+    std::string page;
+  };
+  const auto arguments = std::make_shared<Arguments>();
+  command.add_option("folders", arguments->folders, "Experiment folders")->required();
+  command.add_option("--out", arguments->page, "Also write a page, with the runs' curves")
+      ->type_name("FILE");
+  return [arguments] {
+    print_line(compare_runs(arguments->folders, arguments->page));
+    return 0;
+  };
+}
+
+}  // namespace trainer::cli

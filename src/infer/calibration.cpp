@@ -1,0 +1,95 @@
+#include "infer/calibration.h"
+
+#include <spdlog/spdlog.h>
+
+#include "setup/resolve.h"
+
+namespace trainer {
+namespace {
+
+constexpr double kShareCalledUnknown = 0.05;
+
+at::Tensor directions_of(const at::Tensor& features) {
+  return features / at::linalg_vector_norm(features, 2, 1, /*keepdim=*/true).clamp_min(1e-12);
+}
+
+// k-means on the unit sphere, from evenly spaced rows.
+at::Tensor cluster(const at::Tensor& directions, int64_t count) {
+  constexpr int kRounds = 8;
+  at::Tensor centres =
+      directions.index_select(0, (at::arange(count) * directions.size(0)).floor_divide(count));
+  for (int round = 0; round < kRounds; ++round) {
+    const at::Tensor nearest = directions.mm(centres.t()).argmax(1);
+    // The small share keeps a centre without members where it is.
+    centres = directions_of((centres * 1e-6).index_add_(0, nearest, directions));
+  }
+  return centres;
+}
+
+at::Tensor similarities(const at::Tensor& features, const at::Tensor& centres) {
+  return directions_of(features).mm(centres.to(at::kFloat).t()).amax(1);
+}
+
+}  // namespace
+
+Calibration Calibration::of(const Setup& setup) {
+  const Trained& trained = setup.trained;
+  if (trained.calibration.empty()) return {};
+  if (trained.preprocessing != setup.specs.model.input.preprocessing()) {
+    spdlog::warn("the snapshot's calibration is left out, as it is for other preprocessing");
+    return {};
+  }
+  Calibration found;
+  for (const auto& [name, tensor] : trained.calibration) {
+    if (name == "centres" && tensor.dim() == 2 && tensor.numel() > 0) found.centres = tensor;
+    if (tensor.numel() != 1) continue;
+    if (name == "temperature") found.temperature = tensor.item<double>();
+    if (name == "least_similarity") found.least_similarity = tensor.item<double>();
+  }
+  return found;
+}
+
+StateDict Calibration::stored() const {
+  StateDict state{{"least_similarity", at::scalar_tensor(least_similarity, at::kDouble)}};
+  if (centres.defined()) state.emplace_back("centres", centres);
+  if (temperature) state.emplace_back("temperature", at::scalar_tensor(*temperature, at::kDouble));
+  return state;
+}
+
+void Calibration::summarize(const at::Tensor& training, const at::Tensor& held_out,
+                            int64_t classes) {
+  constexpr int64_t kUsualCentres = 128;
+  const int64_t count = std::min(std::max(kUsualCentres, classes), (training.size(0) + 3) / 4);
+  centres = cluster(directions_of(training), count).to(at::kHalf);
+  const at::Tensor sorted = std::get<0>(similarities(held_out, centres).sort());
+  const auto rank = static_cast<int64_t>(kShareCalledUnknown * static_cast<double>(sorted.numel()));
+  // The margin is for rounding, which differs with the batch.
+  least_similarity = sorted[rank].item<double>() - 1e-5;
+}
+
+at::Tensor Calibration::is_unknown(const at::Tensor& features) const {
+  return similarities(features, centres) < least_similarity;
+}
+
+at::Tensor Calibration::confidence(const at::Tensor& logits) const {
+  return (logits.to(at::kDouble) / temperature.value_or(1)).softmax(1).amax(1);
+}
+
+double fit_temperature(const at::Tensor& logits, const at::Tensor& labels) {
+  constexpr int64_t kFewestSamples = 50;
+  constexpr double kBound = 10;
+  if (labels.numel() < kFewestSamples || logits.argmax(1).equal(labels)) return 1;
+  const at::Tensor values = logits.to(at::kDouble);
+  const at::Tensor own = values.gather(1, labels.unsqueeze(1));
+  // The loss is convex in 1 / temperature, so its slope has one root.
+  double low = 1 / kBound;
+  double high = kBound;
+  while (high > low * (1 + 1e-5)) {
+    const double middle = std::sqrt(low * high);
+    const auto slope = ((values / middle).softmax(1) * (values - own)).sum().item<double>();
+    (slope > 0 ? low : high) = middle;
+  }
+  return std::sqrt(low * high);
+}
+
+}  // namespace trainer

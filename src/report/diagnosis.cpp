@@ -1,0 +1,77 @@
+#include "report/diagnosis.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+namespace trainer {
+namespace {
+
+using Epochs = std::vector<const EpochRecord*>;
+
+std::optional<Diagnosis> overfitting(const Epochs& epochs) {
+  constexpr double kLeastRise = 1.1;
+  const auto lowest = std::ranges::min_element(epochs, {}, [](auto* e) { return e->eval.loss; });
+  // Two epochs, as one may be bad by chance.
+  if (epochs.end() - lowest < 3) return std::nullopt;
+  const EpochRecord& then = **lowest;
+  const EpochRecord& last = *epochs.back();
+  if (std::min(last.eval.loss, epochs.end()[-2]->eval.loss) < kLeastRise * then.eval.loss ||
+      !(last.train.mean_loss() < then.train.mean_loss()))
+    return std::nullopt;
+  return Diagnosis{
+      fmt::format("The run overfits: since epoch {} the training loss has fallen, but the "
+                  "validation loss has risen from {:.3g} to {:.3g}.",
+                  then.epoch + 1, then.eval.loss, last.eval.loss),
+      "More data helps most. Otherwise add augmentation (augmentation.aa, augmentation.mixup), "
+      "model.drop_path or solver.weight_decay, or train for fewer epochs."};
+}
+
+std::optional<Diagnosis> still_improving(const Epochs& epochs, const BestModel& best) {
+  constexpr double kLeastFall = 0.98;
+  if (epochs.size() < 2) return std::nullopt;
+  const EpochRecord& then = *epochs.end()[-1 - std::max<ptrdiff_t>(std::ssize(epochs) / 5, 1)];
+  const EpochRecord& last = *epochs.back();
+  if (best.epoch <= then.epoch || last.eval.loss > kLeastFall * then.eval.loss) return std::nullopt;
+  return Diagnosis{fmt::format("The model was still improving: from epoch {} to epoch {}, the "
+                               "validation loss fell from {:.3g} to {:.3g}.",
+                               then.epoch + 1, last.epoch + 1, then.eval.loss, last.eval.loss),
+                   "If the run has ended, raise solver.epochs and run the same command."};
+}
+
+std::optional<Diagnosis> bound_by_data(std::span<const EpochRecord> history) {
+  constexpr double kMostWait = 0.2;
+  double waiting = 0;
+  double training = 0;
+  for (const EpochRecord& record : history) {
+    waiting += record.train.data_wait_seconds;
+    training += record.train.seconds;
+  }
+  if (waiting <= kMostWait * training) return std::nullopt;
+  return Diagnosis{
+      fmt::format("The run is bound by data: it waited for the loader {:.0f}% of the time.",
+                  100 * waiting / training),
+      "Set data_loader.cache, raise data_loader.workers, or store smaller pictures. The command "
+      "trainer bench "
+      "loader times the loader alone."};
+}
+
+}  // namespace
+
+std::vector<Diagnosis> diagnose(std::span<const EpochRecord> history, const BestModel& best) {
+  Epochs scored;
+  for (const EpochRecord& record : history) {
+    if (record.eval.samples > 0 && std::isfinite(record.eval.loss)) scored.push_back(&record);
+  }
+  std::optional<Diagnosis> curves = overfitting(scored);
+  if (!curves) curves = still_improving(scored, best);
+  std::vector<Diagnosis> all;
+  for (const std::optional<Diagnosis>& one : {curves, bound_by_data(history)}) {
+    if (one) all.push_back(*one);
+  }
+  return all;
+}
+
+}  // namespace trainer

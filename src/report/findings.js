@@ -1,0 +1,18 @@
+const KINDS = {
+  suspect_label: ["Suspect labels", "A head that never saw the image disagrees with its label. The most doubtful come first."],
+  near_duplicate: ["Near copies", "Resized, cropped or recompressed copies. The largest of each set comes first."],
+  outlier: ["Outliers", "Images that are unlike all others, and may belong to no class."],
+};
+
+const finding = file => make("figure", { title: file.path }, picture(file.jpeg, file.label),
+  make("b", {}, file.likely ? `${file.label} → ${file.likely}` : file.label),
+  make("div", {}, file.reason ?? ""), note(`${file.split}: ${file.path.split("/").slice(-2).join("/")}`));
+
+begin("A deep check of the data",
+      "Nothing has been changed. To leave files out, copy their rows of check.csv into a file, and name it in data_loader.exclude.");
+for (const [kind, [title, help]] of Object.entries(KINDS)) {
+  const { count, groups } = data[kind];
+  part(`${title}: ${count}`);
+  document.body.append(note(help + (groups.length < count ? ` These are the first ${groups.length}; check.csv has all.` : "")),
+                       make("div", { class: "groups", id: kind }, groups.map(files => make("section", {}, files.map(finding)))));
+}

@@ -1,0 +1,168 @@
+const { title, model, config, diagnoses, steps, scores, epochs, best, test, errors } = data;
+const MATRIX_CLASSES = 16;
+const MISTAKES_AT_FIRST = 24;
+
+const percent = value => value == null ? "–" : `${value.toFixed(1)}%`;
+const number = value => value == null ? "–" : short(value);
+const show = (kind, value) => (kind.percent ? percent : number)(value);
+const range = (kind, split) => split.intervals?.[kind.name]?.map(end => show(kind, end)).join(" to ");
+const nameOf = index => best.per_class[index]?.label ?? String(index);
+const hasClasses = best && "samples" in best.per_class[0];
+// With five classes or fewer, top-5 says nothing.
+const headlines = scores.filter(kind => kind.headline && !(kind.name === "top5" && best?.per_class.length <= 5));
+const confusions = errors?.confusions?.filter(([a, b]) => a !== b).sort((a, b) => b[2] - a[2]) ?? [];
+const overEpochs = (heading, series, options) =>
+  chart(heading, "epoch", Object.entries(series).map(([name, read]) => [name, byEpoch(epochs, read)]), { whole: true, ...options });
+
+// A task gives either words, or the indices of classes.
+function mistake({ path, label, prediction, probability, truth = nameOf(label), guess = `${Math.round(100 * probability)}% ${nameOf(prediction)}` }, shown) {
+  return make("figure", { title: `${path}\n${truth || "nothing"} taken for ${guess || "nothing"}` }, shown,
+    make("div", {}, `is ${truth || "nothing"}`), make("div", { class: "wrong" }, guess || "nothing"), note(path.split("/").at(-1)));
+}
+
+const gallery = make("section", { id: "mistakes" });
+
+function showMistakes(which, keeps, most = Infinity) {
+  const found = errors.mistakes.filter(keeps);
+  const button = (text, action) => clickable(make("button", {}, text), action);
+  const total = confusions.reduce((sum, [, , count]) => sum + count, 0);
+  gallery.replaceChildren(
+    make("h3", {}, `${errors.confusions ? "Most confident mistakes" : "Largest mistakes"}${which ? ` ${which}: ${found.length}` : ""}`),
+    note(`As the model saw them. Wrong labels tend to show up here.${hasClasses ? " Click a class above to see only its mistakes." : ""}` +
+         (total > errors.mistakes.length ? ` Only the first ${errors.mistakes.length} of all ${total} are kept.` : "")),
+    which ? button("Back to all", showFirstMistakes) : found.length > most ? button(`Show all ${found.length}`, () => showMistakes("", keeps)) : "",
+    make("div", { class: "gallery" }, found.slice(0, most).map(m => mistake(m, m.jpeg ? picture(m.jpeg, m.path) : ""))));
+  if (which) gallery.scrollIntoView({ behavior: "smooth", block: "nearest" });
+}
+const showFirstMistakes = () => showMistakes("", () => true, MISTAKES_AT_FIRST);
+const showClass = index => showMistakes(`about ${nameOf(index)}`, m => (m.classes ?? [m.label, m.prediction]).includes(index));
+const showCell = (actual, guess) => showMistakes(`of ${nameOf(actual)} taken for ${nameOf(guess)}`, m => m.label === actual && m.prediction === guess);
+
+// With many classes, only those of the commonest confusions; the last column has the rest.
+function matrix() {
+  const all = best.per_class.map(c => c.index);
+  const partial = all.length > MATRIX_CLASSES;
+  const shown = partial ? [...new Set([...confusions.flatMap(([a, b]) => [a, b]), ...all])].slice(0, MATRIX_CLASSES) : all;
+  const counts = new Map(errors.confusions.map(([a, b, count]) => [`${a},${b}`, count]));
+  const heading = name => make("th", { title: name }, make("div", {}, name));
+  const classHeading = index => clickable(heading(nameOf(index)), () => showClass(index));
+  const rows = shown.map(actual => {
+    const total = best.per_class[actual]?.samples ?? 0;
+    const cell = (count, guess) => {
+      const node = make("td", {
+        title: `${nameOf(actual)} taken for ${guess == null ? "another class" : nameOf(guess)}: ${count} of ${total}`,
+        style: `background: rgb(${count ? (guess === actual ? "43 111 214" : "224 90 26") : "128 128 128"} / ${0.07 + (count && 0.6 * Math.sqrt(count / total))})`,
+      }, count ? String(count) : "");
+      return count ? clickable(node, () => guess == null || guess === actual ? showClass(actual) : showCell(actual, guess)) : node;
+    };
+    const found = shown.map(guess => counts.get(`${actual},${guess}`) ?? 0);
+    return make("tr", {}, classHeading(actual), found.map((count, i) => cell(count, shown[i])),
+                partial ? cell(total - found.reduce((a, b) => a + b)) : "");
+  });
+  return card("Confusion matrix",
+    note(`Rows are the true classes, columns the predictions. Click a cell to see its mistakes.${partial ? ` These are the ${shown.length} most confused of ${all.length} classes.` : ""}`),
+    make("table", { class: shown.length > 10 ? "matrix" : "matrix few" },
+         make("tr", {}, make("th", {}), shown.map(classHeading), partial ? heading("(others)") : ""), rows));
+}
+
+const strength = c => c.f1 ?? c.r2 ?? 101;
+const weakestFirst = () => best.per_class.toSorted((a, b) => strength(a) - strength(b));
+
+// Whichever of these the task has.
+function classTable() {
+  const columns = [["samples", "Samples", String], ["precision", "Precision", percent], ["recall", "Recall", percent], ["f1", "F1", percent],
+                   ["ap", "AP", percent], ["threshold", "Threshold", number], ["mae", "MAE", number], ["rmse", "RMSE", number], ["r2", "R²", number]]
+    .filter(([key]) => key in best.per_class[0]);
+  const rows = weakestFirst().map(c => [c.label, ...columns.map(([key]) => c[key]), c.index]);
+  return card(`${hasClasses ? "Classes" : "Targets"}, weakest first`,
+    list([[hasClasses ? "Class" : "Target"], ...columns.map(([, ...rest]) => rest)], rows,
+         { choose: hasClasses && errors && (cells => showClass(cells.at(-1))) }));
+}
+
+function confidenceCharts() {
+  if (!errors?.reliability) return [];
+  const bins = review => review?.reliability.map(([x, y, count]) => [x, y, counted(count, "sample")]) ?? [];
+  const { calibrated } = errors;
+  return [
+    chart("Reliability", "confidence, %", [["accuracy by prob, %", bins(errors)], ["by confidence, %", bins(calibrated)]], {
+      diagonal: true,
+      remark: `Below the diagonal, the model is too sure.${calibrated ? ` predict's confidence is prob at a temperature of ${short(calibrated.temperature)}.` : ""}`,
+    }),
+    chart("Setting unsure cases aside", "samples set aside, %",
+          [["accuracy on the rest, %", (calibrated ?? errors).coverage.map(([kept, accuracy, least]) => [100 - kept, accuracy, `keeps ${calibrated ? "confidence" : "prob"} from ${percent(least)}`])]],
+          { remark: "The least sure go first. Point at the curve to read the threshold." })];
+}
+
+const thresholdChart = () => !errors?.thresholds ? [] :
+  chart("Precision and recall", "threshold", [1, 2].map(i => [["precision, %", "recall, %"][i - 1], errors.thresholds.map(point => [point[0], point[i]])]),
+        { fromZero: true, remark: "Of all tags together, if they shared one threshold." });
+
+const scatterCharts = () => errors?.scatter?.map((points, i) => chart(nameOf(i), "true value", [["prediction", points]], { diagonal: true, dots: true })) ?? [];
+
+function drawScores() {
+  const figure = (name, value, detail) => make("section", {}, note(name), make("div", { class: "figure" }, String(value)), detail ? note(detail) : "");
+  const samplesOf = (name, split) => figure(name, split.samples, split.unreadable ? `and ${split.unreadable} unreadable` : "");
+  const figures = (prefix, split) => headlines.map(kind => figure(`${prefix} ${kind.title}`, show(kind, split[kind.name]), range(kind, split)));
+  part("Is it good?");
+  row(140, figures("Validation", best), samplesOf("Samples", best), test ? [figures("Test", test), samplesOf("Test samples", test)] : [],
+      figure(best.weights === "ema" ? "Best epoch (EMA)" : "Best epoch", best.epoch + 1));
+  const cells = (kind, split) => [show(kind, split[kind.name]), range(kind, split) ?? "–"];
+  const headings = ["Validation", "95% interval", ...test ? ["Test", "95% interval"] : []].map(heading => [heading, String]);
+  row(480, card("Scores", note("The validation split chose the best epoch, so its scores are a little too high."),
+    list([["Score"], ...headings], [...scores, { name: "loss", title: "loss" }].map(kind => [capital(kind.title), ...cells(kind, best), ...test ? cells(kind, test) : []]))));
+  row(340, confidenceCharts(), thresholdChart(), scatterCharts());
+}
+
+function drawAdvice() {
+  const all = [...diagnoses];
+  if (confusions.length) {
+    const [actual, guess, count] = confusions[0];
+    all.push({ finding: `The weakest class is ${weakestFirst()[0].label}, and the commonest mistake is to take ${nameOf(actual)} for ${nameOf(guess)} (${counted(count, "sample")}).`,
+               advice: "Look at those pictures below. If their labels are wrong, trainer check --deep finds more such; if not, add pictures like them." });
+  }
+  part("What next?");
+  row(340, all.length ? all.map(({ finding, advice }) => card(finding, note(advice))) : card("Nothing in the curves calls for a change."));
+}
+
+function drawFailures() {
+  part("Where does it fail?");
+  if (!errors) return row(480, card("Mistakes", note("mistakes.json is missing, or is of another epoch.")), classTable());
+  row(480, errors.confusions ? matrix() : [], classTable());
+  if (confusions.length && best.per_class.length > MATRIX_CLASSES) {
+    row(480, card("Commonest confusions", list([["True class"], ["Taken for"], ["Samples", String]],
+      confusions.slice(0, 2000).map(([a, b, count]) => [nameOf(a), nameOf(b), count, a, b]), { choose: cells => showCell(...cells.slice(3)) })));
+  }
+  if (!errors.mistakes.length) return;
+  showFirstMistakes();
+  row(480, gallery);
+  const heated = errors.mistakes.filter(m => m.heat);
+  if (!heated.length) return;
+  row(480, card("Where the model looked", note("For the worst mistakes: red and yellow mark the evidence for the wrong answer."),
+    make("div", { class: "gallery pairs" }, heated.map(m => mistake(m, make("div", { class: "pair" }, picture(m.jpeg, m.path), picture(m.heat, "heat map")))))));
+}
+
+function drawCurves() {
+  const curves = kinds => Object.fromEntries(kinds.map(({ name, title }) => [title, e => e[`eval_${name}`]])
+    .concat([[`EMA ${kinds[0].title}`, e => e[`ema_${kinds[0].name}`]], [`training ${kinds[0].title}`, e => e[`train_${kinds[0].name}`]]]));
+  const bySteps = (heading, name, column) => chart(heading, "update", [[name, steps.map(step => [step[0], step[column]])]], { whole: true, fromZero: column > 1 });
+  part("How it trained");
+  row(300,
+    overEpochs("Loss", { training: e => e.train_loss, validation: e => e.eval_loss, EMA: e => e.ema_loss }),
+    headlines[0].percent ? overEpochs("Scores, %", curves(headlines)) : headlines.map(kind => overEpochs(capital(kind.title), curves([kind]))),
+    steps.length ? [bySteps("Loss by step", "training", 1), bySteps("Gradient norm", "before clipping", 2), bySteps("Learning rate", "at each log step", 3)]
+                 : [overEpochs("Gradient norm", { "mean, before clipping": e => e.grad_norm }, { fromZero: true }),
+                    overEpochs("Learning rate", { "at the epoch's start": e => e.lr }, { fromZero: true })],
+    overEpochs("Throughput", { "images per second": e => e.images_per_s }, { fromZero: true }),
+    overEpochs("Data wait", { "% of the training time": e => 100 * e.data_wait_seconds / e.train_seconds }, { fromZero: true }));
+}
+
+const minutes = epochs.reduce((sum, e) => sum + e.train_seconds + e.eval_seconds, 0) / 60;
+begin(title, `${model}, ${counted(epochs.length, "epoch")} in ${minutes < 120 ? `${minutes.toFixed(1)} minutes` : `${(minutes / 60).toFixed(1)} hours`}`);
+if (best) {
+  drawScores();
+  drawAdvice();
+  drawFailures();
+}
+// One epoch without steps, as a probe has, makes no curve.
+if (epochs.length > 1 || steps.length) drawCurves();
+row(480, card("Config", note("The keys that are not at their defaults. config.resolved.yaml has all."), list([["Key"], ["Value"]], config, { whole: true })));

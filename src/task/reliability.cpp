@@ -1,0 +1,58 @@
+#include "task/reliability.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "task/statistics.h"
+
+namespace trainer {
+namespace {
+
+Json reliability_of(const std::vector<Trial>& trials) {
+  struct Bin {
+    double confidence = 0;
+    int64_t right = 0;
+    int64_t count = 0;
+  };
+  constexpr int kBins = 10;
+  std::array<Bin, kBins> bins{};
+  for (const auto& [confidence, right] : trials) {
+    Bin& bin =
+        bins.at(std::clamp(static_cast<int>(std::ceil(confidence * kBins)) - 1, 0, kBins - 1));
+    bin = {bin.confidence + confidence, bin.right + (right ? 1 : 0), bin.count + 1};
+  }
+  Json points = Json::array();
+  for (const auto& [confidence, right, count] : bins) {
+    if (count > 0)
+      points.push_back(
+          {100 * confidence / static_cast<double>(count), percent(right, count), count});
+  }
+  return points;
+}
+
+// No threshold parts equal confidences, so no point does.
+Json coverage_of(const std::vector<Trial>& surest_first) {
+  constexpr int64_t kPoints = 50;
+  const int64_t total = std::ssize(surest_first);
+  Json points = Json::array();
+  int64_t right = 0;
+  for (int64_t kept = 1, shown = 0; kept <= total; ++kept) {
+    const Trial& last = surest_first[kept - 1];
+    right += last.right ? 1 : 0;
+    if (kept < total && (surest_first[kept].confidence == last.confidence ||
+                         kept * kPoints / total == shown * kPoints / total))
+      continue;
+    shown = kept;
+    points.push_back({percent(kept, total), percent(right, kept), 100 * last.confidence});
+  }
+  return points;
+}
+
+}  // namespace
+
+Json review_confidence(std::vector<Trial> trials) {
+  std::ranges::sort(trials, std::greater{}, &Trial::confidence);
+  return {{"reliability", reliability_of(trials)}, {"coverage", coverage_of(trials)}};
+}
+
+}  // namespace trainer

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "trainer/core/json.h"
+
+namespace trainer {
+
+/// One prediction: how sure it was, from 0 to 1, and whether it was right.
+struct Trial {
+  double confidence;
+  bool right;
+};
+
+/// For the report, in percent. "reliability" has [mean confidence, accuracy, samples] for each
+/// tenth of the range that has any. "coverage" has [share kept, accuracy, least confidence] as the
+/// least sure are set aside.
+Json review_confidence(std::vector<Trial> trials);
+
+}  // namespace trainer

@@ -1,0 +1,164 @@
+#include "train/finishing.h"
+
+#include <spdlog/spdlog.h>
+
+#include "core/faults.h"
+#include "data/splitting.h"
+#include "infer/calibration.h"
+#include "infer/heat_map.h"
+#include "infer/kept_features.h"
+#include "report/review.h"
+#include "setup/loaders.h"
+#include "task/reliability.h"
+
+namespace trainer {
+namespace {
+
+constexpr int64_t kMostHeldOut = 2048;
+constexpr size_t kHeatMaps = 12;
+
+// What the best model makes of some samples. Only rank 0 has any.
+struct Seen {
+  std::vector<int64_t> samples{};
+  at::Tensor outputs{};
+  at::Tensor features{};
+};
+
+class Finisher {
+ public:
+  Finisher(Experiment& run, const std::function<bool()>& should_stop)
+      : run_(run),
+        model_(run.learner.model()),
+        task_(run.learner.task()),
+        backbone_(Backbone::if_any(model_, run.specs().model.input.shape())),
+        evaluator_(run.evaluator(should_stop)) {}
+
+  void run() {
+    const std::optional<Seen> held_out =
+        look_at(run_.val_loader, evenly_spaced(run_.val_loader.dataset().size(), kMostHeldOut));
+    const std::optional<Seen> training = held_out && backbone_ ? look_at_training() : Seen{};
+    if (!held_out || !training || !run_.runtime.group.is_main()) return;
+
+    Calibration calibration;
+    Json additions = Json::object();
+    if (!held_out->samples.empty() && !training->samples.empty())
+      calibration.summarize(training->features, held_out->features, held_out->outputs.size(1));
+    if (!held_out->samples.empty() && find_task(task_.spec().name).labels == LabelKind::kClass)
+      additions["calibrated"] = calibrate(*held_out, calibration);
+    write_if_possible("mistakes.json", [&] { illustrate(additions); });
+    write_if_possible("the best model's calibration", [&] {
+      Snapshot best = load_snapshot(run_.store.best_file());
+      best.calibration = calibration.stored();
+      run_.store.replace_epoch(best);
+    });
+  }
+
+ private:
+  std::optional<Seen> look_at_training() const {
+    LoaderSpec loading = run_.specs().loader;
+    loading.cache = CacheKind::kUnset;
+    loading.max_unreadable = 1;
+    Loader loader = evaluation_loader(loading, run_.runtime, run_.exemplars());
+    return look_at(loader, evenly_spaced(loader.dataset().size(), loader.dataset().size()));
+  }
+
+  // Nothing if it is told to stop.
+  std::optional<Seen> look_at(Loader& loader, const std::vector<int64_t>& samples) const {
+    if (backbone_ && run_.state.best.epoch < run_.specs().run.probe_epochs())
+      return recall(*backbone_, loader);
+    const int64_t outputs = run_.specs().model.options.num_classes;
+    const auto compute = [&](const Batch& batch) {
+      const Sight sight = see(model_, task_, backbone_, batch, run_.runtime);
+      return backbone_ ? at::cat({sight.outputs, sight.features}, 1) : sight.outputs;
+    };
+    Seen seen;
+    std::vector<at::Tensor> parts;
+    const auto keep = [&](std::span<const int64_t> readable, const at::Tensor& rows) {
+      seen.samples.insert(seen.samples.end(), readable.begin(), readable.end());
+      parts.push_back(rows);
+    };
+    if (!compute_rows({"Calibrating", outputs + (backbone_ ? backbone_->width() : 0), compute},
+                      loader, samples, evaluator_, keep))
+      return std::nullopt;
+    if (parts.empty()) return seen;
+    const at::Tensor rows = at::cat(parts);
+    return Seen{seen.samples, rows.slice(1, 0, outputs), rows.slice(1, outputs)};
+  }
+
+  // A probe has kept its features.
+  std::optional<Seen> recall(const Backbone& backbone, Loader& loader) const {
+    const auto kept = KeptFeatures(run_.specs(), backbone, evaluator_).of(loader, "");
+    if (!kept) return std::nullopt;
+    if (kept->samples.empty()) return Seen{};
+    const int64_t count = std::ssize(kept->samples);
+    const std::vector<int64_t> rows =
+        evenly_spaced(count, &loader == &run_.val_loader ? kMostHeldOut : count);
+    Seen seen{.features = kept->read(rows)};
+    for (const int64_t row : rows) seen.samples.push_back(kept->samples[row]);
+    seen.outputs = backbone.head()(seen.features);
+    return seen;
+  }
+
+  // Returns what the report says of it.
+  Json calibrate(const Seen& held_out, Calibration& calibration) const {
+    std::vector<int64_t> labels;
+    labels.reserve(held_out.samples.size());
+    for (const int64_t sample : held_out.samples)
+      labels.push_back(run_.val_loader.dataset().label(sample));
+    const double temperature = fit_temperature(held_out.outputs, at::tensor(labels));
+    calibration.temperature = temperature;
+    spdlog::info("Calibrated on {} validation samples: temperature {:.3g}", labels.size(),
+                 temperature);
+    const at::Tensor confidences = calibration.confidence(held_out.outputs);
+    const at::Tensor guesses = held_out.outputs.argmax(1);
+    std::vector<Trial> trials;
+    for (int64_t i = 0; i < std::ssize(labels); ++i) {
+      trials.push_back({confidences.const_data_ptr<double>()[i],
+                        guesses.const_data_ptr<int64_t>()[i] == labels[i]});
+    }
+    Json review = review_confidence(std::move(trials));
+    review["temperature"] = temperature;
+    return review;
+  }
+
+  void illustrate(const Json& additions) const {
+    const Dataset& val = run_.val_loader.dataset();
+    complete_review(
+        run_.specs().run.folder, run_.state.best.epoch, additions,
+        {val.size(), [&](int64_t i) { return val.name(i); },
+         [&](int64_t i) { return load_strip(val, i).crop(Rect::whole(val.frame_size())); },
+         [&](int64_t i) { return heat_map(i); }, kHeatMaps});
+  }
+
+  Image heat_map(int64_t sample) const {
+    std::optional<BatchPlan> plan = BatchPlan{{sample}};
+    Loader::Stream stream = run_.val_loader.stream([&] { return std::exchange(plan, {}); });
+    const std::optional<HostBatch> batch = stream.next();
+    if (!batch || batch->size() == 0) throw InputError("it is unreadable");
+    const Runtime& runtime = run_.runtime;
+    const at::Tensor outputs =
+        run_model(model_, task_, runtime.upload(*batch, runtime.input_dtype), runtime).cpu();
+    return draw_heat_maps(model_, task_, *batch, outputs, runtime)[0].crop(
+        Rect::whole(run_.val_loader.dataset().frame_size()));
+  }
+
+  Experiment& run_;
+  Classifier& model_;
+  const Task& task_;
+  std::optional<Backbone> backbone_;
+  Evaluator evaluator_;
+};
+
+}  // namespace
+
+void finish_best_model(Experiment& run, const std::function<bool()>& should_stop) {
+  if (run.state.best.epoch < 0) return;
+  const Group& group = run.runtime.group;
+  const bool is_due = group.is_main() && load_snapshot(run.store.best_file()).calibration.empty();
+  if (group.broadcast(std::string(is_due ? "yes" : "")).empty()) return;
+  run.restore_best();
+  Finisher(run, should_stop).run();
+  should_stop();  // the others wait here for rank 0
+}
+
+}  // namespace trainer
