@@ -14,8 +14,11 @@ namespace {
 // A bar on a terminal, and elsewhere a line now and then.
 class EmbeddingProgress {
  public:
-  EmbeddingProgress(const std::string& title, int64_t total, bool enabled)
-      : title_(title), total_(total), bar_(title, total, enabled) {}
+  EmbeddingProgress(const RowRecipe& recipe, int64_t total, bool enabled)
+      : title_(recipe.title),
+        total_(total),
+        bar_(title_, total, enabled),
+        next_line_(recipe.quiet_seconds) {}
 
   void show(int64_t done) {
     const double rate = static_cast<double>(done) / clock_.seconds();
@@ -32,7 +35,7 @@ class EmbeddingProgress {
   int64_t total_;
   ProgressBar bar_;
   Stopwatch clock_;
-  double next_line_ = 0;
+  double next_line_;
 };
 
 }  // namespace
@@ -79,7 +82,7 @@ bool compute_rows(const RowRecipe& recipe, Loader& loader, std::span<const int64
       });
   InferenceWeights packed;
   const InferenceWeights::InUse in_use(packed);
-  EmbeddingProgress progress(recipe.title, total, group.is_main());
+  EmbeddingProgress progress(recipe, total, group.is_main());
   for (int64_t done = 0; const std::optional<HostBatch> batch = stream.next();) {
     if (evaluator.should_stop()) return false;
     // Gathering needs one shape on all ranks.

@@ -14,6 +14,8 @@ struct RowRecipe {
   std::string title;
   int64_t width;
   std::function<at::Tensor(const Batch&)> compute;
+  /// Before the first line of progress in a log.
+  double quiet_seconds = 0;
 };
 
 /// The ranks share the samples out, and rank 0 reports them in order. False if the evaluator is

@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include <numeric>
+#include <span>
 
 #include "checkpoint/header.h"
 #include "config/values.h"
@@ -154,7 +155,15 @@ Cells over_folds(const ComparedRuns& folds) {
   return cells;
 }
 
-std::string aligned(const Cells& cells) {
+std::string aligned(Cells cells) {
+  // A long path would push the other runs off the screen. Its end says most.
+  constexpr size_t kWidest = 48;
+  for (std::vector<std::string>& row : cells) {
+    for (std::string& cell : std::span(row).subspan(1)) {
+      if (cell.size() > kWidest)
+        cell = "..." + to_valid_utf8(cell.substr(cell.size() - kWidest + 3));
+    }
+  }
   std::vector<size_t> widths(cells[0].size());
   for (const auto& row : cells) {
     for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());

@@ -77,7 +77,8 @@ class Finisher {
       seen.samples.insert(seen.samples.end(), readable.begin(), readable.end());
       parts.push_back(rows);
     };
-    if (!compute_rows({"Calibrating", outputs + (backbone_ ? backbone_->width() : 0), compute},
+    if (!compute_rows({"Calibrating", outputs + (backbone_ ? backbone_->width() : 0), compute,
+                       /*quiet_seconds=*/10},
                       loader, samples, evaluator_, keep))
       return std::nullopt;
     if (parts.empty()) return seen;
