@@ -40,12 +40,14 @@ package_manager() {
 # Prints the prefix of an environment from environment/, creating it first if need be.
 # The prefix is named after the pins, so a changed pin never meets a stale environment.
 environment() {
-  local name=$1 files=("$ROOT/environment/$1.txt") pins prefix manager
+  local name=$1 files=("$ROOT/environment/${1#wheel-}.txt") pins prefix manager
   case $name in
     cpu | cuda) files+=("$ROOT"/environment/{toolchain,libraries}.txt) ;;
+    wheel-*) files+=("$ROOT"/environment/{wheel,toolchain,libraries}.txt) ;;
     kit) files+=("$ROOT/environment/libraries.txt") ;;
   esac
-  mapfile -t pins < <(grep --no-filename '^[a-z]' "${files[@]}")
+  mapfile -t pins < <(grep --no-filename '^[a-z]' "${files[@]}" |
+    if [[ $name == wheel-* ]]; then grep --invert-match ^libtorch; else cat; fi)
   prefix=$CACHE/$name-$(echo "${pins[*]}" | sha256sum | cut -c1-8)
   if [[ ! -e $prefix/.complete ]]; then
     [[ $(uname -sm) == "Linux x86_64" ]] || die "the pinned environment needs Linux on x86-64"
@@ -76,9 +78,11 @@ best_flavor() {
   fi
 }
 
-# Configures build/<flavor>, builds the given targets and points build/trainer at the result.
-build() {
-  local flavor=$1 prefix options=()
+CMAKE_OPTIONS=()
+
+# Configures build/<flavor>, also with CMAKE_OPTIONS, and builds the given targets.
+compile() {
+  local flavor=$1 prefix options=("${CMAKE_OPTIONS[@]}")
   shift
   prefix=$(environment "$flavor")
   local dir=$ROOT/build/$flavor
@@ -86,7 +90,7 @@ build() {
   # No base directory: a precompiled header names its checkout's files, so no other may get it.
   export CCACHE_DIR=${CCACHE_DIR:-$CACHE/ccache}
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
-  if [[ $flavor == cuda ]]; then
+  if [[ $flavor == *cuda ]]; then
     options+=(-DCMAKE_CUDA_COMPILER="$prefix/bin/nvcc" -DCMAKE_CUDA_HOST_COMPILER="$prefix/bin/g++"
       -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache -DCUDA_TOOLKIT_ROOT_DIR="$prefix/targets/x86_64-linux")
   fi
@@ -96,7 +100,12 @@ build() {
     -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_CXX_COMPILER="$prefix/bin/clang++" \
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DTRAINER_WERROR=ON >&2
   cmake --build "$dir" --parallel "${TRAINER_JOBS:-$(nproc)}" --target "$@" >&2
-  ln -sfn "$flavor/trainer" "$ROOT/build/trainer"
+}
+
+# The same, and points build/trainer at the result.
+build() {
+  compile "$@"
+  ln -sfn "$1/trainer" "$ROOT/build/trainer"
 }
 
 # Builds a target in build/<name> with these sanitizers and this optimisation level.

@@ -1,0 +1,121 @@
+"""Packs a program that was built against pip's torch, with the libraries of this environment."""
+
+import argparse
+import json
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+PREFIX = Path(sys.prefix)
+PACKAGE = "trainer_program"
+TAG = "py3-none-manylinux_2_28_x86_64"
+# Their code is in the program, though no library of theirs is.
+HEADER_ONLY = ["cli11", "nlohmann_json"]
+# These let an MIT program ship with a shared library. Any other needs a person to read it.
+ALLOWED_LICENCE = re.compile(
+    r"MIT|0BSD|BSD-[23]-Clause.*|Apache-2\.0.*|Zlib|ISC|curl|bzip2-.*|HPND.*|FTL|JasPer-2\.0|"
+    r"IJG|libpng.*|zlib-ack.*|BSL-1\.0|Unicode-3\.0|MPL-2\.0|LGPL-.*|GPL-3\.0-.* WITH GCC-exception-.*"
+)
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def may_bundle(licence: str) -> bool:
+    return any(
+        all(ALLOWED_LICENCE.fullmatch(part.strip("() ")) for part in choice.split(" AND "))
+        for choice in licence.split(" OR ")
+    )
+
+
+def own_libraries(program: Path) -> dict[str, Path]:
+    """By the name that is loaded. CUDA's runtime is left to pip, as torch must have the same."""
+    loaded = re.findall(r"(\S+) => (/\S+)", output_of("ldd", program))
+    return {
+        name: Path(file).resolve()
+        for name, file in loaded
+        if Path(file).is_relative_to(PREFIX) and not re.match(r"lib(cu(?!rl)|nv|gomp)", name)
+    }
+
+
+def owners_of(files: set[Path]) -> list[dict[str, Any]]:
+    records = [json.loads(file.read_text()) for file in sorted(PREFIX.glob("conda-meta/*.json"))]
+    return [
+        record
+        for record in records
+        if record["name"] in HEADER_ONLY or files & {PREFIX / name for name in record["files"]}
+    ]
+
+
+def write_licences(owners: list[dict[str, Any]], folder: Path) -> None:
+    refused = [f"{o['name']} ({o['license']})" for o in owners if not may_bundle(o["license"])]
+    if refused:
+        sys.exit(f"error: the licences of these may not allow bundling: {', '.join(refused)}")
+    folder.mkdir(parents=True)
+    shutil.copy(ROOT / "LICENSE", folder)
+    lines = [
+        "This wheel holds these conda-forge builds, unchanged. Each one's folder here has its",
+        "licence, and its recipe, which names its source. The shared libraries are in",
+        f"{PACKAGE}/lib, where you may replace them.",
+        "",
+    ]
+    for owner in owners:
+        lines.append(f"{owner['name']} {owner['version']} {owner['build']}: {owner['license']}")
+        for part in ("licenses", "recipe"):
+            source = Path(owner["extracted_package_dir"]) / "info" / part
+            if source.is_dir():
+                shutil.copytree(
+                    source, folder / owner["name"] / part, ignore_dangling_symlinks=True
+                )
+    (folder / "BUNDLED.txt").write_text("\n".join(lines) + "\n")
+
+
+def write_metadata(folder: Path, version: str, torch: str) -> None:
+    (folder / "METADATA").write_text(
+        f"Metadata-Version: 2.1\nName: trainer\nVersion: {version}\n"
+        "Summary: Trains image and video classifiers from an experiment folder\n"
+        "License: MIT; licenses/BUNDLED.txt lists the libraries\nRequires-Python: >=3.10\n"
+        f"Requires-Dist: torch=={torch}\nRequires-Dist: certifi\n"
+        f"Description-Content-Type: text/markdown\n\n{(ROOT / 'README.md').read_text()}"
+    )
+    (folder / "WHEEL").write_text(
+        f"Wheel-Version: 1.0\nGenerator: trainer\nRoot-Is-Purelib: false\nTag: {TAG}\n"
+    )
+    (folder / "entry_points.txt").write_text(f"[console_scripts]\ntrainer = {PACKAGE}:main\n")
+
+
+def pack(program: Path, torch: Path, with_cuda: bool, out: Path) -> None:
+    facts = runpy.run_path(str(torch / "version.py"))
+    wanted = {"wanted": facts["__version__"].split("+")[0], "cuda": with_cuda and facts["cuda"]}
+    flavor = "cu" + facts["cuda"].replace(".", "") if with_cuda else "cpu"
+    version = f"{output_of(program, '--version').split()[1]}+{flavor}"
+    libraries = own_libraries(program)
+    with tempfile.TemporaryDirectory() as tree:
+        package, info = Path(tree) / PACKAGE, Path(tree) / f"trainer-{version}.dist-info"
+        write_licences(owners_of(set(libraries.values())), info / "licenses")
+        write_metadata(info, version, wanted["wanted"])
+        for folder in ("bin", "lib"):
+            (package / folder).mkdir(parents=True)
+        for name, file in libraries.items():
+            shutil.copy(file, package / "lib" / name)
+        copy = shutil.copy(program, package / "bin/trainer")
+        output_of(PREFIX / "bin/patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/../lib", copy)
+        shutil.copy(ROOT / "packaging/launcher.py", package / "__init__.py")
+        (package / "torch.json").write_text(json.dumps(wanted))
+        out.mkdir(parents=True, exist_ok=True)
+        print(output_of(sys.executable, "-m", "wheel", "pack", tree, "--dest-dir", out), end="")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    for argument in ("program", "torch", "out"):
+        parser.add_argument(argument, type=Path)
+    parser.add_argument("--with-cuda", action="store_true")
+    pack(**vars(parser.parse_args()))
