@@ -20,7 +20,8 @@ HEADER_ONLY = ["cli11", "nlohmann_json"]
 # These let an MIT program ship with a shared library. Any other needs a person to read it.
 ALLOWED_LICENCE = re.compile(
     r"MIT|0BSD|BSD-[23]-Clause.*|Apache-2\.0.*|Zlib|ISC|curl|bzip2-.*|HPND.*|FTL|JasPer-2\.0|"
-    r"IJG|libpng.*|zlib-ack.*|BSL-1\.0|Unicode-3\.0|MPL-2\.0|LGPL-.*|GPL-3\.0-.* WITH GCC-exception-.*"
+    r"IJG|libpng.*|zlib-ack.*|BSL-1\.0|Unicode-3\.0|MPL-2\.0|LGPL-.*|"
+    r"GPL-3\.0-.* WITH GCC-exception-.*"
 )
 
 

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "setup/resolve.h"
+#include "trainer/config/keys.h"
 
 namespace trainer {
 namespace {
@@ -35,8 +36,11 @@ at::Tensor similarities(const at::Tensor& features, const at::Tensor& centres) {
 Calibration Calibration::of(const Setup& setup) {
   const Trained& trained = setup.trained;
   if (trained.calibration.empty()) return {};
-  if (trained.preprocessing != setup.specs.model.input.preprocessing()) {
-    spdlog::warn("the snapshot's calibration is left out, as it is for other preprocessing");
+  for (const Key& key : all_keys()) {
+    if (!setup.resolved.set_on_command_line(key.name) || !trained.model.contains(key.name) ||
+        trained.model[key.name] == key.get(setup.resolved))
+      continue;
+    spdlog::warn("the snapshot's calibration is left out, as it is for another {}", key.name);
     return {};
   }
   Calibration found;

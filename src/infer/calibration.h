@@ -18,7 +18,7 @@ struct Calibration {
   /// The cosine to the nearest centre below which a sample is unknown.
   double least_similarity = 0;
 
-  /// That of the weights in use, unless the keys feed them in another way.
+  /// That of the weights in use, unless the command line changes their model or its input.
   static Calibration of(const Setup& setup);
   /// Never empty, so a snapshot shows that this has been done.
   StateDict stored() const;

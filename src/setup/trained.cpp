@@ -65,7 +65,6 @@ Trained open_trained(const fs::path& file, std::optional<bool> ema, const std::s
   }
   trained.model = snapshot.state.model;
   trained.classes = snapshot.state.classes;
-  trained.preprocessing = snapshot.state.preprocessing;
   if (ema.value_or(snapshot.prefers_ema()) == snapshot.prefers_ema())
     trained.calibration = snapshot.calibration;
   try {

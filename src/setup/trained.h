@@ -21,9 +21,8 @@ struct Trained {
   OutputScale scale{};
   /// The keys of how an exported model's pictures were decoded.
   Json decoding = Json::object();
-  /// As a snapshot has them, if the first is of these weights.
+  /// As a snapshot has it, if it is of these weights.
   StateDict calibration{};
-  Json preprocessing{};
 };
 
 /// Throws InputError.

@@ -117,7 +117,7 @@ class TaskJobs : public OnEachDevice {
 TEST_P(TaskJobs, Classification) {
   go_through("classification", {"eval.eval_metric=balanced_accuracy"});
   EXPECT_EQ(prediction_["top"].size(), 5);
-  EXPECT_THAT(table(), testing::StartsWith("path,rank,index,label,prob\n"));
+  EXPECT_THAT(table(), testing::StartsWith("path,rank,index,label,prob,confidence,unknown\n"));
 }
 
 TEST_P(TaskJobs, MultiLabel) {
@@ -131,14 +131,14 @@ TEST_P(TaskJobs, MultiLabel) {
     if (tag["prob"] > classes[index]["threshold"]) above.push_back(tag["label"]);
   }
   EXPECT_EQ(prediction_["labels"], above);
-  EXPECT_THAT(table(), testing::StartsWith("path,rank,index,label,prob,above_threshold\n"));
+  EXPECT_THAT(table(), testing::StartsWith("path,rank,index,label,prob,above_threshold,unknown\n"));
 }
 
 TEST_P(TaskJobs, Regression) {
   go_through("regression", {"loss.regression=huber"});
   EXPECT_NEAR(prediction_["values"]["year"].get<double>(), 2003, 5);
   EXPECT_NEAR(prediction_["values"]["weight"].get<double>(), 1e-3, 3e-3);
-  EXPECT_THAT(table(), testing::StartsWith("path,\"year\",\"weight\"\n"));
+  EXPECT_THAT(table(), testing::StartsWith("path,\"year\",\"weight\",unknown\n"));
 }
 
 INSTANTIATE_ON_EACH_DEVICE(TaskJobs);
