@@ -15,8 +15,8 @@ ROOT = Path(__file__).resolve().parent.parent
 PREFIX = Path(sys.prefix)
 PACKAGE = "trainer_program"
 TAG = "py3-none-manylinux_2_28_x86_64"
-# Their code is in the program, though no library of theirs is.
-HEADER_ONLY = ["cli11", "nlohmann_json"]
+# No file of theirs is bundled, but two are compiled in, and the last has libfreetype6's licence.
+ALSO_CREDITED = ["cli11", "nlohmann_json", "freetype"]
 # These let an MIT program ship with a shared library. Any other needs a person to read it.
 ALLOWED_LICENCE = re.compile(
     r"MIT|0BSD|BSD-[23]-Clause.*|Apache-2\.0.*|Zlib|ISC|curl|bzip2-.*|HPND.*|FTL|JasPer-2\.0|"
@@ -51,7 +51,7 @@ def owners_of(files: set[Path]) -> list[dict[str, Any]]:
     return [
         record
         for record in records
-        if record["name"] in HEADER_ONLY or files & {PREFIX / name for name in record["files"]}
+        if record["name"] in ALSO_CREDITED or files & {PREFIX / name for name in record["files"]}
     ]
 
 
@@ -75,6 +75,8 @@ def write_licences(owners: list[dict[str, Any]], folder: Path) -> None:
                 shutil.copytree(
                     source, folder / owner["name"] / part, ignore_dangling_symlinks=True
                 )
+        for name in filter(lambda name: name.startswith("share/licenses/"), owner["files"]):
+            shutil.copy(PREFIX / name, folder / owner["name"])
     (folder / "BUNDLED.txt").write_text("\n".join(lines) + "\n")
 
 

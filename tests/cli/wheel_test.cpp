@@ -1,0 +1,33 @@
+#include "support/paths.h"
+#include "support/process.h"
+
+// The parts of the wheel that need no build of it.
+
+namespace trainer::test {
+namespace {
+
+Outcome call_in_packaging(const char* module, const std::string& call) {
+  return run({fmt::format("PYTHONPATH={}/packaging", kSourceRoot), python(), "-B", "-c",
+              fmt::format("from {} import *; print({})", module, call)});
+}
+
+TEST(Wheel, ItsLauncherNamesAWrongTorchAndFindsTheRightOne) {
+  const std::string version = "__import__('importlib.metadata').metadata.version('torch').split('+')[0]";
+  EXPECT_THAT(call_in_packaging("launcher", "find_torch(" + version + ", None)").out,
+              testing::EndsWith("/torch\n"));
+  EXPECT_TRUE(ended(call_in_packaging("launcher", "find_torch('1.0.0', None)"), 1,
+                    {"needs torch 1.0.0, but", "pip install torch==1.0.0"}));
+  EXPECT_TRUE(ended(call_in_packaging("launcher", "find_torch(" + version + ", '99.0')"), 1,
+                    {"for CUDA 99.0", "CPU wheel"}));
+}
+
+TEST(Wheel, BundlesNothingUnderTheGpl) {
+  EXPECT_EQ(call_in_packaging("make_wheel",
+                              "[*map(may_bundle, ['GPL-2.0-or-later', 'MIT AND GPL-3.0-only', "
+                              "'LicenseRef-EULA', 'GPL-2.0-only OR FTL', 'LGPL-2.1-only'])]")
+                .out,
+            "[False, False, False, True, True]\n");
+}
+
+}  // namespace
+}  // namespace trainer::test
