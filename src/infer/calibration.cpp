@@ -27,8 +27,23 @@ at::Tensor cluster(const at::Tensor& directions, int64_t count) {
   return centres;
 }
 
-at::Tensor similarities(const at::Tensor& features, const at::Tensor& centres) {
-  return directions_of(features).mm(centres.to(at::kFloat).t()).amax(1);
+at::Tensor cosine_distances(const at::Tensor& rows, const at::Tensor& centres) {
+  return 1 - directions_of(rows.to(at::kFloat)).mm(directions_of(centres.to(at::kFloat)).t());
+}
+
+// With one scale for all, a varied class would be called unknown far more often than the rest.
+// With the whole spacing rather than its root, foreign pictures would pass for that class.
+at::Tensor scales_of(const at::Tensor& centres) {
+  constexpr int64_t kNeighbours = 5;
+  constexpr int64_t kRowsAtOnce = 1024;
+  const int64_t count = std::min(kNeighbours + 1, centres.size(0));  // the nearest is itself
+  if (count == 1) return at::ones(1);
+  std::vector<at::Tensor> spacings;
+  for (const at::Tensor& rows : centres.split(kRowsAtOnce)) {
+    const auto [nearest, which] = cosine_distances(rows, centres).topk(count, 1, /*largest=*/false);
+    spacings.push_back(nearest.slice(1, 1).mean(1));
+  }
+  return at::cat(spacings).clamp_min(1e-6).sqrt();
 }
 
 }  // namespace
@@ -45,17 +60,17 @@ Calibration Calibration::of(const Setup& setup) {
   }
   Calibration found;
   for (const auto& [name, tensor] : trained.calibration) {
-    if (name == "centres" && tensor.dim() == 2 && tensor.numel() > 0) found.centres = tensor;
-    if (tensor.numel() != 1) continue;
+    if (name == "centres") found.centres = tensor;
+    if (name == "scales") found.scales = tensor;
     if (name == "temperature") found.temperature = tensor.item<double>();
-    if (name == "least_similarity") found.least_similarity = tensor.item<double>();
+    if (name == "most_distance") found.most_distance = tensor.item<double>();
   }
   return found;
 }
 
 StateDict Calibration::stored() const {
-  StateDict state{{"least_similarity", at::scalar_tensor(least_similarity, at::kDouble)}};
-  if (centres.defined()) state.emplace_back("centres", centres);
+  StateDict state{{"most_distance", at::scalar_tensor(most_distance, at::kDouble)}};
+  if (centres.defined()) state.insert(state.end(), {{"centres", centres}, {"scales", scales}});
   if (temperature) state.emplace_back("temperature", at::scalar_tensor(*temperature, at::kDouble));
   return state;
 }
@@ -65,14 +80,20 @@ void Calibration::summarize(const at::Tensor& training, const at::Tensor& held_o
   constexpr int64_t kUsualCentres = 128;
   const int64_t count = std::min(std::max(kUsualCentres, classes), (training.size(0) + 3) / 4);
   centres = cluster(directions_of(training), count).to(at::kHalf);
-  const at::Tensor sorted = std::get<0>(similarities(held_out, centres).sort());
+  scales = scales_of(centres);
+  const at::Tensor sorted = std::get<0>(distances(held_out).sort(0, /*descending=*/true));
   const auto rank = static_cast<int64_t>(kShareCalledUnknown * static_cast<double>(sorted.numel()));
   // The margin is for rounding, which differs with the batch.
-  least_similarity = sorted[rank].item<double>() - 1e-5;
+  most_distance = sorted[rank].item<double>() * 1.001;
+}
+
+at::Tensor Calibration::distances(const at::Tensor& features) const {
+  const auto [distance, nearest] = cosine_distances(features, centres).min(1);
+  return distance / scales.index_select(0, nearest);
 }
 
 at::Tensor Calibration::is_unknown(const at::Tensor& features) const {
-  return similarities(features, centres) < least_similarity;
+  return distances(features) > most_distance;
 }
 
 at::Tensor Calibration::confidence(const at::Tensor& logits) const {

@@ -15,8 +15,10 @@ struct Calibration {
   std::optional<double> temperature{};
   /// [centres, width], each of length 1: the clusters of the training features.
   at::Tensor centres{};
-  /// The cosine to the nearest centre below which a sample is unknown.
-  double least_similarity = 0;
+  /// What the distance to each centre is measured in.
+  at::Tensor scales{};
+  /// A sample that is further from its nearest centre is unknown.
+  double most_distance = 0;
 
   /// That of the weights in use, unless the command line changes their model or its input.
   static Calibration of(const Setup& setup);
@@ -25,7 +27,8 @@ struct Calibration {
 
   /// Finds the centres, and the bar that nearly all of the held-out features pass.
   void summarize(const at::Tensor& training, const at::Tensor& held_out, int64_t classes);
-  /// For [N, width] features, N booleans.
+  /// For [N, width] features, N values.
+  at::Tensor distances(const at::Tensor& features) const;
   at::Tensor is_unknown(const at::Tensor& features) const;
   /// For [N, K] logits, the probability of the first class in each row's order.
   at::Tensor confidence(const at::Tensor& logits) const;

@@ -93,7 +93,9 @@ bool compute_rows(const RowRecipe& recipe, Loader& loader, std::span<const int64
       features.slice(0, 0, batch->size())
           .copy_(recipe.compute(runtime.upload(*batch, runtime.input_dtype)));
     indices = group.gather(indices).flatten();
-    features = group.gather(features).flatten(0, 1).index({indices >= 0});
+    features = group.gather(features).flatten(0, 1);
+    if (recipe.skips_non_finite) indices.masked_fill_(~features.isfinite().all(1), -1);
+    features = features.index({indices >= 0});
     if (!features.isfinite().all().item<bool>())
       throw Error(
           "the model gives features that are not finite; look at its weights, and try without amp");

@@ -16,6 +16,8 @@ struct RowRecipe {
   std::function<at::Tensor(const Batch&)> compute;
   /// Before the first line of progress in a log.
   double quiet_seconds = 0;
+  /// A row that is not finite is left out, rather than an error.
+  bool skips_non_finite = false;
 };
 
 /// The ranks share the samples out, and rank 0 reports them in order. False if the evaluator is

@@ -77,10 +77,12 @@ class Finisher {
       seen.samples.insert(seen.samples.end(), readable.begin(), readable.end());
       parts.push_back(rows);
     };
-    if (!compute_rows({"Calibrating", outputs + (backbone_ ? backbone_->width() : 0), compute,
-                       /*quiet_seconds=*/10},
-                      loader, samples, evaluator_, keep))
-      return std::nullopt;
+    const RowRecipe recipe{.title = "Calibrating",
+                           .width = outputs + (backbone_ ? backbone_->width() : 0),
+                           .compute = compute,
+                           .quiet_seconds = 10,
+                           .skips_non_finite = true};
+    if (!compute_rows(recipe, loader, samples, evaluator_, keep)) return std::nullopt;
     if (parts.empty()) return seen;
     const at::Tensor rows = at::cat(parts);
     return Seen{seen.samples, rows.slice(1, 0, outputs), rows.slice(1, outputs)};

@@ -12,7 +12,8 @@ Outcome call_in_packaging(const char* module, const std::string& call) {
 }
 
 TEST(Wheel, ItsLauncherNamesAWrongTorchAndFindsTheRightOne) {
-  const std::string version = "__import__('importlib.metadata').metadata.version('torch').split('+')[0]";
+  const std::string version =
+      "__import__('importlib.metadata').metadata.version('torch').split('+')[0]";
   EXPECT_THAT(call_in_packaging("launcher", "find_torch(" + version + ", None)").out,
               testing::EndsWith("/torch\n"));
   EXPECT_TRUE(ended(call_in_packaging("launcher", "find_torch('1.0.0', None)"), 1,

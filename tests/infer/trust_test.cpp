@@ -40,13 +40,30 @@ TEST(Unknown, KeepsWhatIsLikeTheTrainingFeaturesAndFlagsTheRest) {
     return means + 0.5 * at::randn_like(means);
   };
   Calibration calibration;
-  calibration.summarize(draw(0, 10, 100), draw(0, 10, 50), 10);
+  calibration.summarize(draw(0, 10, 100), draw(0, 10, 500), 10);
   EXPECT_EQ(calibration.centres.size(0), 128);
   const auto share = [&](const at::Tensor& features) {
     return calibration.is_unknown(features).to(at::kFloat).mean().item<double>();
   };
-  EXPECT_NEAR(share(draw(0, 10, 200) * 7), 0.05, 0.025);
+  EXPECT_NEAR(share(draw(0, 10, 500) * 7), 0.05, 0.015);
   EXPECT_EQ(share(draw(10, 12, 100)), 1);
+}
+
+TEST(Unknown, FlagsAVariedClassLessOftenThanOneScaleWould) {
+  at::manual_seed(0);
+  const at::Tensor kinds = at::randn({2, 64});
+  const auto draw = [&](int kind, int64_t count) {
+    return kinds[kind] + (kind == 0 ? 0.5 : 0.6) * at::randn({count, 64});
+  };
+  Calibration calibration;
+  calibration.summarize(at::cat({draw(0, 500), draw(1, 500)}), at::cat({draw(0, 960), draw(1, 40)}),
+                        2);
+  const at::Tensor varied = draw(1, 1000);
+  const auto flagged = calibration.is_unknown(varied).sum().item<int64_t>();
+  calibration.scales.fill_(1);
+  const at::Tensor usual = calibration.distances(at::cat({draw(0, 960), draw(1, 40)}));
+  EXPECT_LT(flagged,
+            0.7 * (calibration.distances(varied) > usual.quantile(0.95)).sum().item<double>());
 }
 
 using Trust = OnEachDevice;
