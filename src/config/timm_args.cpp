@@ -83,7 +83,7 @@ const Key* key_of(const std::string& flag) {
 // `given` are the words after the flag, up to the next one.
 std::optional<std::string> answer_flag(std::string flag, std::vector<std::string> given) {
   // Besides the short ones, these have a key that a saved run must not carry over.
-  static const std::map<std::string, std::string> kOthers{
+  static const std::map<std::string, std::string> others{
       {"-b", "data_loader.batch_size"}, {"-vb", "data_loader.vbatch_size"},
       {"-j", "data_loader.workers"},    {"--resume", "model.resume"},
       {"--tta", "augmentation.tta"},    {"--model-kwargs", "model.model_kwargs"}};
@@ -95,7 +95,7 @@ std::optional<std::string> answer_flag(std::string flag, std::vector<std::string
     return flag + ", write --folder DIR";
   std::string name = flag.substr(std::min(flag.find_first_not_of('-'), flag.size()));
   std::ranges::replace(name, '-', '_');
-  const Key* key = kOthers.contains(flag) ? find_key(kOthers.at(flag)) : key_of(name);
+  const Key* key = others.contains(flag) ? find_key(others.at(flag)) : key_of(name);
   if (key == nullptr) return std::nullopt;
   const Json usual = key->get(Config{});
   std::string value = given.empty() ? "VALUE" : given[0];

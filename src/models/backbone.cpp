@@ -22,7 +22,7 @@ Backbone::Backbone(Classifier& model) : model_(model) {
 
 std::optional<Backbone> Backbone::if_any(Classifier& model, at::IntArrayRef sample) {
   try {
-    const Backbone backbone(model);
+    Backbone backbone(model);
     std::vector<int64_t> no_images = sample.vec();
     no_images.insert(no_images.begin(), 0);
     const at::NoGradGuard no_grad;

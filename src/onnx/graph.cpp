@@ -17,11 +17,11 @@ constexpr int kOpset = 17;
 constexpr size_t kLeastExternalBytes = 1024;
 
 int64_t code_of(at::ScalarType type) {
-  static const std::map<at::ScalarType, int64_t> kCodes{{at::kFloat, 1}, {at::kByte, 2},
-                                                        {at::kInt, 6},   {at::kLong, 7},
-                                                        {at::kBool, 9},  {at::kDouble, 11}};
-  const auto found = kCodes.find(type);
-  if (found == kCodes.end()) throw InputError("it computes in {}", c10::toString(type));
+  static const std::map<at::ScalarType, int64_t> codes{{at::kFloat, 1}, {at::kByte, 2},
+                                                       {at::kInt, 6},   {at::kLong, 7},
+                                                       {at::kBool, 9},  {at::kDouble, 11}};
+  const auto found = codes.find(type);
+  if (found == codes.end()) throw InputError("it computes in {}", c10::toString(type));
   return found->second;
 }
 

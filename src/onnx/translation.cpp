@@ -2,6 +2,8 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 
+#include <ranges>
+
 #include "onnx/call.h"
 #include "trainer/core/error.h"
 
@@ -38,9 +40,9 @@ std::vector<bool> varying_slots(const Tape& a, const Tape& b) {
 std::vector<bool> needed_slots(const Tape& tape, const std::vector<bool>& varies) {
   std::vector<bool> needed(varies.size());
   for (const size_t i : tape.outputs) needed[i] = varies[i];
-  for (auto step = tape.steps.rbegin(); step != tape.steps.rend(); ++step) {
-    if (std::ranges::none_of(step->results, [&](size_t i) { return needed[i]; })) continue;
-    for (const size_t i : inputs_of(*step)) needed[i] = varies[i];
+  for (const Tape::Step& step : std::views::reverse(tape.steps)) {
+    if (std::ranges::none_of(step.results, [&](size_t i) { return needed[i]; })) continue;
+    for (const size_t i : inputs_of(step)) needed[i] = varies[i];
   }
   return needed;
 }
