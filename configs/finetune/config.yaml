@@ -1,5 +1,4 @@
-# Fine-tunes ImageNet weights on a small data set of your own. docs/performance.md has what it was
-# measured to reach on a part of Fashion-MNIST.
+# Fine-tunes ImageNet weights on a small data set of your own.
 #   trainer --folder configs/finetune data_loader.data_path=~/photos
 seed: 1
 
