@@ -29,8 +29,9 @@ find examples include src tests \( -name '*.h' -o -name '*.cpp' -o -name '*.cu' 
 "$tools/mypy" --no-error-summary
 "$tools/shellcheck" --external-sources .ci/run scripts/*.sh tests/*/*.sh
 
-say "Layering"
+say "Layering, and types of one name"
 "$tools/python" scripts/layering.py
+"$tools/python" scripts/namesakes.py
 
 build cpu trainer trainer_tests
 say "Each file alone"

@@ -54,8 +54,7 @@ std::optional<Diagnosis> bound_by_data(std::span<const EpochRecord> history) {
       fmt::format("The run is bound by data: it waited for the loader {:.0f}% of the time.",
                   100 * waiting / training),
       "Set data_loader.cache, raise data_loader.workers, or store smaller pictures. The command "
-      "trainer bench "
-      "loader times the loader alone."};
+      "trainer bench loader times the loader alone."};
 }
 
 }  // namespace

@@ -22,16 +22,16 @@ std::string guess_cells(int64_t label, Guess guess, std::span<const std::string>
 Json review_guesses(std::span<const Guess> guesses, const std::function<int64_t(int64_t)>& label,
                     size_t mistakes) {
   std::map<std::pair<int64_t, int64_t>, int64_t> counts;
-  std::vector<Trial> trials;
+  std::vector<Outcome> outcomes;
   std::vector<double> wrongly_sure(guesses.size(), NAN);
   for (int64_t i = 0; i < std::ssize(guesses); ++i) {
     if (guesses[i].label < 0 || std::isnan(guesses[i].probability)) continue;
     ++counts[{label(i), guesses[i].label}];
-    trials.push_back({guesses[i].probability, guesses[i].label == label(i)});
+    outcomes.push_back({guesses[i].probability, guesses[i].label == label(i)});
     if (guesses[i].label != label(i)) wrongly_sure[i] = guesses[i].probability;
   }
   Json review{{"confusions", Json::array()}, {"mistakes", Json::array()}};
-  review.update(review_confidence(std::move(trials)));
+  review.update(review_confidence(std::move(outcomes)));
   for (const auto& [pair, count] : counts)
     review["confusions"].push_back({pair.first, pair.second, count});
   for (const size_t i : largest(wrongly_sure, mistakes)) {

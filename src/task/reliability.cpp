@@ -8,7 +8,7 @@
 namespace trainer {
 namespace {
 
-Json reliability_of(const std::vector<Trial>& trials) {
+Json reliability_of(const std::vector<Outcome>& outcomes) {
   struct Bin {
     double confidence = 0;
     int64_t right = 0;
@@ -16,7 +16,7 @@ Json reliability_of(const std::vector<Trial>& trials) {
   };
   constexpr int kBins = 10;
   std::array<Bin, kBins> bins{};
-  for (const auto& [confidence, right] : trials) {
+  for (const auto& [confidence, right] : outcomes) {
     Bin& bin =
         bins.at(std::clamp(static_cast<int>(std::ceil(confidence * kBins)) - 1, 0, kBins - 1));
     bin = {bin.confidence + confidence, bin.right + (right ? 1 : 0), bin.count + 1};
@@ -31,13 +31,13 @@ Json reliability_of(const std::vector<Trial>& trials) {
 }
 
 // No threshold parts equal confidences, so no point does.
-Json coverage_of(const std::vector<Trial>& surest_first) {
+Json coverage_of(const std::vector<Outcome>& surest_first) {
   constexpr int64_t kPoints = 50;
   const int64_t total = std::ssize(surest_first);
   Json points = Json::array();
   int64_t right = 0;
   for (int64_t kept = 1, shown = 0; kept <= total; ++kept) {
-    const Trial& last = surest_first[kept - 1];
+    const Outcome& last = surest_first[kept - 1];
     right += last.right ? 1 : 0;
     if (kept < total && (surest_first[kept].confidence == last.confidence ||
                          kept * kPoints / total == shown * kPoints / total))
@@ -50,9 +50,9 @@ Json coverage_of(const std::vector<Trial>& surest_first) {
 
 }  // namespace
 
-Json review_confidence(std::vector<Trial> trials) {
-  std::ranges::sort(trials, std::greater{}, &Trial::confidence);
-  return {{"reliability", reliability_of(trials)}, {"coverage", coverage_of(trials)}};
+Json review_confidence(std::vector<Outcome> outcomes) {
+  std::ranges::sort(outcomes, std::greater{}, &Outcome::confidence);
+  return {{"reliability", reliability_of(outcomes)}, {"coverage", coverage_of(outcomes)}};
 }
 
 }  // namespace trainer

@@ -7,7 +7,7 @@
 namespace trainer {
 
 /// One prediction: how sure it was, from 0 to 1, and whether it was right.
-struct Trial {
+struct Outcome {
   double confidence;
   bool right;
 };
@@ -15,6 +15,6 @@ struct Trial {
 /// For the report, in percent. "reliability" has [mean confidence, accuracy, samples] for each
 /// tenth of the range that has any. "coverage" has [share kept, accuracy, least confidence] as the
 /// least sure are set aside.
-Json review_confidence(std::vector<Trial> trials);
+Json review_confidence(std::vector<Outcome> outcomes);
 
 }  // namespace trainer

@@ -114,13 +114,13 @@ class Finisher {
                  temperature);
     const at::Tensor confidences = calibration.confidence(held_out.outputs);
     const at::Tensor guesses = held_out.outputs.argmax(1);
-    std::vector<Trial> trials;
-    trials.reserve(labels.size());
+    std::vector<Outcome> outcomes;
+    outcomes.reserve(labels.size());
     for (int64_t i = 0; i < std::ssize(labels); ++i) {
-      trials.push_back({confidences.const_data_ptr<double>()[i],
-                        guesses.const_data_ptr<int64_t>()[i] == labels[i]});
+      outcomes.push_back({confidences.const_data_ptr<double>()[i],
+                          guesses.const_data_ptr<int64_t>()[i] == labels[i]});
     }
-    Json review = review_confidence(std::move(trials));
+    Json review = review_confidence(std::move(outcomes));
     review["temperature"] = temperature;
     return review;
   }
