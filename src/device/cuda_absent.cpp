@@ -11,7 +11,9 @@ namespace {
 
 at::DeviceType type() { return at::kCUDA; }
 int device_count() { return 0; }
-std::string why_absent() { return "this build has no CUDA; scripts/build.sh --cuda makes one"; }
+std::string why_absent() {
+  return "this build has no CUDA; docs/install.md says how to get one that has";
+}
 std::string versions() { return "no CUDA, no cuDNN"; }
 Facts facts_of(at::Device /*device*/) { unreachable(); }
 void make_current(at::Device /*device*/) { unreachable(); }

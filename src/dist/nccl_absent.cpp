@@ -6,7 +6,7 @@ namespace trainer {
 
 BackendPtr make_nccl(const StorePtr& /*store*/, const Launch& /*launch*/,
                      std::chrono::milliseconds /*timeout*/) {
-  throw Error("this build has no NCCL; scripts/build.sh --cuda makes one");
+  throw Error("this build has no NCCL; docs/install.md says how to get one that has");
 }
 
 std::string nccl_version() { return "no NCCL"; }
