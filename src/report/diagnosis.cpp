@@ -6,6 +6,8 @@
 #include <cmath>
 #include <optional>
 
+#include "core/score_kinds.h"
+
 namespace trainer {
 namespace {
 
@@ -29,16 +31,32 @@ std::optional<Diagnosis> overfitting(const Epochs& epochs) {
       "model.drop_path or solver.weight_decay, or train for fewer epochs."};
 }
 
+// In words, if it is large. As the learning rate dies down, the loss may level off before the
+// score.
+std::optional<std::string> gain_between(const Scores& then, const Scores& last) {
+  constexpr double kLeastLossFall = 0.02;
+  constexpr double kLeastScoreGain = 0.05;
+  if (last.loss >= then.loss) return std::nullopt;
+  if (then.loss - last.loss >= kLeastLossFall * then.loss)
+    return fmt::format("loss fell from {:.3g} to {:.3g}", then.loss, last.loss);
+  const std::string name = last.all().front().first;
+  const ScoreKind kind = kind_of_score(name);
+  const double gain = kind.lower_is_better ? then[name] - last[name] : last[name] - then[name];
+  if (!(gain > kLeastScoreGain * std::abs(then[name]))) return std::nullopt;
+  return fmt::format("{} went from {} to {}", kind.title, kind.format(then[name]),
+                     kind.format(last[name]));
+}
+
 std::optional<Diagnosis> still_improving(const Epochs& epochs, const BestModel& best) {
-  constexpr double kLeastFall = 0.98;
   if (epochs.size() < 2) return std::nullopt;
   const EpochRecord& then = *epochs.end()[-1 - std::max<ptrdiff_t>(std::ssize(epochs) / 5, 1)];
   const EpochRecord& last = *epochs.back();
-  if (best.epoch <= then.epoch || last.eval.loss > kLeastFall * then.eval.loss) return std::nullopt;
-  return Diagnosis{fmt::format("The model was still improving: from epoch {} to epoch {}, the "
-                               "validation loss fell from {:.3g} to {:.3g}.",
-                               then.epoch + 1, last.epoch + 1, then.eval.loss, last.eval.loss),
-                   "If the run has ended, raise solver.epochs and run the same command."};
+  const std::optional<std::string> gain = gain_between(then.eval, last.eval);
+  if (best.epoch <= then.epoch || !gain) return std::nullopt;
+  return Diagnosis{
+      fmt::format("The model was still improving: from epoch {} to epoch {}, the validation {}.",
+                  then.epoch + 1, last.epoch + 1, *gain),
+      "If the run has ended, raise solver.epochs and run the same command."};
 }
 
 std::optional<Diagnosis> bound_by_data(std::span<const EpochRecord> history) {

@@ -137,7 +137,7 @@ function drawFailures() {
   row(480, gallery);
   const heated = errors.mistakes.filter(m => m.heat);
   if (!heated.length) return;
-  row(480, card("Where the model looked", note("For the worst mistakes: red and yellow mark the evidence for the wrong answer."),
+  row(480, card("Where the model looked", note("For the worst mistakes: red and yellow mark the evidence for the model's answer."),
     make("div", { class: "gallery pairs" }, heated.map(m => mistake(m, make("div", { class: "pair" }, picture(m.jpeg, m.path), picture(m.heat, "heat map")))))));
 }
 

@@ -36,6 +36,24 @@ TEST(Diagnosis, NamesOverfittingImprovementAndWaitingAndNothingElse) {
   EXPECT_EQ(findings_for({}), "");
 }
 
+TEST(Diagnosis, ALevelLossDoesNotHideAScoreThatStillImproves) {
+  const auto findings = [](const std::string& name, double before, double after, double loss) {
+    std::vector<EpochRecord> history(2);
+    history[0].eval = {.loss = 1, .samples = 100, .named = {{name, before}}};
+    history[1].eval = {.loss = loss, .samples = 100, .named = {{name, after}}};
+    history[1].epoch = 1;
+    BestModel best;
+    best.epoch = 1;
+    const std::vector<Diagnosis> all = diagnose(history, best);
+    return all.empty() ? "" : all[0].finding;
+  };
+  EXPECT_THAT(findings("map", 24, 28, 0.99), HasSubstr("mAP went from 24.00% to 28.00%"));
+  EXPECT_THAT(findings("mae", 28, 24, 0.99), HasSubstr("MAE went from"));
+  EXPECT_EQ(findings("mae", 24, 28, 0.99), "");
+  EXPECT_EQ(findings("map", 24, 25, 0.99), "");
+  EXPECT_EQ(findings("map", 24, 28, 1.01), "");
+}
+
 TEST(Reliability, BinsByConfidenceAndSetsTheLeastSureAsideFirst) {
   const Json review = review_confidence({{0.25, false}, {1, true}, {0.75, false}, {0.75, true}});
   EXPECT_EQ(review["reliability"], Json({{25, 0, 1}, {75, 50, 2}, {100, 100, 1}}));
