@@ -99,7 +99,7 @@ set_source_files_properties(src/ops/simd/update.cpp PROPERTIES COMPILE_OPTIONS -
 target_compile_definitions(trainer_simd PRIVATE "HWY_DISABLED_TARGETS=(${unused_targets})")
 target_link_libraries(trainer_simd PRIVATE trainer_base c10 hwy::hwy OpenMP::OpenMP_CXX)
 
-set(torch_parts device ops dist data loss optim models checkpoint onnx task setup infer train tools compat)
+set(torch_parts device ops dist data loss optim models checkpoint onnx task setup infer train tools)
 if(TARGET torch_cuda)
   add_parts(trainer_lib "/ops/(cpu|simd)/|_absent\\.cpp$" ${torch_parts})
   add_library(trainer_kernels STATIC src/ops/gpu/launch.cu)
@@ -110,7 +110,11 @@ if(TARGET torch_cuda)
     -Xptxas=--warn-on-spills,--warn-on-local-memory-usage$<$<BOOL:${TRAINER_WERROR}>:,--warning-as-error>)
   target_link_libraries(trainer_kernels PRIVATE torch)
   target_link_libraries(trainer_lib PRIVATE trainer_kernels)
-  # pip keeps the headers of NCCL and of CUDA's libraries in packages beside torch.
+  # pip keeps the headers of NCCL and of CUDA's libraries in packages beside torch. Its NCCL comes
+  # before any other, since the size of NCCL's options changes with the version.
+  if(EXISTS "${TORCH_INSTALL_PREFIX}/../nvidia/nccl/include/nccl.h")
+    target_include_directories(trainer_lib SYSTEM BEFORE PRIVATE "${TORCH_INSTALL_PREFIX}/../nvidia/nccl/include")
+  endif()
   file(GLOB pip_headers "${TORCH_INSTALL_PREFIX}/../nvidia/*/include")
   list(TRANSFORM pip_headers PREPEND "-idirafter")
   target_compile_options(trainer_lib PRIVATE ${pip_headers})
@@ -126,8 +130,6 @@ if(NOT EXISTS "${TORCH_INSTALL_PREFIX}/include/gloo/context.h")
   set_source_files_properties(src/dist/gloo.cpp PROPERTIES
     INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/src/dist/gloo_declarations")
 endif()
-
-include(cmake/released_headers.cmake)
 
 add_parts(trainer_cli "^$" cli)
 target_compile_options(trainer_cli PRIVATE -O0) # nothing here is hot, and CLI11 is slow to optimise

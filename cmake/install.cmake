@@ -8,7 +8,7 @@ set_target_properties(trainer_cli PROPERTIES EXPORT_NAME trainer)
 install(TARGETS trainer)
 install(TARGETS ${trainer_libraries} EXPORT trainerTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT trainerTargets NAMESPACE trainer:: DESTINATION ${package_dir})
-install(DIRECTORY include/trainer ${PROJECT_BINARY_DIR}/include/trainer TYPE INCLUDE)
+install(DIRECTORY include/trainer TYPE INCLUDE)
 install(DIRECTORY docs TYPE DOC)
 install(FILES README.md LICENSE TYPE DOC)
 

@@ -16,6 +16,12 @@ namespace {
 constexpr int kFailed = 1;
 constexpr int kBadInput = 2;
 
+void report_failure(const std::exception& error) {
+  const std::string message = explain_failure(error);
+  spdlog::error("{}", message);
+  report_to_launcher(message);
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Trains image and video classifiers from an experiment folder.", "trainer");
   app.set_version_flag("--version", [] {
@@ -88,7 +94,7 @@ int trainer::run_cli(int argc, char** argv) {
     try {
       if (std::current_exception()) throw;
     } catch (const std::exception& error) {
-      spdlog::error("{}", explain_failure(error));
+      cli::report_failure(error);
       std::_Exit(cli::kFailed);
     }
     std::abort();
@@ -97,7 +103,7 @@ int trainer::run_cli(int argc, char** argv) {
     init_logging(0);
     return cli::run(argc, argv);
   } catch (const std::exception& error) {
-    spdlog::error("{}", explain_failure(error));
+    cli::report_failure(error);
     return dynamic_cast<const InputError*>(&error) != nullptr ? cli::kBadInput : cli::kFailed;
   }
 }

@@ -14,9 +14,9 @@ Action selftest_command(CLI::App& command) {
     if (!arguments->folder.empty() || !arguments->overrides.empty()) config = arguments->load();
     if (config && given->count() > 0) config->device = *device;
     std::vector<PathCheck> checks = check_fast_paths(config ? config->device : *device);
-    if (config) checks.push_back(check_model_gradients(*config));
+    if (config) std::ranges::move(check_model_gradients(*config), std::back_inserter(checks));
     for (const PathCheck& check : checks) {
-      print_line(fmt::format("{:<8}{:<39} {}", check.passed() ? "ok" : "FAILED", check.name,
+      print_line(fmt::format("{:<8}{:<44} {}", check.passed() ? "ok" : "FAILED", check.name,
                              check.failure.empty() ? fmt::format("off by {:.1e}, of {:.0e} allowed",
                                                                  check.error, check.tolerance)
                                                    : check.failure));

@@ -23,6 +23,8 @@ struct Facts {
   /// The same in every process that sees this device, by whatever index.
   std::string identity;
   int64_t cache_bytes;
+  /// Whether it multiplies in bfloat16 itself, rather than by emulation.
+  bool has_bfloat16;
 };
 Facts facts_of(at::Device device);
 

@@ -59,7 +59,8 @@ std::string versions() {
 Facts facts_of(at::Device device) {
   const cudaDeviceProp& properties = *at::cuda::getDeviceProperties(device.index());
   const auto uuid = std::as_bytes(std::span(properties.uuid.bytes));
-  return {properties.name, fmt::format("{:02x}", fmt::join(uuid, "")), properties.l2CacheSize};
+  return {properties.name, fmt::format("{:02x}", fmt::join(uuid, "")), properties.l2CacheSize,
+          properties.major >= 8};
 }
 
 void make_current(at::Device device) {

@@ -1,6 +1,7 @@
 #include "trainer/device/transfer.h"
 
 #include <c10/core/DeviceGuard.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
 
 #include "device/accelerator.h"
 
@@ -14,6 +15,19 @@ at::Tensor staging_tensor(at::IntArrayRef sizes, at::ScalarType dtype, at::Devic
 std::vector<at::Tensor> run_transfer(at::Device device,
                                      const std::function<std::vector<at::Tensor>()>& work) {
   return device.is_cpu() ? work() : accelerator::run_on_copy_stream(work);
+}
+
+HostCopy::HostCopy(const at::Tensor& source) : copy_(source) {
+  if (!source.defined() || source.is_cpu()) return;
+  const at::Device device = source.device();
+  copy_ = staging_tensor(source.sizes(), source.scalar_type(), device);
+  copy_.copy_(source.contiguous(), /*non_blocking=*/true);
+  done_.emplace(device.type()).record(c10::impl::VirtualGuardImpl(device.type()).getStream(device));
+}
+
+const at::Tensor& HostCopy::wait() const {
+  if (done_) done_->synchronize();
+  return copy_;
 }
 
 }  // namespace trainer

@@ -2,11 +2,11 @@
 
 namespace trainer {
 
-GradientSum::GradientSum(Group group, std::vector<at::Tensor> parameters, bool accumulates,
+GradientSum::GradientSum(Group group, std::vector<at::Tensor> parameters,
                          std::optional<at::ScalarType> wire_dtype)
     : group_(std::move(group)),
       parameters_(std::move(parameters)),
-      accumulates_(accumulates),
+
       wire_dtype_(wire_dtype) {
   // LibTorch's kernels for lists move 16 bytes at a time only from such a boundary.
   const auto room = [](const at::Tensor& parameter) { return (parameter.numel() + 3) / 4 * 4; };
@@ -20,7 +20,8 @@ GradientSum::GradientSum(Group group, std::vector<at::Tensor> parameters, bool a
   }
 }
 
-void GradientSum::begin() {
+void GradientSum::begin(bool accumulates) {
+  accumulates_ = accumulates;
   if (accumulates_) flat_.zero_();
 }
 

@@ -14,19 +14,19 @@ namespace trainer {
 class GradientSum {
  public:
   /// With a `wire_dtype`, gradients travel in that type.
-  GradientSum(Group group, std::vector<at::Tensor> parameters, bool accumulates,
+  GradientSum(Group group, std::vector<at::Tensor> parameters,
               std::optional<at::ScalarType> wire_dtype);
 
   /// Takes the parameters' gradients in.
   void add();
   /// Gives the parameters their sums, averaged over the ranks. They last until the next begin().
   void finish();
-  void begin();
+  void begin(bool accumulates);
 
  private:
   Group group_;
   std::vector<at::Tensor> parameters_;
-  bool accumulates_;
+  bool accumulates_ = false;
   std::optional<at::ScalarType> wire_dtype_;
   at::Tensor flat_;
   std::vector<at::Tensor> views_;

@@ -2,9 +2,13 @@
 
 #include <unistd.h>
 
+#include <spdlog/spdlog.h>
 #include <array>
+#include <ctime>
 
 #include "trainer/core/error.h"
+#include "trainer/core/files.h"
+#include "trainer/core/json.h"
 #include "trainer/core/system.h"
 #include "trainer/core/text.h"
 
@@ -112,6 +116,19 @@ Launch Launch::from_environment() {
   launch.local_size = std::max(local(&Variables::local_size).value_or(1), launch.local_rank + 1);
   read_rendezvous(launch);
   return launch;
+}
+
+void report_to_launcher(const std::string& message) noexcept {
+  try {
+    const std::optional<std::string> file = environment_variable("TORCHELASTIC_ERROR_FILE");
+    if (!file || file->empty()) return;
+    const std::string text = to_valid_utf8(message);
+    // torchrun prints the call stack, and blames the rank with the earliest time.
+    const Json details{{"py_callstack", text}, {"timestamp", std::to_string(std::time(nullptr))}};
+    write_atomically(*file, Json{{"message", {{"message", text}, {"extraInfo", details}}}}.dump());
+  } catch (const std::exception& error) {
+    spdlog::debug("torchrun's error file is not written: {}", error.what());
+  }
 }
 
 }  // namespace trainer

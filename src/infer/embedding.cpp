@@ -2,10 +2,10 @@
 
 #include <spdlog/spdlog.h>
 
-#include "models/layers/fusion.h"
+#include "infer/forward_pass.h"
+#include "infer/result_queue.h"
 #include "setup/loaders.h"
 #include "trainer/core/text.h"
-#include "trainer/device/device.h"
 #include "trainer/report/progress.h"
 
 namespace trainer {
@@ -40,29 +40,10 @@ class EmbeddingProgress {
 
 }  // namespace
 
-at::Tensor features_of(const Backbone& backbone, const Batch& batch, const Runtime& runtime) {
-  const at::NoGradGuard no_grad;
-  const Autocast autocast(runtime.device, runtime.amp_dtype);
-  return backbone.features(batch.images).unflatten(0, {batch.views, -1}).mean(0);
-}
-
-Sight see(Classifier& model, const Task& task, const std::optional<Backbone>& backbone,
-          const Batch& batch, const Runtime& runtime) {
-  Sight sight;
-  const auto pass = [&] { sight.outputs = run_model(model, task, batch, runtime); };
-  if (backbone) {
-    sight.features = backbone->features_during(pass).unflatten(0, {batch.views, -1}).mean(0);
-  } else {
-    pass();
-  }
-  return sight;
-}
-
 bool embed_samples(const Backbone& backbone, Loader& loader, std::span<const int64_t> samples,
                    const Evaluator& evaluator, const Embedded& report) {
-  const auto compute = [&](const Batch& batch) {
-    return features_of(backbone, batch, evaluator.runtime);
-  };
+  ForwardPass forward(backbone.model(), evaluator.runtime, backbone);
+  const auto compute = [&](const Batch& batch) { return forward(batch).mean_features(); };
   return compute_rows({"Features", backbone.width(), compute}, loader, samples, evaluator, report);
 }
 
@@ -71,7 +52,7 @@ bool compute_rows(const RowRecipe& recipe, Loader& loader, std::span<const int64
   const Runtime& runtime = evaluator.runtime;
   const Group& group = runtime.group;
   const int64_t total = std::ssize(samples);
-  const int64_t rows = std::min(evaluation_batch(evaluator.loading, loader.dataset()), total);
+  const int64_t rows = std::min(evaluation_batch(runtime, loader.dataset()), total);
   if (total == 0) return true;
   Loader::Stream stream = loader.stream(
       [samples, places = evaluation_plans(total, {rows, group.rank(), group.size()})] {
@@ -80,18 +61,15 @@ bool compute_rows(const RowRecipe& recipe, Loader& loader, std::span<const int64
           std::ranges::for_each(plan->indices, [&](int64_t& index) { index = samples[index]; });
         return plan;
       });
-  InferenceWeights packed;
-  const InferenceWeights::InUse in_use(packed);
+
   EmbeddingProgress progress(recipe, total, group.is_main());
-  for (int64_t done = 0; const std::optional<HostBatch> batch = stream.next();) {
-    if (evaluator.should_stop()) return false;
+  int64_t done = 0;
+  ResultQueue results(runtime.device, [&](const HostBatch& batch, const at::Tensor& own) {
     // Gathering needs one shape on all ranks.
     at::Tensor indices = at::full({rows}, -1, at::kLong);
     at::Tensor features = at::zeros({rows, recipe.width});
-    std::ranges::copy(batch->plan.indices, indices.data_ptr<int64_t>());
-    if (batch->size() > 0)
-      features.slice(0, 0, batch->size())
-          .copy_(recipe.compute(runtime.upload(*batch, runtime.input_dtype)));
+    std::ranges::copy(batch.plan.indices, indices.data_ptr<int64_t>());
+    if (own.defined()) features.slice(0, 0, batch.size()).copy_(own);
     indices = group.gather(indices).flatten();
     features = group.gather(features).flatten(0, 1);
     if (recipe.skips_non_finite) indices.masked_fill_(~features.isfinite().all(1), -1);
@@ -99,13 +77,19 @@ bool compute_rows(const RowRecipe& recipe, Loader& loader, std::span<const int64
     if (!features.isfinite().all().item<bool>())
       throw Error(
           "the model gives features that are not finite; look at its weights, and try without amp");
-    if (!group.is_main()) continue;
+    if (!group.is_main()) return;
     indices = indices.masked_select(indices >= 0);
     report({indices.const_data_ptr<int64_t>(), static_cast<size_t>(indices.numel())}, features);
     done = std::min(done + rows * group.size(), total);
     progress.show(done);
-  }
-  return true;
+  });
+  std::optional<HostBatch> batch;
+  while ((batch = stream.next()) && !evaluator.should_stop())
+    results.push(*batch, batch->size() > 0
+                             ? recipe.compute(runtime.upload(*batch, runtime.input_dtype))
+                             : at::Tensor());
+  results.flush();
+  return !batch;
 }
 
 }  // namespace trainer

@@ -29,17 +29,4 @@ bool compute_rows(const RowRecipe& recipe, Loader& loader, std::span<const int64
 bool embed_samples(const Backbone& backbone, Loader& loader, std::span<const int64_t> samples,
                    const Evaluator& evaluator, const Embedded& report);
 
-/// Of one batch, on its device.
-at::Tensor features_of(const Backbone& backbone, const Batch& batch, const Runtime& runtime);
-
-struct Sight {
-  at::Tensor outputs;
-  /// Undefined without a backbone.
-  at::Tensor features;
-};
-
-/// run_model() and features_of() in one pass.
-Sight see(Classifier& model, const Task& task, const std::optional<Backbone>& backbone,
-          const Batch& batch, const Runtime& runtime);
-
 }  // namespace trainer

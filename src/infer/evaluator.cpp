@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include "data/targets.h"
-#include "models/layers/fusion.h"
+#include "infer/forward_pass.h"
+#include "infer/result_queue.h"
 #include "setup/loaders.h"
-#include "trainer/device/device.h"
 #include "trainer/report/progress.h"
 
 namespace trainer {
@@ -20,15 +20,14 @@ class DigestTable {
  public:
   explicit DigestTable(int64_t samples) : readable_(at::zeros({samples}, at::kInt)) {}
 
-  void add(const std::vector<int64_t>& samples, at::Tensor digests) {
-    waiting_samples_.insert(waiting_samples_.end(), samples.begin(), samples.end());
-    const int64_t width = digests.size(1);
-    waiting_.push_back(std::move(digests));
-    if (std::ssize(waiting_samples_) * width > kMostOutputsEachEpoch) fetch();
+  void add(const std::vector<int64_t>& indices, const at::Tensor& digests) {
+    const at::Tensor samples = at::tensor(indices);
+    if (!table_.defined()) table_ = at::zeros({digests.size(1), readable_.numel()});
+    table_.index_copy_(1, samples, digests.t());
+    readable_.index_fill_(0, samples, 1);
   }
 
   Scored finish(const Group& group) {
-    fetch();
     const at::Tensor rows = at::scalar_tensor(table_.defined() ? table_.size(0) : 0, at::kLong);
     group.max(rows);  // a rank may have had no sample
     if (!table_.defined()) table_ = at::zeros({rows.item<int64_t>(), readable_.numel()});
@@ -40,20 +39,8 @@ class DigestTable {
   }
 
  private:
-  // Rarely, since it waits for the device.
-  void fetch() {
-    if (waiting_.empty()) return;
-    const at::Tensor digests = at::cat(std::exchange(waiting_, {})).cpu();
-    const at::Tensor samples = at::tensor(std::exchange(waiting_samples_, {}));
-    if (!table_.defined()) table_ = at::zeros({digests.size(1), readable_.numel()});
-    table_.index_copy_(1, samples, digests.t());
-    readable_.index_fill_(0, samples, 1);
-  }
-
   at::Tensor table_;
   at::Tensor readable_;
-  std::vector<int64_t> waiting_samples_;
-  std::vector<at::Tensor> waiting_;
 };
 
 at::Tensor all_targets(const Dataset& dataset) {
@@ -83,38 +70,42 @@ Evaluation from_rank_0(const Group& group, const Evaluation& evaluation) {
   return Json::from_cbor(group.broadcast(std::move(bytes)));
 }
 
-// Gets some samples, their outputs and their targets.
-using Collect =
-    std::function<void(const std::vector<int64_t>&, const at::Tensor&, const at::Tensor&)>;
+// What scoring needs of some samples' outputs and targets.
+using Digest = std::function<at::Tensor(const at::Tensor& outputs, const at::Tensor& targets)>;
 
 // These two return false if they are told to stop.
 bool collect_computed(const Evaluator& evaluator, Classifier& model, const Task& task,
-                      Loader& loader, const Collect& collect) {
+                      Loader& loader, const Digest& digest, DigestTable& table) {
   const Runtime& runtime = evaluator.runtime;
   const Group& group = runtime.group;
   const Dataset& dataset = loader.dataset();
   ProgressBar bar("evaluating", dataset.size(), group.is_main());
-  InferenceWeights packed;
-  const InferenceWeights::InUse in_use(packed);
+  ForwardPass forward(model, runtime);
+  ResultQueue results(runtime.device, [&](const HostBatch& batch, const at::Tensor& digests) {
+    table.add(batch.plan.indices, digests);
+  });
   Loader::Stream stream = loader.stream(evaluation_plans(
-      dataset.size(), {evaluation_batch(evaluator.loading, dataset), group.rank(), group.size()}));
+      dataset.size(), {evaluation_batch(runtime, dataset), group.rank(), group.size()}));
   for (;;) {
     if (const std::exception_ptr fault = evaluator.note_fault ? stream.fault_within(1) : nullptr) {
       evaluator.note_fault(fault);
       if (evaluator.should_stop()) return false;
     }
     const std::optional<HostBatch> loaded = stream.next();
-    if (!loaded) return true;
+    if (!loaded) break;
     if (evaluator.should_stop()) return false;
     if (bar.due()) bar.draw(loaded->plan.position, "samples");
     if (loaded->size() == 0) continue;
     const Batch batch = runtime.upload(*loaded, runtime.input_dtype);
-    collect(loaded->plan.indices, run_model(model, task, batch, runtime),
-            batch.targets.labels.narrow(0, 0, loaded->size()));
+    results.push(*loaded, digest(forward(batch).merged_logits(task),
+                                 batch.targets.labels.narrow(0, 0, loaded->size())));
   }
+  results.flush();
+  return true;
 }
 
-bool collect_known(const Evaluator& evaluator, Loader& loader, const Collect& collect) {
+bool collect_known(const Evaluator& evaluator, Loader& loader, const Digest& digest,
+                   DigestTable& table) {
   constexpr int64_t kRowsAtOnce = 1024;
   const std::optional<KnownOutputs> known = evaluator.recall(loader);
   if (!known) return false;
@@ -124,22 +115,13 @@ bool collect_known(const Evaluator& evaluator, Loader& loader, const Collect& co
     std::vector<int64_t> labels;
     for (const int64_t row : rows->indices)
       labels.push_back(loader.dataset().label(samples.emplace_back(known->samples[row])));
-    collect(samples, known->of(rows->indices), targets_of(loader.dataset(), labels, at::kCPU));
+    table.add(samples,
+              digest(known->of(rows->indices), targets_of(loader.dataset(), labels, at::kCPU)));
   }
   return true;
 }
 
 }  // namespace
-
-at::Tensor run_model(Classifier& model, const Task& task, const Batch& batch,
-                     const Runtime& runtime) {
-  if (model.is_training()) model.eval();
-  const at::NoGradGuard no_grad;
-  const Autocast autocast(runtime.device, runtime.amp_dtype);
-  at::Tensor outputs = model.forward(batch.images).to(at::kFloat);
-  if (batch.views == 1) return outputs;
-  return task.merge_views(outputs.unflatten(0, {batch.views, -1}), batch.images.dim() == 5);
-}
 
 std::optional<Verdict> Evaluator::operator()(Classifier& model, const Task& task, Loader& loader,
                                              Use use) const {
@@ -149,12 +131,11 @@ std::optional<Verdict> Evaluator::operator()(Classifier& model, const Task& task
   const int64_t room =
       use == Use::kTest || metric == EvalMetric::kAuroc ? kMostOutputs : kMostOutputsEachEpoch;
   DigestTable table(samples);
-  const Collect collect = [&](const std::vector<int64_t>& indices, const at::Tensor& outputs,
-                              const at::Tensor& targets) {
-    table.add(indices, task.digest(outputs, targets, /*whole=*/samples * outputs.size(1) <= room));
+  const Digest digest = [&](const at::Tensor& outputs, const at::Tensor& targets) {
+    return task.digest(outputs, targets, /*whole=*/samples * outputs.size(1) <= room);
   };
-  if (!(recall ? collect_known(*this, loader, collect)
-               : collect_computed(*this, model, task, loader, collect)))
+  if (!(recall ? collect_known(*this, loader, digest, table)
+               : collect_computed(*this, model, task, loader, digest, table)))
     return std::nullopt;
 
   Verdict verdict{{}, table.finish(group)};

@@ -10,10 +10,6 @@
 
 namespace trainer {
 
-/// Each sample's float32 outputs, with its views merged, in evaluation mode and without gradients.
-at::Tensor run_model(Classifier& model, const Task& task, const Batch& batch,
-                     const Runtime& runtime);
-
 struct Verdict {
   /// The same on all ranks.
   Evaluation evaluation;

@@ -6,9 +6,10 @@
 
 #include "infer/calibration.h"
 #include "infer/embedding.h"
+#include "infer/forward_pass.h"
 #include "infer/heat_map.h"
+#include "infer/result_queue.h"
 #include "infer/testing.h"
-#include "models/layers/fusion.h"
 #include "report/embeddings.h"
 #include "setup/loaders.h"
 #include "setup/model.h"
@@ -81,7 +82,9 @@ int64_t predict_files(const Config& config, const WeightsChoice& choice,
   const Setup setup = resolve(config, {.job = Request::Job::kPredict, .weights = choice});
   const Specs& specs = setup.specs;
   const Trained& trained = setup.trained;
-  Runtime runtime(specs.compute, specs.model.input, Launch{});
+  ComputeSpec compute = specs.compute;
+  compute.forward_only = heat_maps.empty();
+  Runtime runtime(compute, specs.model.input, Launch{});
   const auto model = load_trained(specs.model, specs.task, trained, runtime);
   const auto task = make_task(specs.task);
   const Calibration calibration = Calibration::of(setup);
@@ -93,35 +96,37 @@ int64_t predict_files(const Config& config, const WeightsChoice& choice,
   Loader loader = test_loader(loading, runtime,
                               list_files(paths, loading.video ? Media::kVideos : Media::kImages));
   Loader::Stream stream = loader.stream(
-      evaluation_plans(loader.dataset().size(), {evaluation_batch(loading, loader.dataset())}));
-  InferenceWeights packed;
-  const InferenceWeights::InUse in_use(packed);
-  int64_t unreadable = 0;
-  while (const std::optional<HostBatch> batch = stream.next()) {
-    unreadable += std::ssize(batch->unreadable);
-    if (batch->size() == 0) continue;
-    const Sight sight =
-        see(*model, *task, backbone, runtime.upload(*batch, runtime.input_dtype), runtime);
-    const at::Tensor raw = sight.outputs.cpu();
+      evaluation_plans(loader.dataset().size(), {evaluation_batch(runtime, loader.dataset())}));
+  const int64_t width = backbone ? backbone->width() : 0;
+  ResultQueue results(runtime.device, [&](const HostBatch& batch, const at::Tensor& rows) {
+    const at::Tensor raw = rows.slice(1, 0, rows.size(1) - width);
     const at::Tensor outputs = unscale(raw, specs.task.scale).contiguous();
     if (!outputs.isfinite().all().item<bool>())
       throw Error("the weights in {} give logits that are not finite", trained.weights.file);
     const at::Tensor confidence =
         calibration.temperature ? calibration.confidence(raw) : at::Tensor();
     const at::Tensor unknown =
-        backbone ? calibration.is_unknown(sight.features.cpu()) : at::Tensor();
+        backbone ? calibration.is_unknown(rows.slice(1, -width)) : at::Tensor();
     const std::vector<Image> maps = heat_maps.empty()
                                         ? std::vector<Image>()
-                                        : draw_heat_maps(*model, *task, *batch, raw, runtime);
-    for (int64_t row = 0; row < batch->size(); ++row) {
-      const std::string path = loader.dataset().name(batch->plan.indices[row]);
+                                        : draw_heat_maps(*model, *task, batch, raw, runtime);
+    for (int64_t row = 0; row < batch.size(); ++row) {
+      const std::string path = loader.dataset().name(batch.plan.indices[row]);
       Json more = Json::object();
       if (confidence.defined()) more["confidence"] = confidence[row].item<double>();
       if (unknown.defined()) more["unknown"] = unknown[row].item<bool>();
       if (!maps.empty()) more["heatmap"] = to_valid_utf8(drawings.save(path, maps[row]).string());
       report({path, Scored::row<double>(outputs, row), *task, std::move(more)});
     }
+  });
+  ForwardPass forward(*model, runtime, backbone);
+  int64_t unreadable = 0;
+  while (const std::optional<HostBatch> batch = stream.next()) {
+    unreadable += std::ssize(batch->unreadable);
+    if (batch->size() > 0)
+      results.push(*batch, forward(runtime.upload(*batch, runtime.input_dtype)).rows(*task));
   }
+  results.flush();
   return unreadable;
 }
 

@@ -22,6 +22,7 @@ class Backbone {
   /// Nothing for a model that has no features. `sample` is the shape of one input.
   static std::optional<Backbone> if_any(Classifier& model, at::IntArrayRef sample);
 
+  Classifier& model() const { return model_; }
   int64_t width() const { return heads_[0]->weight().size(1); }
   /// [N, width()], in evaluation mode. Of a model with two heads, the mean of what each takes.
   at::Tensor features(const at::Tensor& images) const;

@@ -20,12 +20,15 @@ struct PendingSum {
   at::Tensor shortcut;
   /// Undefined if there is nothing to add.
   at::Tensor branch{};
-  /// Undefined, or a factor of the branch for each sample, in its type and shaped to broadcast.
+  /// Undefined, or drop path's factor of the branch for each sample, shaped to broadcast.
   at::Tensor scales{};
+  /// Undefined, or LayerScale's factor of the branch for each channel.
+  at::Tensor gamma{};
 
   at::Tensor total() const {
     if (!branch.defined()) return shortcut;
-    return shortcut + (scales.defined() ? branch * scales : branch);
+    const at::Tensor scaled = gamma.defined() ? branch * gamma : branch;
+    return shortcut + (scales.defined() ? scaled * scales : scaled);
   }
 };
 

@@ -15,7 +15,8 @@ std::string explain_failure(const std::exception& error) {
   if (is_out_of_memory(error)) {
     return fmt::format(
         "out of memory. Lower data_loader.batch_size and raise solver.grad_accum_steps by the same "
-        "factor; or lower data_loader.vbatch_size or augmentation.img_size; or set amp. The run "
+        "factor; or set a small data_loader.vbatch_size; or lower augmentation.img_size; or set "
+        "amp. The run "
         "then resumes from its newest snapshot.\n  {}",
         detail);
   }

@@ -44,7 +44,7 @@ Json earlier_choices(const ComputeSpec& compute, at::Device device) {
   if (!stored.is_object() || !std::ranges::all_of(stored.value("paths", Json()), &Json::is_boolean))
     throw InputError("{} is not as trainer wrote it; delete it to time the paths again", file);
   return stored.value("timed_on", Json()) == circumstances(compute, device)
-             ? stored.value("paths", Json())
+             ? stored.value("paths", Json::object())
              : Json::object();
 }
 
@@ -66,18 +66,19 @@ std::optional<double> speedup_of(FastPath path, const std::vector<Trial>& trials
   return plain / fast;
 }
 
-void drop_slow_paths(const ComputeSpec& compute, at::Device device) {
-  const Json earlier = earlier_choices(compute, device);
+void drop_slow_paths(ComputeSpec& compute, at::Device device) {
+  Json& faster = compute.timed_paths = earlier_choices(compute, device);
   const std::vector<Trial> trials = trials_for(device, compute_type(compute), compute.optimizer);
   std::vector<std::string> timings;
   for (const auto& [path, name] : kGpuPaths) {
     if (!uses(path)) continue;
-    if (earlier.contains(name)) {
-      set_fast_path(path, earlier[name].get<bool>());
-    } else if (const std::optional<double> speedup = speedup_of(path, trials, device)) {
-      set_fast_path(path, *speedup > 1);
-      timings.push_back(fmt::format("{} {:.2f}", name, *speedup));
+    if (!faster.contains(name) && !compute.forward_only) {
+      if (const std::optional<double> speedup = speedup_of(path, trials, device)) {
+        faster[name] = *speedup > 1;
+        timings.push_back(fmt::format("{} {:.2f}", name, *speedup));
+      }
     }
+    set_fast_path(path, faster.value(name, true));
   }
   if (!timings.empty()) spdlog::info("Times as fast as LibTorch: {}", fmt::join(timings, ", "));
 }
@@ -93,20 +94,28 @@ void agree_on_paths(ComputeSpec& compute, const Group& group) {
   compute.cuda_graph = off.back() == 0;
 }
 
-}  // namespace
-
 void drop_faulty_paths(ComputeSpec& compute, at::Device device) {
-  std::vector<Trial> trials = trials_for(device, compute_type(compute), compute.optimizer);
-  if (compute.cuda_graph && !device.is_cpu()) trials.push_back(graph_trial(device));
+  std::vector<Trial> trials =
+      trials_for(device, compute_type(compute),
+                 compute.forward_only ? std::nullopt : std::optional(compute.optimizer));
+  if (compute.cuda_graph && !compute.forward_only) trials.push_back(graph_trial(device));
   for (const Trial& trial : trials) {
     if (trial.path && !uses(*trial.path)) continue;
     const PathCheck check = judge(trial);
     if (check.passed()) continue;
-    spdlog::warn(
-        "the fast path '{}' failed its check on this device ({}), so the plain one is used. Please "
-        "report this",
-        check.name,
-        check.failure.empty() ? fmt::format("off by {:.2g}", check.error) : check.failure);
+    if (check.lacked_memory) {
+      spdlog::warn(
+          "too little memory is free to check the fast path '{}' ({}), so this launch uses the "
+          "plain one",
+          check.name, check.failure);
+    } else {
+      spdlog::warn(
+          "the fast path '{}' failed its check on this device ({}), so the plain one is used. "
+          "Please "
+          "report this",
+          check.name,
+          check.failure.empty() ? fmt::format("off by {:.2g}", check.error) : check.failure);
+    }
     if (trial.path) {
       set_fast_path(*trial.path, false);
     } else {
@@ -114,6 +123,8 @@ void drop_faulty_paths(ComputeSpec& compute, at::Device device) {
     }
   }
 }
+
+}  // namespace
 
 void choose_gpu_paths(ComputeSpec& compute, at::Device device, const Group& group) {
   drop_faulty_paths(compute, device);
@@ -127,10 +138,15 @@ void choose_gpu_paths(ComputeSpec& compute, at::Device device, const Group& grou
                on.empty() || off.empty() ? "" : fmt::format("; not {}", fmt::join(off, ", ")));
 }
 
+std::map<std::string, bool> gpu_paths_in_use() {
+  std::map<std::string, bool> in_use;
+  for (const auto& [path, name] : kGpuPaths) in_use[name] = uses(path);
+  return in_use;
+}
+
 void save_gpu_paths(const ComputeSpec& compute, at::Device device) {
   if (device.is_cpu() || !goes_by_timing(compute)) return;
-  Json choices{{"timed_on", circumstances(compute, device)}, {"paths", Json::object()}};
-  for (const auto& [path, name] : kGpuPaths) choices["paths"][name] = uses(path);
+  const Json choices{{"timed_on", circumstances(compute, device)}, {"paths", compute.timed_paths}};
   write_atomically(compute.folder / kChoicesFile, choices.dump(2) + '\n');
 }
 

@@ -125,8 +125,8 @@ Loader test_loader(const LoaderSpec& spec, Runtime& runtime, SampleList samples)
                                      spec.eval));
 }
 
-int64_t evaluation_batch(const LoaderSpec& spec, const Dataset& dataset) {
-  return std::max(spec.evaluation_views / dataset.views(), 1);
+int64_t evaluation_batch(const Runtime& runtime, const Dataset& dataset) {
+  return std::max(runtime.chosen().evaluation_views / dataset.views(), 1);
 }
 
 }  // namespace trainer

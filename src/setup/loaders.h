@@ -19,6 +19,6 @@ Loader evaluation_loader(const LoaderSpec& spec, Runtime& runtime, SampleList sa
 Loader test_loader(const LoaderSpec& spec, Runtime& runtime, SampleList samples);
 
 /// How many samples make a batch of evaluation.
-int64_t evaluation_batch(const LoaderSpec& spec, const Dataset& dataset);
+int64_t evaluation_batch(const Runtime& runtime, const Dataset& dataset);
 
 }  // namespace trainer

@@ -17,14 +17,16 @@ class Resolver {
   Resolver(Config config, const Request& request) : draft_(std::move(config)), request_(request) {}
 
   Setup run() && {
-    if (request_.job == Job::kEmbed || request_.job == Job::kPredict ||
-        request_.job == Job::kEvaluate) {
+    const bool infers = request_.job == Job::kEmbed || request_.job == Job::kPredict ||
+                        request_.job == Job::kEvaluate;
+    if (infers) {
       use_weights();
     } else {
       start_afresh();
     }
     Specs specs{compute_spec(draft_), model_spec(draft_),  std::move(task_),
                 loader_spec(draft_),  solver_spec(draft_), run_spec(draft_)};
+    specs.compute.forward_only = infers;
     if (draft_.has_teacher() && (request_.job == Job::kTrain || request_.job == Job::kTime))
       specs.solver.teacher = resolve_teacher(draft_.distill, specs.model, specs.task);
     return {std::move(specs), std::move(draft_), std::move(data_), std::move(trained_)};

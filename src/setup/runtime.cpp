@@ -4,6 +4,7 @@
 
 #include "core/cores.h"
 #include "core/processor.h"
+#include "device/accelerator.h"
 #include "ops/simd/target.h"
 #include "setup/gpu_paths.h"
 #include "trainer/core/system.h"
@@ -40,15 +41,33 @@ void share_cores(ComputeSpec& compute, const Launch& launch, int cores, bool gpu
   }
 }
 
-void warn_of_emulation(const ComputeSpec& compute) {
+void warn_of_emulation(const ComputeSpec& compute, at::Device device) {
   const bool half = compute.amp_dtype == AmpDtype::kFloat16;
+  if (!device.is_cpu()) {
+    if (half || accelerator::facts_of(device).has_bfloat16) return;
+    spdlog::warn(
+        "{}: this GPU has no bfloat16 instructions, so mixed precision is slower than "
+        "amp_dtype=float16",
+        compute.origins.locate("amp_dtype"));
+    return;
+  }
   if (half ? processor().has_float16 : processor().has_bfloat16) return;
   spdlog::warn("{}: this CPU has no {} instructions, so mixed precision is slower than {}",
                compute.origins.locate(half ? "amp_dtype" : "amp"), name_of(compute.amp_dtype),
                processor().has_bfloat16 ? "amp_dtype=bfloat16" : "amp=false");
 }
 
-at::Device set_up_device(ComputeSpec& compute, const Launch& launch) {
+// A GPU is busy only with many pixels at once, and inference keeps no activations.
+int usual_evaluation_views(const InputSpec& input, at::Device device) {
+  constexpr int64_t kFewest = 32;
+  constexpr int64_t kMost = 1024;
+  constexpr int64_t kPixels = int64_t{256} * 224 * 224;
+  if (device.is_cpu()) return kFewest;
+  const int64_t pixels = std::max<int64_t>(input.size.area(), 1) * std::max(input.frames, 1);
+  return static_cast<int>(std::clamp(kPixels / pixels / kFewest * kFewest, kFewest, kMost));
+}
+
+at::Device set_up_device(ComputeSpec& compute, const InputSpec& input, const Launch& launch) {
   const at::Device device = compute.origins.blaming(
       "device", [&] { return select_device(compute.device, launch.local_rank); });
   const bool gpu = !device.is_cpu();
@@ -59,7 +78,9 @@ at::Device set_up_device(ComputeSpec& compute, const Launch& launch) {
     // On a GPU it pays only where tensor cores do the work.
     compute.channels_last = !gpu || compute.amp || compute.tf32 ? Toggle::kOn : Toggle::kOff;
   }
-  if (compute.amp && !gpu && launch.rank == 0) warn_of_emulation(compute);
+  if (compute.evaluation_views == 0)
+    compute.evaluation_views = usual_evaluation_views(input, device);
+  if (compute.amp && launch.rank == 0) warn_of_emulation(compute, device);
   prepare_device(device, {1, compute.tf32, compute.deterministic});
   return device;
 }
@@ -87,7 +108,7 @@ int set_up_compute(ComputeSpec& compute, const Launch& launch, at::Device device
 
 Runtime::Runtime(const ComputeSpec& compute, const InputSpec& input, const Launch& launch)
     : chosen_(std::make_shared<ComputeSpec>(compute)),
-      device(set_up_device(*chosen_, launch)),
+      device(set_up_device(*chosen_, input, launch)),
       amp_dtype(chosen_->autocast_type()),
       input_dtype(device.is_cpu() || compute.needs_float_input ? at::kFloat
                                                                : amp_dtype.value_or(at::kFloat)),

@@ -28,14 +28,22 @@ struct ComputeSpec {
   /// 0: by the cores.
   int threads;
   int workers;
+  /// About how many views make a batch of evaluation. 0: by the device and the input.
+  int evaluation_views;
   double timeout_seconds;
   /// The ranks never talk.
   bool independent;
   /// A teacher or a script may compute with the images before any layer would round them.
   bool needs_float_input;
+  /// A script may do work on the host, which a graph would miss.
+  bool is_scripted;
+  /// Nothing is differentiated, so only forward passes are checked, and none is timed.
+  bool forward_only = false;
   /// A GPU's fast paths are timed with this optimizer, and the choices kept in this folder.
   std::string optimizer;
   fs::path folder;
+  /// Whether each path that has been timed was the faster.
+  Json timed_paths = Json::object();
 
   /// Once amp_dtype is no longer auto.
   std::optional<at::ScalarType> autocast_type() const;
@@ -158,8 +166,6 @@ struct LoaderSpec {
   int repeats;
   bool balanced;
   Progression progression;
-  /// About how many views make a batch of evaluation.
-  int evaluation_views;
   double max_unreadable;
   CacheKind cache;
   int64_t cache_bytes;

@@ -49,7 +49,7 @@ void StepGraph::record() {
   try {
     replay_ = recorder_([this] { outcome_ = step_(input_); });
   } catch (const std::exception& error) {
-    spdlog::warn("updates run without a CUDA graph, since recording one failed: {}",
+    spdlog::warn("{} run without a CUDA graph, since recording one failed: {}", work_,
                  first_line(error.what()));
     recorder_ = nullptr;
     outcome_.reset();

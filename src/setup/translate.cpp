@@ -158,9 +158,11 @@ ComputeSpec compute_spec(const Config& config) {
           .deterministic = config.deterministic,
           .threads = config.threads,
           .workers = config.data_loader.workers,
+          .evaluation_views = config.data_loader.vbatch_size,
           .timeout_seconds = config.dist_timeout,
           .independent = config.independent_training,
           .needs_float_input = config.has_teacher() || !config.model.torchscript.empty(),
+          .is_scripted = !config.model.torchscript.empty(),
           .optimizer = config.solver.opt,
           .folder = config.folder};
 }
@@ -318,7 +320,7 @@ LoaderSpec loader_spec(const Config& config) {
           .repeats = std::max(config.augmentation.aug_repeats, 1),
           .balanced = data.class_balanced,
           .progression = progression_of(config),
-          .evaluation_views = data.vbatch_size,
+
           .max_unreadable = data.max_unreadable,
           .cache = data.cache,
           .cache_bytes = std::llround(data.cache_gb * (1 << 30)),
@@ -408,6 +410,7 @@ void record(Config& config, const ComputeSpec& compute) {
   config.cuda_graph = compute.cuda_graph;
   config.threads = compute.threads;
   config.data_loader.workers = compute.workers;
+  config.data_loader.vbatch_size = compute.evaluation_views;
 }
 
 }  // namespace trainer

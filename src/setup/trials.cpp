@@ -10,6 +10,7 @@
 #include "ops/linear_gelu.h"
 #include "ops/max_pool.h"
 #include "ops/squeeze_excite.h"
+#include "setup/memory.h"
 #include "trainer/core/error.h"
 #include "trainer/core/text.h"
 #include "trainer/device/device.h"
@@ -54,15 +55,16 @@ struct Extent {
 
 class TrialList {
  public:
-  TrialList(at::Device device, at::ScalarType dtype) : device_(device), dtype_(dtype) {}
+  TrialList(at::Device device, at::ScalarType dtype, std::optional<std::string> optimizer)
+      : device_(device), dtype_(dtype), optimizer_(std::move(optimizer)) {}
 
-  std::vector<Trial> for_device(const std::string& optimizer) && {
+  std::vector<Trial> for_device() && {
     add_shared();
     if (!device_.is_cpu()) {
       add_batch_norms();
       add_transformer_parts();
       add_upload();
-      add_update(optimizer);
+      if (optimizer_) add_update(*optimizer_);
     } else if (has_simd_kernels()) {
       add_host_kernels();
       add_batch_norms();
@@ -83,7 +85,8 @@ class TrialList {
   void add_kernel(const std::string& name, FastPath path, const Shapes& shapes,
                   const Operation& operation) {
     add(name, path,
-        [=, device = device_, dtype = dtype_](Side side, std::optional<int64_t> values) {
+        [=, device = device_, dtype = dtype_, backward = optimizer_.has_value()](
+            Side side, std::optional<int64_t> values) {
           seed_device(device, 1);
           const bool narrows = side != Side::kExact && dtype != at::kFloat;
           const auto draw = [=](const Operand& operand) {
@@ -93,13 +96,14 @@ class TrialList {
           };
           Results operands;
           for (const Operand& operand : shapes(values))
-            operands.push_back(draw(operand).requires_grad_());
+            operands.push_back(draw(operand).requires_grad_(backward));
           return [=, upstream = Results()]() mutable {
             Results results = [&] {
               const Autocast autocast(
                   device, narrows && !device.is_cpu() ? std::optional(dtype) : std::nullopt);
               return operation(operands, side == Side::kFast);
             }();
+            if (!backward) return results;
             Results outputs = results;
             std::erase_if(outputs,
                           [](const at::Tensor& output) { return !output.requires_grad(); });
@@ -151,16 +155,22 @@ class TrialList {
   }
 
   void add_transformer_parts() {
-    add_kernel(
-        "residual + LayerNorm", FastPath::kLayerNorm,
-        [](auto values) {
-          const Extent e(values, 264, 768);
-          return std::vector{e.tokens(false), e.tokens(true), e.vector(), e.vector()};
-        },
-        [](const Results& x, bool) {
-          const auto [normalized, sum] = begin_normed_branch({x[0], x[1]}, x[2], x[3], 1e-6);
-          return Results{normalized.to(x[1].scalar_type()), sum};  // as the next layer would
-        });
+    for (const bool scales : {false, true}) {
+      add_kernel(
+          scales ? "LayerScale + residual + LayerNorm" : "residual + LayerNorm",
+          FastPath::kLayerNorm,
+          [=](auto values) {
+            const Extent e(values, 264, 768);
+            std::vector operands{e.tokens(false), e.tokens(true), e.vector(), e.vector()};
+            if (scales) operands.push_back(e.vector());
+            return operands;
+          },
+          [=](const Results& x, bool) {
+            const auto [normalized, sum] = begin_normed_branch(
+                {x[0], x[1], {}, scales ? x[4] : at::Tensor()}, x[2], x[3], 1e-6);
+            return Results{normalized.to(x[1].scalar_type()), sum};  // as the next layer would
+          });
+    }
     add_kernel(
         "GELU with the bias gradient", FastPath::kGelu,
         [](auto values) {
@@ -238,12 +248,13 @@ class TrialList {
 
   at::Device device_;
   at::ScalarType dtype_;
+  std::optional<std::string> optimizer_;
   std::vector<Trial> trials_;
 };
 
 // Replays must see new inputs, and draw the random numbers of the seed that is current.
 Results run_random_steps(at::Device device, bool recorded) {
-  StepGraph graph(recorded ? graph_recorder(device) : Recorder(), [](const Batch& batch) {
+  StepGraph graph("checks", recorded ? graph_recorder(device) : Recorder(), [](const Batch& batch) {
     const at::Tensor input = batch.images.detach().requires_grad_();
     return torch::autograd::grad({at::dropout(input, 0.5, /*train=*/true).square().sum()},
                                  {input})[0];
@@ -271,8 +282,8 @@ auto on_side(const Trial& trial, Side side, std::optional<int64_t> values, const
 }  // namespace
 
 std::vector<Trial> trials_for(at::Device device, at::ScalarType dtype,
-                              const std::string& optimizer) {
-  return TrialList(device, dtype).for_device(optimizer);
+                              const std::optional<std::string>& optimizer) {
+  return TrialList(device, dtype, optimizer).for_device();
 }
 
 Trial graph_trial(at::Device device) {
@@ -284,10 +295,7 @@ Trial graph_trial(at::Device device) {
 PathCheck judge(const Trial& trial) {
   PathCheck check{trial.name, 0, trial.tolerance};
   // With TF32, the last bit of a product's operand could decide how it is rounded.
-  at::Context& context = at::globalContext();
-  const auto restore = c10::make_scope_exit(
-      [&, allowed = context.allowTF32CuBLAS()] { context.setAllowTF32CuBLAS(allowed); });
-  context.setAllowTF32CuBLAS(false);
+  const ExactProducts exact;
   const auto run = [](const auto& work) { return work(); };
   try {
     const Results expected = on_side(trial, Side::kExact, {}, run);
@@ -299,6 +307,7 @@ PathCheck judge(const Trial& trial) {
     }
   } catch (const std::exception& error) {
     check.failure = first_line(error.what());
+    check.lacked_memory = is_out_of_memory(error);
   }
   return check;
 }

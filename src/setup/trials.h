@@ -26,9 +26,10 @@ struct Trial {
   std::function<std::function<Results()>(Side side, std::optional<int64_t> values)> prepare;
 };
 
-/// Those of the paths that `device` has, computing in `dtype`.
+/// Those of the paths that `device` has, computing in `dtype`. Without an optimizer, only their
+/// forward passes.
 std::vector<Trial> trials_for(at::Device device, at::ScalarType dtype,
-                              const std::string& optimizer);
+                              const std::optional<std::string>& optimizer);
 Trial graph_trial(at::Device device);
 
 PathCheck judge(const Trial& trial);

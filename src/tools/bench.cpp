@@ -1,5 +1,6 @@
 #include "trainer/tools/bench.h"
 
+#include "setup/gpu_paths.h"
 #include "setup/loaders.h"
 #include "setup/resolve.h"
 #include "trainer/core/system.h"
@@ -56,9 +57,19 @@ Timing time_step(const Config& config, int64_t images) {
   const int64_t updates = (images + per_update - 1) / per_update;
   Timing timing = timed(updates * per_update, [&] { run(updates); });
   timing.peak_memory_bytes = peak_memory_bytes(runtime.device);
+  timing.replayed = learner.replays();
+  if (!runtime.device.is_cpu()) timing.fast_paths = gpu_paths_in_use();
   if (specs.model.script.empty())
     timing.macs_per_image = count_macs(learner.model(), specs.model.input.shape());
   return timing;
+}
+
+void choose_attention(std::string_view name) {
+  at::Context& context = at::globalContext();
+  context.setSDPUseFlash(name == "flash");
+  context.setSDPUseCuDNN(name == "cudnn");
+  context.setSDPUseMemEfficient(name == "efficient");
+  context.setSDPUseMath(name == "math");
 }
 
 }  // namespace trainer

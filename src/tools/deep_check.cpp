@@ -215,8 +215,9 @@ class DeepLook {
                       {}};
     for (const int64_t row : all_)
       examples.folds.push_back(static_cast<int>(original_of(row) % HeadFit::kFolds));
-    const std::shared_ptr<const Task> task = probe_task(specs_);
-    const HeadFit fit(std::move(examples), *task, specs_.model.options.num_classes, [] {});
+    const std::shared_ptr<const Task> task = probe_task(specs_, runtime_.device);
+    const HeadFit fit(std::move(examples), *task, specs_.model.options.num_classes, runtime_.device,
+                      [] {});
     std::vector<Doubt> doubts;
     // Equal parts, since an error is judged against the others in its part.
     const int64_t parts = std::ssize(all_) / HeadFit::kMostValidated + 1;

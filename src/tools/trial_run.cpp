@@ -1,12 +1,11 @@
 #include "tools/trial_run.h"
 
-#include "infer/embedding.h"
-#include "models/layers/fusion.h"
+#include "infer/forward_pass.h"
 #include "setup/loaders.h"
-#include "setup/memory.h"
 #include "setup/model.h"
 #include "setup/model_source.h"
 #include "setup/trained.h"
+#include "train/batch_split.h"
 #include "trainer/core/system.h"
 #include "trainer/core/text.h"
 #include "trainer/data/grid.h"
@@ -26,32 +25,6 @@ double seconds_for(at::Device device, const std::function<void()>& work) {
   return clock.seconds() / (2 * runs);
 }
 
-bool updates_fit(const Specs& specs, const SolverSpec& solver, const Runtime& runtime,
-                 Loader& train) {
-  try {
-    Learner learner(specs.model, specs.task, solver, runtime);
-    Loader::Stream stream =
-        train.stream(endless_plans(train.dataset().size(), solver.batch_size, 0));
-    for (int i = 0; i < 2; ++i)
-      learner.update([&] { return stream.next().value_or(HostBatch{}); }, {});
-    return true;
-  } catch (const std::exception& error) {
-    if (!is_out_of_memory(error)) throw;
-    return false;
-  }
-}
-
-void require_batch_to_fit(const Specs& specs, const Runtime& runtime, Loader& train) {
-  const SolverSpec& solver = specs.solver;
-  if (updates_fit(specs, solver, runtime, train)) return;
-  for (auto smaller = with_smaller_batch(solver); smaller; smaller = with_smaller_batch(*smaller)) {
-    if (updates_fit(specs, *smaller, runtime, train))
-      throw Error("{}. {} fits, and keeps the size of an update", too_large(solver),
-                  batch_keys(*smaller));
-  }
-  throw Error("{}, nor does any smaller one. {}", too_large(solver), kOtherRemedies);
-}
-
 }  // namespace
 
 void try_probe(const Specs& specs, const Runtime& runtime, Loader& loader, int64_t samples,
@@ -60,17 +33,16 @@ void try_probe(const Specs& specs, const Runtime& runtime, Loader& loader, int64
   const Backbone backbone =
       specs.run.origins.blaming("finetune.probe", [&] { return Backbone(*model); });
   const int64_t rows =
-      std::min(evaluation_batch(specs.loader, loader.dataset()), loader.dataset().size());
+      std::min(evaluation_batch(runtime, loader.dataset()), loader.dataset().size());
   Loader::Stream stream = loader.stream(endless_plans(loader.dataset().size(), rows, 0));
-  InferenceWeights packed;
-  const InferenceWeights::InUse in_use(packed);
+  ForwardPass forward(*model, runtime, backbone);
   std::optional<HostBatch> shown;
   const double seconds = seconds_for(runtime.device, [&] {
     const std::optional<HostBatch> batch = stream.next();
     if (!batch || batch->size() == 0) return;
     shown = batch;
-    if (!features_of(backbone, runtime.upload(*batch, runtime.input_dtype), runtime)
-             .isfinite()
+    if (!forward(runtime.upload(*batch, runtime.input_dtype))
+             .features.isfinite()
              .all()
              .item<bool>())
       throw InputError(
@@ -90,37 +62,40 @@ void try_steps(const Specs& specs, const Runtime& runtime, Loader& train, Loader
                const Print& print) {
   const SolverSpec& solver = specs.solver;
   const int64_t samples = train.dataset().size();
-  const BatchLayout layout = checked_layout(solver, runtime.group, samples);
-  // On a CPU, the system ends a process that takes too much, and a trial would only cost time.
-  if (!runtime.device.is_cpu()) require_batch_to_fit(specs, runtime, train);
   Learner learner(specs.model, specs.task, solver, runtime);
   if (const fs::path file = initial_weights_file(specs.model.weights); !file.empty())
     copy_state(initial_weights(specs.model, specs.task, file, learner.model()),
                learner.model().state_dict(), file.string());
 
+  BatchSplit batches(specs, runtime, checked_layout(solver, runtime.group, samples));
+  batches.follow_stored(learner);
+  batches.shrink_to_fit(learner, train, /*epoch=*/0);
+  const BatchLayout layout = batches.layout();
   Loader::Stream stream = train.stream(endless_plans(samples, layout.batch_size, solver.seed));
   const auto next_batch = [&] { return stream.next().value_or(HostBatch{}); };
   const fs::path picture = specs.run.folder / "check-batch.jpg";
   save_image(picture, image_grid(runtime.upload(next_batch()).images));
   print(fmt::format("An augmented batch: {}", picture));
 
+  const auto step = [&] {
+    try {
+      return learner.update(next_batch, {});
+    } catch (const BatchTooLarge& failure) {
+      throw batches.advice_after(failure);
+    }
+  };
   // With no learning rate, nothing but the weights, the data or the precision can be at fault.
-  if (!explaining_memory(solver, [&] { return learner.update(next_batch, {}); })[Learner::kLoss]
-           .isfinite()
-           .item<bool>())
+  if (!step()[Learner::kLoss].isfinite().item<bool>())
     throw InputError(
         "the first loss is not finite; look at the starting weights, and try without amp");
-  const double update = seconds_for(runtime.device, [&] {
-    explaining_memory(solver, [&] { return learner.update(next_batch, {}); });
-  });
+  const double update = seconds_for(runtime.device, step);
   learner.finish_epoch();
-  const int64_t batch =
-      std::min(evaluation_batch(specs.loader, val.dataset()), val.dataset().size());
+  const int64_t batch = std::min(evaluation_batch(runtime, val.dataset()), val.dataset().size());
   Loader::Stream scored = val.stream(endless_plans(val.dataset().size(), batch, 0));
+  ForwardPass forward(learner.model(), runtime);
   const double evaluation = seconds_for(runtime.device, [&] {
     if (const auto loaded = scored.next(); loaded && loaded->size() > 0)
-      run_model(learner.model(), learner.task(), runtime.upload(*loaded, runtime.input_dtype),
-                runtime);
+      forward(runtime.upload(*loaded, runtime.input_dtype));
   });
   const int64_t updates = layout.updates_left(samples, 0);
   const double epoch = update * static_cast<double>(updates) +

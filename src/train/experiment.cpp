@@ -121,8 +121,8 @@ const SampleList& Experiment::training_samples() const { return setup_->data.tra
 
 const SampleList& Experiment::exemplars() const { return setup_->data.exemplars; }
 
-Plans Experiment::plans_from(Position position) const {
-  return training_plans(train_loader.dataset().size(), layout, specs().solver.seed, position.epoch,
+Plans Experiment::plans_from(Position position, const BatchLayout& batches) const {
+  return training_plans(train_loader.dataset().size(), batches, specs().solver.seed, position.epoch,
                         position.samples, sampling);
 }
 

@@ -5,6 +5,7 @@
 #include "core/faults.h"
 #include "data/splitting.h"
 #include "infer/calibration.h"
+#include "infer/forward_pass.h"
 #include "infer/heat_map.h"
 #include "infer/kept_features.h"
 #include "report/review.h"
@@ -67,10 +68,8 @@ class Finisher {
     if (backbone_ && run_.state.best.epoch < run_.specs().run.probe_epochs())
       return recall(*backbone_, loader);
     const int64_t outputs = run_.specs().model.options.num_classes;
-    const auto compute = [&](const Batch& batch) {
-      const Sight sight = see(model_, task_, backbone_, batch, run_.runtime);
-      return backbone_ ? at::cat({sight.outputs, sight.features}, 1) : sight.outputs;
-    };
+    ForwardPass forward(model_, run_.runtime, backbone_);
+    const auto compute = [&](const Batch& batch) { return forward(batch).rows(task_); };
     Seen seen;
     std::vector<at::Tensor> parts;
     const auto keep = [&](std::span<const int64_t> readable, const at::Tensor& rows) {
@@ -141,7 +140,9 @@ class Finisher {
     if (!batch || batch->size() == 0) throw InputError("it is unreadable");
     const Runtime& runtime = run_.runtime;
     const at::Tensor outputs =
-        run_model(model_, task_, runtime.upload(*batch, runtime.input_dtype), runtime).cpu();
+        ForwardPass(model_, runtime)(runtime.upload(*batch, runtime.input_dtype))
+            .merged_logits(task_)
+            .cpu();
     return draw_heat_maps(model_, task_, *batch, outputs, runtime)[0].crop(
         Rect::whole(run_.val_loader.dataset().frame_size()));
   }

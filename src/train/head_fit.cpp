@@ -7,6 +7,7 @@
 
 #include "train/lbfgs.h"
 #include "trainer/core/random.h"
+#include "trainer/device/device.h"
 
 namespace trainer {
 namespace {
@@ -30,12 +31,18 @@ Slope slope_of(const Task& task, const at::Tensor& outputs, const at::Tensor& ta
 
 }  // namespace
 
-HeadFit::HeadFit(Examples examples, const Task& task, int64_t outputs, std::function<void()> tick)
-    : examples_(std::move(examples)), task_(task), outputs_(outputs), tick_(std::move(tick)) {
+HeadFit::HeadFit(Examples examples, const Task& task, int64_t outputs, at::Device device,
+                 std::function<void()> tick)
+    : examples_(std::move(examples)),
+      task_(task),
+      outputs_(outputs),
+      device_(device),
+      tick_(std::move(tick)) {
+  const ExactProducts exact;  // the line search compares losses that differ in their last digits
   std::vector<int64_t> rows = Rng(0, Purpose::kOrder).permutation(std::ssize(examples_.folds));
   rows.resize(std::min(std::ssize(rows), kMostValidated));
   std::ranges::sort(rows, {}, [&](int64_t row) { return std::pair{examples_.folds[row], row}; });
-  const Chunk all{examples_.features(rows), examples_.targets(rows)};
+  const Chunk all{examples_.features(rows).to(device_), examples_.targets(rows).to(device_)};
   mean_ = all.features.mean(0);
   measure_spread(all.features.sub_(mean_));
   measure_curvature(all.targets.slice(0, 0, kChunkRows));
@@ -52,16 +59,25 @@ HeadFit::HeadFit(Examples examples, const Task& task, int64_t outputs, std::func
   cross_validate(parts);
 }
 
+HeadFit::Chunk HeadFit::read_chunk(std::span<const int64_t> rows) const {
+  return {examples_.features(rows).to(device_).sub_(mean_), examples_.targets(rows).to(device_)};
+}
+
+LinearHead HeadFit::zero_head() const {
+  return {at::zeros({outputs_, mean_.numel()}, device_), at::zeros({outputs_}, device_)};
+}
+
 void HeadFit::measure_spread(const at::Tensor& features) {
-  const at::Tensor covariance = features.t().mm(features).to(at::kDouble) / features.size(0);
+  const at::Tensor covariance = features.t().mm(features).cpu().to(at::kDouble) / features.size(0);
   std::tie(variances_, axes_) = at::linalg_eigh(covariance);
   variances_.clamp_min_(std::max(1e-9 * variances_.max().item<double>(), 1e-20));
-  axes_ = axes_.to(at::kFloat);
+  axes_ = axes_.to(at::kFloat).to(device_);
 }
 
 // Over a whole unit, since an absolute error has none nearby.
 void HeadFit::measure_curvature(const at::Tensor& targets) {
-  const at::Tensor step = at::randn({targets.size(0), outputs_}, at::detail::createCPUGenerator(0));
+  const at::Tensor step =
+      at::randn({targets.size(0), outputs_}, at::detail::createCPUGenerator(0)).to(device_);
   const at::Tensor change =
       slope_of(task_, step, targets).gradient - slope_of(task_, step * 0, targets).gradient;
   const double found = (change * step).sum().item<double>() / static_cast<double>(outputs_);
@@ -71,8 +87,7 @@ void HeadFit::measure_curvature(const at::Tensor& targets) {
 void HeadFit::cross_validate(const std::vector<Chunk>& parts) {
   int64_t rows = 0;
   for (const Chunk& part : parts) rows += part.features.size(0);
-  std::vector heads(kFolds,
-                    LinearHead{at::zeros({outputs_, mean_.numel()}), at::zeros({outputs_})});
+  std::vector heads(kFolds, zero_head());
   double least = INFINITY;
   double strength = kStrongest * strength_;
   // From strong to weak, so that each fit starts near its end.
@@ -101,7 +116,7 @@ LinearHead HeadFit::fit(const Pass& pass, int64_t rows, double strength, const L
                         double tolerance) const {
   const double penalty = strength / static_cast<double>(rows);
   // In these coordinates the curvature is about 1 in every direction. The last column is the bias.
-  const at::Tensor scales = (curvature_ * variances_ + penalty).rsqrt().to(at::kFloat);
+  const at::Tensor scales = (curvature_ * variances_ + penalty).rsqrt().to(at::kFloat).to(device_);
   const at::Tensor basis = (axes_ * scales).t();
   const double bias_scale = 1 / std::sqrt(curvature_);
   const auto head_at = [&](const at::Tensor& point) {
@@ -137,6 +152,7 @@ double HeadFit::summed_loss(const Chunk& chunk, const LinearHead& head) const {
 double HeadFit::penalty() const { return strength_ / static_cast<double>(examples_.folds.size()); }
 
 std::pair<LinearHead, double> HeadFit::on_all_rows() const {
+  const ExactProducts exact;
   const int64_t rows = std::ssize(examples_.folds);
   // Shuffled, since a weighted loss is a chunk's own weighted mean.
   const std::vector<int64_t> order = Rng(0, Purpose::kOrder).permutation(rows);
@@ -148,23 +164,22 @@ std::pair<LinearHead, double> HeadFit::on_all_rows() const {
         continue;
       }
       const auto some = std::span(order).subspan(begin, std::min(kChunkRows, rows - begin));
-      const Chunk chunk{examples_.features(some).sub_(mean_), examples_.targets(some)};
+      const Chunk chunk = read_chunk(some);
       use(chunk);
       const int64_t values_in_a_row = mean_.numel() + chunk.targets[0].numel();
       if ((begin + kChunkRows) * values_in_a_row <= kMostHeldValues) held.push_back(chunk);
     }
   };
-  const LinearHead start =
-      validated() ? heads_[0]
-                  : LinearHead{at::zeros({outputs_, mean_.numel()}), at::zeros({outputs_})};
+  const LinearHead start = validated() ? heads_[0] : zero_head();
   const LinearHead head = fit(pass, rows, strength_, start, 1e-7);
   double loss = 0;
   pass([&](const Chunk& chunk) { loss += summed_loss(chunk, head); });
-  return {{head.weight, head.bias - head.weight.mv(mean_)}, loss / static_cast<double>(rows)};
+  return {{head.weight.cpu(), (head.bias - head.weight.mv(mean_)).cpu()},
+          loss / static_cast<double>(rows)};
 }
 
 at::Tensor HeadFit::held_out(std::span<const int64_t> rows) const {
-  const at::Tensor features = examples_.features(rows).sub_(mean_);
+  const at::Tensor features = examples_.features(rows).to(device_).sub_(mean_);
   at::Tensor outputs = at::empty({std::ssize(rows), outputs_});
   for (int fold = 0; fold < kFolds; ++fold) {
     std::vector<int64_t> places;
@@ -172,7 +187,7 @@ at::Tensor HeadFit::held_out(std::span<const int64_t> rows) const {
       if (examples_.folds[rows[i]] == fold) places.push_back(i);
     }
     const at::Tensor own = at::tensor(places);
-    outputs.index_copy_(0, own, heads_.at(fold)(features.index_select(0, own)));
+    outputs.index_copy_(0, own, heads_.at(fold)(features.index_select(0, own.to(device_))).cpu());
   }
   return outputs;
 }

@@ -22,8 +22,10 @@ class HeadFit {
   /// Of more rows, a sample chooses the penalty.
   static constexpr int64_t kMostValidated = 20'000;
 
-  /// Chooses the penalty by cross-validation. `tick` is called often, and may throw.
-  HeadFit(Examples examples, const Task& task, int64_t outputs, std::function<void()> tick);
+  /// Chooses the penalty by cross-validation. It computes on `device`, which the task must be for,
+  /// and returns its results on the host. `tick` is called often, and may throw.
+  HeadFit(Examples examples, const Task& task, int64_t outputs, at::Device device,
+          std::function<void()> tick);
 
   /// For a fit to all rows.
   double penalty() const;
@@ -44,6 +46,8 @@ class HeadFit {
   /// Calls its argument with each chunk of some rows.
   using Pass = std::function<void(const std::function<void(const Chunk&)>&)>;
 
+  Chunk read_chunk(std::span<const int64_t> rows) const;
+  LinearHead zero_head() const;
   void measure_spread(const at::Tensor& features);
   void measure_curvature(const at::Tensor& targets);
   void cross_validate(const std::vector<Chunk>& parts);
@@ -55,10 +59,11 @@ class HeadFit {
   Examples examples_;
   const Task& task_;
   int64_t outputs_;
+  at::Device device_;
   std::function<void()> tick_;
 
   at::Tensor mean_;
-  /// The features' principal axes, as columns, and the variance along each.
+  /// The features' principal axes, as columns, and on the host the variance along each.
   at::Tensor axes_;
   at::Tensor variances_;
   /// Of one sample's loss, by an output.

@@ -1,10 +1,12 @@
 #include "trainer/train/learner.h"
 
+#include <c10/util/ScopeExit.h>
 #include <spdlog/spdlog.h>
 
 #include "device/pacer.h"
 #include "dist/gradient_sum.h"
 #include "ops/gradient_slot.h"
+#include "setup/memory.h"
 #include "setup/model.h"
 #include "task/task.h"
 #include "trainer/core/text.h"
@@ -28,12 +30,40 @@ size_t count_matching(const StateDict& state, const std::vector<std::string>& pa
       state, [&](const auto& entry) { return matches_any(entry.first, patterns); });
 }
 
+// A copy of what a forward pass changes: BatchNorm's statistics and counters.
+class RunningState {
+ public:
+  explicit RunningState(const FlatWeights& weights)
+      : weights_(weights),
+        statistics_(weights.statistics().clone()),
+        counters_(weights.counters().clone()) {}
+
+  void restore() const {
+    weights_.statistics().copy_(statistics_);
+    weights_.counters().copy_(counters_);
+  }
+
+  // Decides on the device. A variance can overflow even in an update whose gradients are finite.
+  void restore_unless_finite(const at::Tensor& skipped) const {
+    const at::Tensor finite = skipped.logical_not();
+    const at::Tensor& statistics = weights_.statistics();
+    statistics.copy_(at::where(statistics.isfinite() & finite, statistics, statistics_));
+    weights_.counters().copy_(at::where(finite, weights_.counters(), counters_));
+  }
+
+ private:
+  const FlatWeights& weights_;
+  at::Tensor statistics_;
+  at::Tensor counters_;
+};
+
 }  // namespace
 
 Learner::Learner(const ModelSpec& model, const TaskSpec& task, const SolverSpec& solver,
                  const Runtime& runtime)
     : runtime_(runtime),
       solver_(std::make_shared<SolverSpec>(solver)),
+      accumulation_(solver.accumulation),
       model_(build_model(model, runtime)),
       weights_(FlatWeights::adopt(model_->state_dict(), model_->frozen())),
       trainable_(model_->trainable()),
@@ -71,9 +101,8 @@ void Learner::record_updates(Recorder recorder) {
     return;
   }
   parallel_.reset();
-  gradient_sum_ = std::make_shared<GradientSum>(runtime_.group, parameters_,
-                                                solver_->accumulation > 1, solver_->wire_dtype);
-  graph_.emplace(std::move(recorder), [this](const Batch& batch) {
+  gradient_sum_ = std::make_shared<GradientSum>(runtime_.group, parameters_, solver_->wire_dtype);
+  graph_.emplace("updates", std::move(recorder), [this](const Batch& batch) {
     drop_gradients();  // of a recording that broke off
     return add_gradients(batch, /*last=*/true);
   });
@@ -83,7 +112,7 @@ void Learner::record_updates(Recorder recorder) {
 // share of the loss, and then of the training scores.
 at::Tensor Learner::add_gradients(const Batch& batch, bool last) {
   const auto [whole_loss, outputs] = loss_and_outputs(batch);
-  const at::Tensor loss = whole_loss / solver_->accumulation;
+  const at::Tensor loss = whole_loss / accumulation_;
   if (parallel_) {
     parallel_->backward(scaler_.scale(loss), /*average=*/last);
   } else {
@@ -95,23 +124,32 @@ at::Tensor Learner::add_gradients(const Batch& batch, bool last) {
   }
   if (gradient_sum_) gradient_sum_->add();
   const at::Tensor scores = task_->training_scores(outputs.detach(), batch.targets);
-  return at::cat({whole_loss.detach().view(1), scores}) / solver_->accumulation;
+  return at::cat({whole_loss.detach().view(1), scores}) / accumulation_;
+}
+
+at::Tensor Learner::accumulate(const std::function<HostBatch()>& next_batch) {
+  if (gradient_sum_) gradient_sum_->begin(/*accumulates=*/accumulation_ > 1);
+  at::Tensor means;
+  for (int step = 1; step <= accumulation_; ++step) {
+    const Batch batch = upload(next_batch());
+    const at::Tensor share =
+        graph_ ? graph_->run(batch) : add_gradients(batch, step == accumulation_);
+    means = step == 1 ? share : means + share;
+  }
+  return means;
 }
 
 at::Tensor Learner::update(const std::function<HostBatch()>& next_batch, Rates rates) {
   if (!model_->is_training()) model_->train();
   pacer_->begin_update();
   optimizer_.set_rates(rates);
-  const at::Tensor statistics_before = weights_.statistics().clone();
-  const at::Tensor counters_before = weights_.counters().clone();
-
-  if (gradient_sum_) gradient_sum_->begin();
-  const int steps = solver_->accumulation;
+  const RunningState before(weights_);
   at::Tensor means;
-  for (int step = 1; step <= steps; ++step) {
-    const Batch batch = upload(next_batch());
-    const at::Tensor share = graph_ ? graph_->run(batch) : add_gradients(batch, step == steps);
-    means = step == 1 ? share : means + share;
+  try {
+    means = accumulate(next_batch);
+  } catch (const std::exception& error) {
+    before.restore();
+    explain_if_too_large(error);
   }
   if (gradient_sum_) gradient_sum_->finish();
   if (replays() && !std::exchange(has_replayed_, true))
@@ -122,11 +160,7 @@ at::Tensor Learner::update(const std::function<HostBatch()>& next_batch, Rates r
   scaler_.update(skip);
   drop_gradients();
 
-  // A variance can overflow even in a step whose gradients are finite.
-  const at::Tensor finite = skip.logical_not();
-  const at::Tensor& statistics = weights_.statistics();
-  statistics.copy_(at::where(statistics.isfinite() & finite, statistics, statistics_before));
-  weights_.counters().copy_(at::where(finite, weights_.counters(), counters_before));
+  before.restore_unless_finite(skip);
   const double decay = solver_->ema_decay.value_or(0);
   if (ema_ && optimizer_carries_ema_) {
     ema_->average_buffers_towards(weights_, decay, skip);
@@ -134,7 +168,39 @@ at::Tensor Learner::update(const std::function<HostBatch()>& next_batch, Rates r
     ema_->average_towards(weights_, decay, skip);
   }
   pacer_->end_update();
-  return at::cat({means.slice(0, 0, 1), norm.view(1), skip.view(1), means.slice(0, 1)});
+  return at::cat({means.slice(0, 0, 1), norm.view(1), skip.view(1), scaler_.factor().view(1),
+                  means.slice(0, 1)});
+}
+
+void Learner::rehearse(const HostBatch& batch) {
+  model_->train();
+  const RunningState before(weights_);
+  if (solver_->syncs_batch_norm) model_->override_batch_norms({.group = Group()});
+  const auto undo = c10::make_scope_exit([&] {
+    if (solver_->syncs_batch_norm) model_->override_batch_norms({.group = runtime_.group});
+    before.restore();
+    drop_gradients();
+  });
+  try {
+    // A second pass starts with the first one's gradients in memory.
+    for (int step = 0; step < std::min(accumulation_, 2); ++step)
+      scaler_.scale(loss_and_outputs(upload(batch)).first).backward();
+  } catch (const std::exception& error) {
+    explain_if_too_large(error);
+  }
+}
+
+// Rethrows the current exception, as BatchTooLarge if it is for lack of memory.
+void Learner::explain_if_too_large(const std::exception& error) {
+  if (!is_out_of_memory(error)) throw;
+  drop_gradients();
+  throw BatchTooLarge(first_line(error.what()),
+                      !runtime_.device.is_cpu() && is_out_of_gpu_memory(error));
+}
+
+void Learner::set_accumulation(int batches) {
+  accumulation_ = batches;
+  if (graph_) graph_->release();
 }
 
 void Learner::finish_epoch() {

@@ -74,11 +74,11 @@ void log_cross_validation(Experiment& run, Evaluator evaluator, Loader& loader,
 
 }  // namespace
 
-std::shared_ptr<const Task> probe_task(const Specs& specs) {
+std::shared_ptr<const Task> probe_task(const Specs& specs, at::Device device) {
   LossSpec loss = specs.solver.loss;
   loss.criterion.consistent_views = 1;
   loss.criterion.teacher_share = 0;
-  return make_task(specs.task, loss);
+  return make_task(specs.task, loss, device);
 }
 
 std::optional<ProbeResult> run_probe(Experiment& run, const SampleList& samples,
@@ -100,12 +100,13 @@ std::optional<ProbeResult> run_probe(Experiment& run, const SampleList& samples,
   loader.check_unreadable(loader.dataset().size() - count);
   if (count == 0) throw InputError("none of the training samples is readable");
 
-  const std::shared_ptr<const Task> task = probe_task(specs);
+  const std::shared_ptr<const Task> task = probe_task(specs, run.runtime.device);
   std::optional<HeadFit> fit;
   LinearHead head = backbone.head();
   Meters meters{.updates = 1, .images = count};
   const bool finished = on_rank_0(evaluator, [&](const std::function<void()>& tick) {
-    fit.emplace(examples_of(*features, loader.dataset(), samples), *task, head.bias.numel(), tick);
+    fit.emplace(examples_of(*features, loader.dataset(), samples), *task, head.bias.numel(),
+                run.runtime.device, tick);
     spdlog::info("Fitting the head to {} features, with a penalty of {:.6g}{}", backbone.width(),
                  fit->penalty(), fit->validated() ? " that cross-validation chose" : "");
     std::tie(head, meters.loss_sum) = fit->on_all_rows();

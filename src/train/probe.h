@@ -15,7 +15,7 @@ struct ProbeResult {
 std::optional<ProbeResult> run_probe(Experiment& run, const SampleList& samples,
                                      const Evaluator& evaluator);
 
-/// The task with the loss that a head is fitted by, on the host.
-std::shared_ptr<const Task> probe_task(const Specs& specs);
+/// The task with the loss that a head is fitted by.
+std::shared_ptr<const Task> probe_task(const Specs& specs, at::Device device);
 
 }  // namespace trainer

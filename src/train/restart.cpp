@@ -18,6 +18,7 @@ bool is_written_by_a_run(const std::string& name, const Config& config) {
                                 "test.json",
                                 "swa.json",
                                 "mistakes.json",
+                                "batch_split.json",
                                 "predictions.csv",
                                 "eval-predictions.csv",
                                 "report.html",

@@ -33,6 +33,11 @@ void StepMeter::read_into(Meters& meters) {
   }
   const auto last = rows[rows.size(0) - 1];
   latest_ = {{"step_loss", last[Learner::kLoss]}, {"step_grad_norm", last[Learner::kGradNorm]}};
+  if (last[Learner::kLossScale] > 0) latest_["step_loss_scale"] = last[Learner::kLossScale];
+  for (int64_t column = Learner::kFirstScore; const std::string& name : scores_) {
+    if (const double score = last[column++]; !std::isnan(score))
+      latest_["step_" + name] = score;  // a mixed batch has none
+  }
   if (meters.skipped > skipped_before && group_.is_main()) {
     spdlog::warn("skipped {} of the last {} updates, whose gradients were not finite",
                  meters.skipped - skipped_before, rows.size(0));

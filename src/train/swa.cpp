@@ -8,11 +8,13 @@
 namespace trainer {
 namespace {
 
-bool measure_statistics(Experiment& run, const std::function<bool()>& should_stop) {
+bool measure_statistics(Experiment& run, const BatchLayout& layout,
+                        const std::function<bool()>& should_stop) {
   bool has_statistics = false;
   run.learner.model().for_each<BatchNorm>([&](const BatchNorm&) { has_statistics = true; });
   if (!has_statistics) return true;
-  Loader::Stream stream = run.train_loader.stream(run.plans_from({run.state.position.epoch, 0}));
+  Loader::Stream stream =
+      run.train_loader.stream(run.plans_from({run.state.position.epoch, 0}, layout));
   for (int64_t seen = 0; const std::optional<HostBatch> batch = stream.next(); ++seen) {
     if (should_stop()) return false;
     run.learner.observe(*batch, seen);
@@ -23,7 +25,8 @@ bool measure_statistics(Experiment& run, const std::function<bool()>& should_sto
 
 }  // namespace
 
-void finish_swa(Experiment& run, const std::function<bool()>& should_stop) {
+void finish_swa(Experiment& run, const BatchLayout& layout,
+                const std::function<bool()>& should_stop) {
   const RunSpec& spec = run.specs().run;
   const fs::path file = spec.folder / "snapshot" / "model_swa.pth.tar";
   const fs::path scores_file = spec.folder / "swa.json";
@@ -33,7 +36,7 @@ void finish_swa(Experiment& run, const std::function<bool()>& should_stop) {
     spdlog::warn("{}: no epoch was averaged", spec.origins.locate("solver.swa_start"));
     return;
   }
-  if (!measure_statistics(run, should_stop)) return;
+  if (!measure_statistics(run, layout, should_stop)) return;
   const Evaluator evaluate = run.evaluator(should_stop);
   const Task& task = run.learner.task();
   std::optional<Verdict> verdict =

@@ -8,7 +8,7 @@
 #include "report/review.h"
 #include "report/step_events.h"
 #include "report/step_history.h"
-#include "setup/memory.h"
+#include "train/batch_split.h"
 #include "train/conference.h"
 #include "train/divergence.h"
 #include "train/finishing.h"
@@ -41,7 +41,8 @@ class TrainingLoop {
         solver_(experiment.specs().solver),
         state_(experiment.state),
         group_(experiment.runtime.group),
-        schedule_(solver_.schedule_for(run_.layout.global_batch(), updates_left(0))),
+        batches_(experiment.specs(), experiment.runtime, experiment.layout),
+        schedule_(solver_.schedule_for(layout().global_batch(), updates_left(0))),
         ranking_{spec_.metric, spec_.kept_best},
         meter_(group_, spec_.max_skipped_updates, run_.learner.task().training_score_names()),
         evaluator_(run_.evaluator([this] { return should_stop(); })),
@@ -70,6 +71,10 @@ class TrainingLoop {
       spdlog::info("Stopped. The features so far are kept, and the same command goes on from them");
       return signal_;
     }
+    batches_.follow_stored(run_.learner);
+    // One rank cannot take an update back while the others wait for its gradients.
+    if (!finished() && group_.size() > 1)
+      batches_.shrink_to_fit(run_.learner, run_.train_loader, state_.position.epoch);
     while (!finished()) {
       if (!train_epoch() || !finish_epoch()) return save_and_stop();
     }
@@ -79,7 +84,7 @@ class TrainingLoop {
         last != nullptr && !std::isfinite(last->eval.loss))
       throw_diverged(state_.best.epoch < 0 ? "no evaluation gave a finite loss"
                                            : "the last evaluation gave no finite loss");
-    finish_swa(run_, [&] { return should_stop(); });
+    finish_swa(run_, layout(), [&] { return should_stop(); });
     if (signal_ == 0) run_.final_test([&] { return should_stop(); });
     if (signal_ == 0) finish_best_model(run_, [&] { return should_stop(); });
     if (signal_ != 0) return signal_;  // all three start again from the last epoch's snapshot
@@ -89,8 +94,10 @@ class TrainingLoop {
   }
 
  private:
+  const BatchLayout& layout() const { return batches_.layout(); }
+
   int64_t updates_left(int64_t position) const {
-    return run_.layout.updates_left(run_.train_loader.dataset().size(), position);
+    return layout().updates_left(run_.train_loader.dataset().size(), position);
   }
 
   double total_epochs() const {
@@ -120,7 +127,7 @@ class TrainingLoop {
     }
     if (spec_.probe == Probe::kOnly) return;
     spdlog::info("Training: {} epochs of {} updates, {} images each; {} with a {} schedule",
-                 schedule_.total_epochs(), updates_left(0), run_.layout.global_batch(),
+                 schedule_.total_epochs(), updates_left(0), layout().global_batch(),
                  solver_.optimizer.name, name_of(schedule_.kind));
     const double updates = schedule_.total_epochs() * static_cast<double>(updates_left(0));
     const double remains = std::pow(solver_.ema_decay.value_or(0), updates);
@@ -147,6 +154,16 @@ class TrainingLoop {
   }
 
   bool train_epoch() {
+    for (;;) {
+      try {
+        return run_updates();
+      } catch (const BatchTooLarge& failure) {
+        batches_.shrink_after(failure, run_.learner);
+      }
+    }
+  }
+
+  bool run_updates() {
     Position& position = state_.position;
     Meters& meters = state_.meters;
     const LoaderSpec& loading = run_.specs().loader;
@@ -155,14 +172,15 @@ class TrainingLoop {
       spdlog::info("Training images are now {}x{}", size.height, size.width);
       run_.train_loader.resize(size);
     }
-    Loader::Stream stream = run_.train_loader.stream(run_.plans_from(position));
+    Loader::Stream stream = run_.train_loader.stream(run_.plans_from(position, layout()));
     std::optional<HostBatch> shown;
+    int64_t images = 0;
     const auto next_batch = [&] {
       const Stopwatch waiting;
       std::optional<HostBatch> batch = stream.next();
       TORCH_INTERNAL_ASSERT(batch.has_value());
       meters.data_wait_seconds += waiting.seconds();
-      meters.images += batch->size() * group_.size();
+      images += batch->size() * group_.size();
       if (spec_.saves_images) shown = batch;
       return std::move(*batch);
     };
@@ -171,10 +189,10 @@ class TrainingLoop {
                                 meters.updates + updates_left(position.samples));
     for (bool last = updates_left(position.samples) == 0; !last;) {
       const Stopwatch step;
-      const Rates rates = rates_at(position.samples / run_.layout.global_batch());
-      meter_.add(
-          explaining_memory(solver_, [&] { return run_.learner.update(next_batch, rates); }));
-      position.samples += run_.layout.global_batch();
+      const Rates rates = rates_at(position.samples / layout().global_batch());
+      meter_.add(run_.learner.update(next_batch, rates));
+      meters.images += std::exchange(images, 0);
+      position.samples += layout().global_batch();
       ++meters.updates;
       ++state_.updates;
       last = updates_left(position.samples) == 0;
@@ -198,7 +216,7 @@ class TrainingLoop {
       }
       // Several ranks hear of a fault one update late.
       const Stopwatch waiting;
-      note_fault(stream.fault_within(int64_t{solver_.accumulation} * std::min(group_.size(), 2)));
+      note_fault(stream.fault_within(int64_t{layout().accumulation} * std::min(group_.size(), 2)));
       meters.data_wait_seconds += waiting.seconds();
       const Conference::Flags flags = conference_.after_update(snapshot_is_overdue());
       signal_ = flags.signal;
@@ -206,8 +224,11 @@ class TrainingLoop {
       meters.seconds += step.seconds();
       progress.update(meters, rates.lr,
                       log_step ? std::optional(meters.mean_loss()) : std::nullopt);
+      // No snapshot from before a split may be resumed with it.
+      const bool was_split = batches_.store_if_new();
       if (signal_ != 0) return false;
-      if (flags.overdue || every(spec_.recovery_updates, state_.updates)) save_recovery();
+      if (was_split || flags.overdue || every(spec_.recovery_updates, state_.updates))
+        save_recovery();
     }
     return true;
   }
@@ -393,6 +414,7 @@ class TrainingLoop {
   const SolverSpec& solver_;
   RunState& state_;
   const Group& group_;
+  BatchSplit batches_;
   Schedule schedule_;
   Ranking ranking_;
   StepMeter meter_;

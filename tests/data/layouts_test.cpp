@@ -1,6 +1,7 @@
+#include "setup/data_sources.h"
+#include "setup/translate.h"
 #include "support/experiment.h"
 #include "trainer/data/archives.h"
-#include "trainer/engine/data_index.h"
 
 namespace trainer::test {
 namespace {
@@ -9,10 +10,11 @@ TEST(Layouts, ValMayBeCalledValidOrValidation) {
   const TempDir root;
   Config config;
   config.data_loader.data_path = root.path();
-  EXPECT_FALSE(find_split(config, Split::kVal));
+  const DataSpec spec = data_spec(config);
+  EXPECT_FALSE(Sources(spec).find(Split::kVal));
   for (const char* name : {"validation", "valid"}) {
     fs::create_directory(root / name);
-    EXPECT_EQ(find_split(config, Split::kVal), root / name);
+    EXPECT_EQ(Sources(spec).find(Split::kVal).value_or(Source{}).path, root / name);
   }
 }
 

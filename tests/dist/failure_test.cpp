@@ -57,6 +57,15 @@ TEST(Peers, OneThatDiesOrHangsEndsTheOtherWithTheCause) {
   }
 }
 
+TEST(Torchrun, ShowsTheCauseOfAFailureInItsSummary) {
+  const TinyExperiment experiment;
+  const Outcome outcome =
+      run(experiment.torchrun({"--nproc-per-node=1"}, {"data_loader.batch_size=999"}));
+  EXPECT_TRUE(ended(outcome, 1));
+  EXPECT_THAT(outcome.err,
+              testing::ContainsRegex("Root Cause.*traceback : [^\n]*one update takes 999 images"));
+}
+
 TEST(Nproc, EndsAllRanksWhenOneIsKilled) {
   const TinyExperiment experiment;
   Process launcher(experiment.command(kEndless + Words{"--nproc=3"}));

@@ -56,7 +56,7 @@ class GpuKernels : public OnEachDevice {
   Rng rng = test_rng(2);
 };
 
-TEST_P(GpuKernels, ResidualAndLayerNorm) {
+TEST_P(GpuKernels, LayerScaleResidualAndLayerNorm) {
   at::manual_seed(0);
   // The last has more rows than the backward pass has blocks for at once.
   for (const auto& [tokens, channels] : {std::pair<int64_t, int64_t>{1, 8},
@@ -70,23 +70,25 @@ TEST_P(GpuKernels, ResidualAndLayerNorm) {
       const bool adds = rng.chance(0.7);
       const at::Tensor scales =
           adds && rng.chance(0.5) ? at::tensor({0.0F, 2.0F, 0.5F}).view({3, 1, 1}) : at::Tensor();
+      const bool has_gamma = adds && rng.chance(0.6);
       const std::vector<int64_t> sizes{3, tokens, channels};
       const auto fused = [&](const Tensors& x) {
-        const PendingSum input{x[0], x[1], scales.defined() ? scales.to(x[1].options()) : scales};
+        const PendingSum input{x[0], x[1], scales.defined() ? scales.to(x[1].options()) : scales,
+                               x[4]};
         EXPECT_TRUE(suits_add_norm_kernels(input, x[2]));
         const auto [normalized, sum] = begin_normed_branch(input, x[2], x[3], 1e-3);
         EXPECT_EQ(normalized.scalar_type(), type);
         return Tensors{normalized, sum};
       };
       const auto plain = [&](const Tensors& x) {
-        const at::Tensor sum = PendingSum{x[0], x[1], scales}.total();
+        const at::Tensor sum = PendingSum{x[0], x[1], scales, x[4]}.total();
         return Tensors{at::layer_norm(sum, x[2].sizes(), x[2], x[3], 1e-3), sum};
       };
-      EXPECT_TRUE(
-          matches(fused, plain,
-                  {drawn(sizes, rng.chance(0.5) ? type : at::kFloat) + 1,
-                   adds ? drawn(sizes, type) : at::Tensor(), drawn({channels}), drawn({channels})},
-                  type));
+      EXPECT_TRUE(matches(fused, plain,
+                          {drawn(sizes, !has_gamma && rng.chance(0.5) ? type : at::kFloat) + 1,
+                           adds ? drawn(sizes, type) : at::Tensor(), drawn({channels}),
+                           drawn({channels}), has_gamma ? drawn({channels}) : at::Tensor()},
+                          type));
     }
   }
 }

@@ -1,15 +1,27 @@
 """What the benchmark would do on a GPU with 16 cores."""
 
 import contextlib
+import io
 import sys
 from pathlib import Path
 from unittest import mock
 
-sys.path.insert(0, str(Path(__file__).parents[2] / "scripts/bench"))
+# Last, since the oracles have a weights.py too.
+sys.path.append(str(Path(__file__).parents[2] / "scripts/bench"))
 
 import contestants
 import contests
+import table
 import timm_peer
+
+
+def notes_of(program):
+    """What the benchmark prints under a row whose contestant ran this command."""
+    contestant = contestants.Contestant(program)
+    contestant.call()
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        table.Table({}).add_notes("trainer", list(contestant.notes))
+    return printed.getvalue()
 
 
 def gpu_plan():

@@ -7,8 +7,8 @@
 #include <trainer/data/labels.h>
 #include <trainer/data/sampler.h>
 #include <trainer/dist/launch.h>
-#include <trainer/engine/training.h>
 #include <trainer/models/registry.h>
+#include <trainer/train/training.h>
 
 #include <fstream>
 #include <iostream>

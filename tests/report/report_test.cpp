@@ -99,6 +99,15 @@ TEST(TensorBoard, ItsOwnReaderReturnsEachEpochsValuesOnce) {
   }
 }
 
+TEST(TensorBoard, HasTheLossScaleInFloat16) {
+  const TinyExperiment experiment(2, 1);
+  ASSERT_TRUE(ended(experiment.train({"amp=true", "amp_dtype=float16"}), 0));
+  const Json events = Json::parse(
+      ask_oracle("files.read_events", {{"folder", experiment / "tensorboard/steps"}}).text());
+  EXPECT_EQ(events.at("step/loss_scale").back()[1].get<float>(),
+            experiment.snapshot().scaler.at(0).second.item<float>());
+}
+
 TEST(TensorBoard, HasEachLogStepOnceThoughTheRunWentBack) {
   if (run({python(), "-c", "import tensorboard"}).code != 0) GTEST_SKIP() << "no tensorboard";
   const TinyExperiment experiment;
@@ -109,12 +118,17 @@ TEST(TensorBoard, HasEachLogStepOnceThoughTheRunWentBack) {
       0));
   const Json events = Json::parse(
       ask_oracle("files.read_events", {{"folder", experiment / "tensorboard/steps"}}).text());
-  for (const char* tag : {"step/loss", "step/lr", "step/grad_norm"})
+  for (const char* tag : {"step/loss", "step/lr", "step/grad_norm", "step/top1"})
     ASSERT_EQ(events.at(tag).size(), 12) << tag;
   double loss = 0;
   for (int update = 6; update < 12; ++update)
     loss += events["step/loss"][update][1].get<double>() / 6;
   EXPECT_NEAR(loss, experiment.summary().at(1).at("train_loss"), 1e-5);
+  double top1 = 0;
+  for (int update = 6; update < 12; ++update)
+    top1 += events["step/top1"][update][1].get<double>() / 6;
+  EXPECT_NEAR(top1, experiment.summary().at(1).at("train_top1"), 1e-4);
+  EXPECT_FALSE(events.contains("step/loss_scale"));
   const std::string steps = read_text(experiment / "steps.csv");
   const std::vector<std::string_view> rows = split(trim(steps), '\n');
   ASSERT_EQ(rows.size(), 13);

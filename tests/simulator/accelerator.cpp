@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "simulator/random.h"
+#include "simulator/settings.h"
 #include "simulator/timeline.h"
 #include "trainer/core/system.h"
 
@@ -23,11 +24,12 @@ std::string why_absent() { return "it is simulated"; }
 std::string versions() { return "a simulated accelerator"; }
 
 Facts facts_of(at::Device device) {
-  return {"not a GPU", only_visible().value_or(std::to_string(device.index())), 1 << 14};
+  return {"not a GPU", only_visible().value_or(std::to_string(device.index())), 1 << 14,
+          simulator::settings().has_bfloat16};
 }
 
 void make_current(at::Device device) { simulator::current_index() = device.index(); }
-void synchronize() { simulator::wait_for_mark(simulator::counts().replays); }
+void synchronize() { simulator::wait_for(simulator::now()); }
 
 double seconds_of(const std::function<void()>& work) {
   const double before = simulator::counts().cost;

@@ -38,15 +38,13 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   void record(void** event, const c10::Stream& /*stream*/, at::DeviceIndex /*index*/,
               c10::EventFlag /*flag*/) const override {
     destroyEvent(*event, 0);
-    *event = new int64_t(mark_event());
+    *event = new Mark(mark_event());
   }
   void destroyEvent(void* event, at::DeviceIndex /*index*/) const noexcept override {
-    delete static_cast<int64_t*>(event);
+    delete static_cast<Mark*>(event);
   }
   void block(void* /*event*/, const c10::Stream& /*stream*/) const override {}
-  void synchronizeEvent(void* event) const override {
-    wait_for_mark(*static_cast<int64_t*>(event));
-  }
+  void synchronizeEvent(void* event) const override { wait_for(*static_cast<Mark*>(event)); }
 };
 
 class Hooks final : public at::PrivateUse1HooksInterface {

@@ -64,6 +64,11 @@ Stack call_on_host(const c10::OperatorHandle& op, Stack arguments) {
   if (is_named(op.schema().name(), settings().wrong)) {
     for (const at::Tensor& result : tensors_in(arguments)) result.zero_();
   }
+  if (!settings().skewed.empty() && op.schema().name().ends_with("_backward")) {
+    for (const at::Tensor& result : tensors_in(arguments)) {
+      if (c10::str(result.sizes()) == settings().skewed) result.mul_(1.1);
+    }
+  }
   return arguments;
 }
 

@@ -4,6 +4,7 @@
 #include "support/support.h"
 #include "trainer/checkpoint/pth.h"
 #include "trainer/device/device.h"
+#include "trainer/device/transfer.h"
 #include "trainer/setup/step_graph.h"
 
 // Planted faults, each of which a GPU would punish. The simulator must too.
@@ -30,6 +31,14 @@ TEST_F(SimulatedFaults, AHostReadIsASegfault) {
   EXPECT_DEATH(std::printf("%f", *ones.data_ptr<float>()), "SEGV");
 }
 
+TEST_F(SimulatedFaults, ACopyThatIsNotWaitedForHasNotArrived) {
+  const at::Tensor early =
+      staging_tensor({8}, at::kFloat, device).copy_(ones, /*non_blocking=*/true);
+  EXPECT_TRUE(early.isnan().all().item<bool>());
+  EXPECT_EQ(HostCopy(ones).wait().sum().item<float>(), 8);
+  EXPECT_EQ(early.sum().item<float>(), 8);
+}
+
 TEST_F(SimulatedFaults, TheWriterOfWeightsRefusesADeviceTensor) {
   EXPECT_THAT([&] { write_pth(ones, [](std::string_view) {}); }, throws("is on simulated:0"));
 }
@@ -46,7 +55,8 @@ TEST_F(SimulatedFaults, MixedDevicesAreRefusedButForScalarsAndIndices) {
 TEST_F(SimulatedFaults, AValueFromTheHostIsFrozenIntoAGraph) {
   const auto last_result = [&](const std::function<at::Tensor(const Batch&, int step)>& work) {
     int step = 0;
-    StepGraph graph(graph_recorder(device), [&](const Batch& batch) { return work(batch, step); });
+    StepGraph graph("steps", graph_recorder(device),
+                    [&](const Batch& batch) { return work(batch, step); });
     at::Tensor result;
     for (step = 1; step <= 5; ++step) result = graph.run({ones * step, {}});
     EXPECT_TRUE(graph.replays());

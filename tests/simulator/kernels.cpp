@@ -38,7 +38,7 @@ void launch_any(AnyKernel kernel) {
           if (!simulator::is_named(name, simulator::settings().wrong)) run_grid(copy);
         };
         run();
-        simulator::note_operator(name, run);
+        simulator::note_launch(name, run);
       },
       kernel);
 }

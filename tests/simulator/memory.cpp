@@ -40,6 +40,8 @@ void free_large(std::byte* data, size_t size) {
 
 std::byte* take_bytes(size_t size) {
   const auto wanted = used_bytes + static_cast<int64_t>(size);
+  TORCH_CHECK(wanted <= settings().memory_bytes || settings().memory_error.empty(),
+              settings().memory_error);
   TORCH_CHECK_WITH(OutOfMemoryError, wanted <= settings().memory_bytes,
                    "The simulated device is out of memory. Tried to allocate ", size, " bytes");
   used_bytes += static_cast<int64_t>(size);

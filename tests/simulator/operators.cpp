@@ -44,7 +44,11 @@ const at::Tensor& resize(const at::Tensor& tensor, at::IntArrayRef sizes,
 }
 // NOLINTEND(bugprone-return-const-ref-from-parameter)
 
-at::Tensor copy_from(const at::Tensor& source, const at::Tensor& target, bool /*non_blocking*/) {
+at::Tensor copy_from(const at::Tensor& source, const at::Tensor& target, bool non_blocking) {
+  if (target.is_cpu() && non_blocking) {
+    queue_copy_to_host(host_view(source).clone(), target);
+    return target;
+  }
   if (target.is_cpu()) note_read_back("a copy to the host");
   if (source.is_cpu()) refuse_while_recording("a copy from the host");
   const auto view = [](const at::Tensor& tensor) {

@@ -1,8 +1,7 @@
 #include "support/comparison.h"
 #include "support/paths.h"
-#include "trainer/core/text.h"
 
-// What trainer makes of a GPU on which a path is slow or wrong, or whose memory is short.
+// What trainer makes of a GPU on which a path is slow or wrong.
 
 namespace trainer::test {
 namespace {
@@ -90,24 +89,71 @@ TEST(SimulatedStartUp, SelftestFindsAWrongGradientInLibTorchsOwnKernels) {
   EXPECT_THAT(outcome.out, testing::ContainsRegex("FAILED  gradients of cotnet50 +that of layer"));
 }
 
-TEST(SimulatedMemory, ABatchThatDoesNotFitIsAnsweredWithOneOfTheSameUpdate) {
-  const TinyExperiment experiment(16, 1);
-  const Words limit{"SIMULATED_BYTES=9000000"};
-  const Words large{"device=cuda", "augmentation.img_size=32", "data_loader.batch_size=48",
-                    "solver.grad_accum_steps=2", "solver.epochs=1"};
-  EXPECT_TRUE(ended(run(limit + experiment.command(large)), 1,
-                    {"batch_size of 48 does not fit",
-                     "data_loader.batch_size=32 solver.grad_accum_steps=3 keeps"}));
-  const Outcome checked =
-      run(limit + Words{kExecutable, "check", "--folder", experiment.folder()} + large);
-  ASSERT_TRUE(ended(checked, 1, {"batch_size of 48 does not fit", " fits, and keeps"}));
-  const size_t begin = checked.err.find("data_loader.batch_size=");
-  const std::vector<std::string_view> advice =
-      split(std::string_view(checked.err).substr(begin), ' ');
-  EXPECT_NE(advice[0], "data_loader.batch_size=32");
-  EXPECT_TRUE(ended(run(limit + experiment.command(
-                                    large + Words{std::string(advice[0]), std::string(advice[1])})),
-                    0, {"96 images each"}));
+TEST(SimulatedStartUp, AWrongGradientOfOneLayerFailsTheComparisonWithTheCpu) {
+  JobPair pair;
+  pair.faults = {"SIMULATED_SKEWED=[32, 16, 1, 1]"};
+  const testing::AssertionResult result = pair.train_alike({}, 0.02);
+  EXPECT_FALSE(result);
+  EXPECT_THAT(result.message(), HasSubstr("layer2.0.downsample.0.weight"));
+}
+
+TEST(SimulatedStartUp, OnlyWhatTimingDecidedIsStored) {
+  const TinyExperiment short_of_memory(2, 1);
+  const Outcome outcome =
+      train_where(short_of_memory, "SIMULATED_BYTES=2000000", {"data_loader.batch_size=2"});
+  EXPECT_TRUE(ended(outcome, 0, {"too little memory is free to check the fast path"}));
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("; not "), Not(HasSubstr("Please report"))));
+  EXPECT_TRUE(ended(train_where(short_of_memory, "SIMULATED_SLOW="), 0, {kAllPaths}));
+
+  const TinyExperiment faulty(2, 1);
+  ASSERT_TRUE(ended(train_where(faulty, "SIMULATED_WRONG=GeluBackward"), 0, {"; not gelu"}));
+  EXPECT_TRUE(ended(train_where(faulty, "SIMULATED_WRONG="), 0, {kAllPaths}));
+}
+
+TEST(SimulatedStartUp, InferenceChecksOnlyForwardPassesAndTimesNothing) {
+  const TinyExperiment experiment(2, 1);
+  ASSERT_TRUE(ended(experiment.train({"solver.epochs=1"}), 0));
+  const auto predict = [&](const char* fault, const Words& more = {}) {
+    return run(Words{fault, kExecutable, "predict", "--folder", experiment.folder(), "device=cuda",
+                     experiment / "data/val/ring"} +
+               more);
+  };
+  const Outcome outcome = predict("SIMULATED_WRONG=Backward");
+  EXPECT_TRUE(ended(outcome, 0, {kAllPaths, "0 recordings"}));
+  EXPECT_THAT(outcome.err, Not(HasSubstr("Times as fast")));
+  EXPECT_TRUE(ended(predict("SIMULATED_WRONG=PoolMaxima"), 0, {"; not max_pool"}));
+  EXPECT_TRUE(ended(predict("SIMULATED_WRONG=Backward", {"--heatmap", experiment / "maps"}), 0,
+                    {"; not layer_norm, gelu"}));
+}
+
+TEST(SimulatedStartUp, Bfloat16OnAnOlderGpuGetsAWarning) {
+  const std::string warning = "this GPU has no bfloat16 instructions";
+  const TinyExperiment experiment(2, 1);
+  const Words bfloat16{"amp=true", "amp_dtype=bfloat16"};
+  EXPECT_TRUE(ended(train_where(experiment, "SIMULATED_NO_BFLOAT16=1", bfloat16), 0, {warning}));
+  EXPECT_THAT(train_where(experiment, "SIMULATED_NO_BFLOAT16=1", {"amp=true"}).err,
+              Not(HasSubstr(warning)));
+  EXPECT_THAT(train_where(experiment, "SIMULATED_SLOW=", bfloat16).err, Not(HasSubstr(warning)));
+}
+
+TEST(SimulatedStartUp, ABenchmarkSaysWhatFellBack) {
+  const TinyExperiment experiment;
+  const auto bench = [&](const char* fault) {
+    return Json::parse(run({fault, kExecutable, "bench", "step", "--folder", experiment.folder(),
+                            "--images=8", "device=cuda"})
+                           .out);
+  };
+  const Json without_graph = bench("SIMULATED_UNRECORDABLE=convolution_backward");
+  EXPECT_EQ(without_graph["cuda_graph"], false);
+  EXPECT_EQ(without_graph["fast_paths"]["batch_norm"], true);
+  const Json without_path = bench("SIMULATED_WRONG=SettleNorm");
+  EXPECT_EQ(without_path["cuda_graph"], true);
+  EXPECT_EQ(without_path["fast_paths"]["batch_norm"], false);
+  const Words run_with_both =
+      Words{"env", "SIMULATED_WRONG=SettleNorm", "SIMULATED_UNRECORDABLE=convolution_backward"} +
+      experiment.command({"device=cuda", "solver.epochs=1"});
+  EXPECT_THAT(ask_oracle("benchmark.notes_of", {{"program", run_with_both}}).text(),
+              AllOf(HasSubstr("; not batch_norm"), HasSubstr("updates run without a CUDA graph")));
 }
 
 }  // namespace

@@ -2,7 +2,10 @@
 
 #include <ATen/core/grad_mode.h>
 #include <c10/util/ScopeExit.h>
+#include <c10/util/Type.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <deque>
 
 #include "simulator/settings.h"
 
@@ -14,6 +17,8 @@ struct Graph {
   struct Step {
     std::function<void()> run;
     int64_t bytes;
+    /// Empty unless it is one of ours.
+    std::string kernel{};
   };
 
   std::vector<Step> steps;
@@ -28,9 +33,13 @@ struct Timeline {
   Graph* recording = nullptr;
   /// The bytes of the next operator's operands, by their start.
   std::map<const void*, int64_t> operands;
-  int64_t finished_replays = 0;
-  /// At the last two events, which trainer records one update apart.
-  std::array<Counts, 2> at_events;
+  Mark finished;
+  /// The values and the targets of the copies to the host that are not finished.
+  std::deque<std::pair<at::Tensor, at::Tensor>> copies;
+  int64_t copies_at_last_event = 0;
+  Counts at_last_event;
+  /// Before and after the last update. trainer records an event after each.
+  std::array<Counts, 2> around_update;
 };
 
 Timeline& timeline() {
@@ -54,6 +63,7 @@ void replay(const Graph& graph) {
   for (const Graph::Step& step : graph.steps) {
     step.run();
     count_operator(step.bytes, 1);
+    if (!step.kernel.empty()) ++timeline().counts.launches[step.kernel];
   }
   ++timeline().counts.replays;
 }
@@ -90,6 +100,18 @@ void note_operator(std::string_view name, std::function<void()> again) {
   }
 }
 
+void note_launch(std::string_view type, std::function<void()> again) {
+  note_operator(type, std::move(again));
+  std::string kernel = c10::demangle(std::string(type).c_str());
+  kernel = kernel.substr(0, kernel.find('<'));
+  kernel = kernel.substr(kernel.rfind(':') + 1);
+  if (Graph* const graph = timeline().recording) {
+    graph->steps.back().kernel = kernel;
+  } else {
+    ++timeline().counts.launches[kernel];
+  }
+}
+
 void refuse_while_recording(std::string_view what) {
   TORCH_CHECK(timeline().recording == nullptr, what, " is not permitted while a graph is recorded");
 }
@@ -97,23 +119,42 @@ void refuse_while_recording(std::string_view what) {
 void note_read_back(std::string_view what) {
   refuse_while_recording(fmt::format("a read-back by {}", what));
   ++timeline().counts.read_backs;
-  wait_for_mark(counts().replays);
+  wait_for(now());
 }
 
-int64_t mark_event() {
-  Counts& counts = timeline().counts;
-  counts.most_ahead = std::max(counts.most_ahead, counts.replays - timeline().finished_replays);
-  timeline().at_events = {timeline().at_events[1], counts};
-  return counts.replays;
+void queue_copy_to_host(at::Tensor values, const at::Tensor& target) {
+  refuse_while_recording("a copy to the host");
+  target.view(at::kByte).fill_(0xFF);
+  timeline().copies.emplace_back(std::move(values), target);
 }
 
-void wait_for_mark(int64_t mark) {
+Mark now() {
+  return {counts().replays, timeline().finished.copies + std::ssize(timeline().copies)};
+}
+
+Mark mark_event() {
+  Timeline& all = timeline();
+  all.counts.most_ahead =
+      std::max(all.counts.most_ahead, all.counts.replays - all.finished.replays);
+  // An event that follows a copy ends a batch of inference.
+  if (std::exchange(all.copies_at_last_event, now().copies) == now().copies)
+    all.around_update = {all.at_last_event, all.counts};
+  all.at_last_event = all.counts;
+  return now();
+}
+
+void wait_for(Mark mark) {
   refuse_while_recording("waiting for the device");
-  timeline().finished_replays = std::max(timeline().finished_replays, mark);
+  Mark& finished = timeline().finished;
+  finished.replays = std::max(finished.replays, mark.replays);
+  for (auto& copies = timeline().copies; finished.copies < mark.copies; ++finished.copies) {
+    copies.front().second.copy_(copies.front().first);
+    copies.pop_front();
+  }
 }
 
 std::function<void()> record(const std::function<void()>& work) {
-  wait_for_mark(counts().replays);
+  wait_for(now());
   const auto graph = std::make_shared<Graph>();
   // The work does run, since only that gives the shapes of its results. Then it is undone.
   const auto undo = c10::make_scope_exit([&] {
@@ -132,13 +173,19 @@ std::function<void()> record(const std::function<void()>& work) {
 }
 
 std::string describe_counts() {
-  const auto& [before, after] = timeline().at_events;
+  const auto& [before, after] = timeline().around_update;
+  std::vector<std::string> launches;
+  for (const auto& [kernel, count] : after.launches) {
+    const int64_t own = count - (before.launches.contains(kernel) ? before.launches.at(kernel) : 0);
+    if (own > 0) launches.push_back(fmt::format("{} {}", own, kernel));
+  }
   return fmt::format(
-      "Simulated: {} recordings, {} replays, at most {} ahead. The last update: {} operators, {} "
-      "bytes, {} read-backs",
-      counts().recordings, counts().replays, counts().most_ahead,
+      "Simulated: {} recordings, {} replays, at most {} ahead, {} read-backs in all. The last "
+      "update: {} operators, {} "
+      "bytes, {} read-backs.\nIts launches: {}.",
+      counts().recordings, counts().replays, counts().most_ahead, counts().read_backs,
       after.operators - before.operators, after.bytes - before.bytes,
-      after.read_backs - before.read_backs);
+      after.read_backs - before.read_backs, fmt::join(launches, ", "));
 }
 
 }  // namespace trainer::simulator

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "simulator/memory.h"
 #include "simulator/operator_log.h"
@@ -18,6 +19,8 @@ struct Counts {
   int64_t replays = 0;
   /// At any event, the most replays that the host had queued and not yet waited for.
   int64_t most_ahead = 0;
+  /// Of our own kernels, by name.
+  std::map<std::string, int64_t> launches;
   /// Grows with the bytes. It stands in for a clock, so that choices by timing can be tested.
   double cost = 0;
 };
@@ -30,9 +33,17 @@ void note_allocation(const std::shared_ptr<Block>& block);
 void refuse_while_recording(std::string_view what);
 void note_read_back(std::string_view what);
 
-/// A mark is the number of replays so far.
-int64_t mark_event();
-void wait_for_mark(int64_t mark);
+/// Spoils `target` until the host has waited for this point or a later one.
+void queue_copy_to_host(at::Tensor values, const at::Tensor& target);
+
+/// A point in the queue, as how much was queued before it.
+struct Mark {
+  int64_t replays = 0;
+  int64_t copies = 0;
+};
+Mark now();
+Mark mark_event();
+void wait_for(Mark mark);
 
 /// Keeps the operators of `work`, and leaves all memory as it was.
 std::function<void()> record(const std::function<void()>& work);

@@ -4,17 +4,27 @@
 
 namespace trainer::test {
 
-/// The L2 distance of all the tensors together, as a share of the second's norm.
-inline double relative_distance(const StateDict& actual, const StateDict& expected) {
-  double off = 0;
-  double whole = 0;
+/// Whether each tensor is within this share of the expected one's root mean square. Some are 0 but
+/// for rounding, such as the gradient of a bias before a BatchNorm, so a hundredth of the median
+/// tensor's is added to that.
+inline testing::AssertionResult each_tensor_near(const StateDict& actual, const StateDict& expected,
+                                                 double tolerance) {
+  const auto size_of = [](const at::Tensor& tensor) {
+    return tensor.to(at::kDouble).square().mean().sqrt().item<double>();
+  };
+  std::vector<double> sizes;
+  for (const auto& entry : expected) sizes.push_back(size_of(entry.second));
+  if (sizes.empty()) return testing::AssertionResult(actual.empty());
+  const double floor = at::tensor(sizes).median().item<double>() / 100;
+  std::pair<double, std::string> worst;
   for (size_t i = 0; i < expected.size(); ++i) {
-    if (expected[i].first == "step") continue;
-    const at::Tensor reference = expected[i].second.to(at::kDouble);
-    off += (actual.at(i).second - reference).square().sum().item<double>();
-    whole += reference.square().sum().item<double>();
+    const double off = size_of(actual.at(i).second - expected[i].second);
+    if (off != 0)
+      worst = std::max(worst,
+                       {std::isnan(off) ? INFINITY : off / (sizes[i] + floor), expected[i].first});
   }
-  return std::sqrt(off / whole);
+  return testing::AssertionResult(worst.first <= tolerance)
+         << worst.second << " is off by " << worst.first;
 }
 
 /// One job, trained on a GPU and on the CPU. By default it has 18 images, in four updates.
@@ -24,18 +34,16 @@ struct JobPair {
     const Words all = Words{"solver.epochs=1", "data_loader.batch_size=4", "solver.lr=1e-4",
                             "tf32=false", "channels_last=true"} +
                       recipe;
-    const Outcome outcome = on_gpu.train(all + Words{"device=cuda"});
+    const Outcome outcome = run(faults + on_gpu.command(all + Words{"device=cuda"}));
     log = outcome.err;
     if (auto result = ended(outcome, 0); !result) return result;
     if (auto result = ended(on_cpu.train(all), 0); !result) return result;
     if (log.find("failed") != std::string::npos) return testing::AssertionFailure() << log;
+    const Snapshot found = on_gpu.snapshot();
+    const Snapshot expected = on_cpu.snapshot();
     for (const auto part : {&Snapshot::optimizer, &Snapshot::weights, &Snapshot::ema}) {
-      const StateDict expected = on_cpu.snapshot().*part;
-      const double off =
-          expected.empty() ? 0 : relative_distance(on_gpu.snapshot().*part, expected);
-      if (!(off <= tolerance))
-        return testing::AssertionFailure()
-               << expected.back().first << " and its kind are off by " << off;
+      if (auto result = each_tensor_near(found.*part, expected.*part, tolerance); !result)
+        return result;
     }
     for (const char* column : {"train_loss", "eval_loss"}) {
       const auto value = [&](const TinyExperiment& run) {
@@ -49,10 +57,13 @@ struct JobPair {
 
   TinyExperiment on_gpu{3, 1};
   TinyExperiment on_cpu{3, 1};
+  /// The simulator's variables, for the run on the GPU.
+  Words faults;
   /// Of the run on the GPU.
   std::string log;
 };
 
 inline const std::string kRunsAsAGraph = "Updates now run as a CUDA graph";
+inline const std::string kInfersAsAGraph = "Inference now runs as a CUDA graph";
 
 }  // namespace trainer::test

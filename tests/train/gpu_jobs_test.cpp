@@ -1,6 +1,10 @@
+#include <torch/csrc/distributed/c10d/HashStore.hpp>
+
 #include "device/accelerator.h"
+#include "dist/backends.h"
 #include "support/comparison.h"
 #include "trainer/core/text.h"
+#include "trainer/device/device.h"
 #include "trainer/optim/optimizer.h"
 
 // Whole jobs on a GPU, each beside the same job on the CPU. A new feature gets a job here.
@@ -52,13 +56,19 @@ TEST_P(GpuJobs, EveryOptimizerTrainsAsOnTheCpu) {
 }
 
 TEST_P(GpuJobs, MixedPrecisionTrainsNearlyAsOnTheCpu) {
-  for (const std::string name : {"resnet8", "vit_tiny_patch16_224"}) {
+  const std::string small = "model.model_kwargs=[embed_dim=96, depth=2, num_heads=3]";
+  for (const Words& model :
+       {Words{"model.name=resnet8"}, Words{"model.name=vit_tiny_patch16_224", small},
+        Words{"model.name=vit_small_patch14_dinov2", small}}) {
     for (const std::string dtype : {"bfloat16", "float16"}) {
       JobPair pair;
+      // In float16 the CPU has no fused BatchNorm, and its second rounding moves values across
+      // ReLU's corner.
+      const bool rounds_twice = model.size() == 1 && dtype == "float16";
       EXPECT_TRUE(pair.train_alike(
-          {"model.name=" + name, "augmentation.img_size=32", "amp=true", "amp_dtype=" + dtype},
-          0.2))
-          << name << ' ' << dtype;
+          model + Words{"augmentation.img_size=32", "amp=true", "amp_dtype=" + dtype},
+          rounds_twice ? 0.15 : 0.03))
+          << model[0] << ' ' << dtype;
     }
   }
 }
@@ -107,6 +117,51 @@ TEST_P(GpuJobs, EvalPredictExportAndCheckAgreeWithTheCpu) {
   EXPECT_THAT(run.call({"check"}, {"device=cuda"}).out, HasSubstr("Ready to train"));
 }
 
+TEST_P(GpuJobs, InferenceReplaysAGraphAndKeepsEachFilesOwnResult) {
+  const TinyExperiment run;
+  ASSERT_TRUE(ended(run.train({"solver.epochs=1"}), 0));
+  write_text(run / "data/train/ring/3.png", "unreadable, which shortens its batch");
+  const auto call = [&](const Words& command, const std::string& device) {
+    Outcome outcome = run.call(command, {"device=" + device, "tf32=false",
+                                         "data_loader.vbatch_size=5", run / "data/train"});
+    EXPECT_TRUE(ended(outcome, 2, {"1 of the files"}));
+    EXPECT_EQ(outcome.err.find(kInfersAsAGraph) != std::string::npos, device == "cuda");
+    return outcome;
+  };
+  const auto logits = [&](const char* device) {
+    const std::string lines = call({"predict", "--logits"}, device).out;
+    StateDict by_file;
+    for (const std::string_view line : split(trim(lines), '\n')) {
+      const Json answer = Json::parse(line);
+      by_file.emplace_back(answer["path"], at::tensor(answer["logits"].get<std::vector<float>>()));
+    }
+    EXPECT_EQ(by_file.size(), 47);
+    return by_file;
+  };
+  EXPECT_TRUE(close(logits("cuda"), logits("cpu"), 1e-4));
+  const auto features = [&](const char* device) {
+    call({"embed", "--out", run / device}, device);
+    std::string bytes = read_text(run / device / "embeddings.npy");
+    bytes.erase(0, bytes.find('\n', 10) + 1);
+    return at::from_blob(bytes.data(), {std::ssize(bytes) / 4}, at::kFloat).clone();
+  };
+  EXPECT_TRUE(close(features("cuda"), features("cpu"), 1e-4));
+}
+
+TEST_P(GpuJobs, NcclWorksWithOneRank) {
+  const at::Device gpu = select_device("cuda", 0);
+  prepare_device(gpu, {});
+  const BackendPtr nccl =
+      make_nccl(c10::make_intrusive<c10d::HashStore>(), Launch{}, std::chrono::seconds(60));
+  std::vector<at::Tensor> values{at::arange(1000.0, gpu)};
+  at::Tensor gathered = at::zeros_like(values[0]);
+  nccl->allreduce(values)->wait();
+  nccl->broadcast(values)->wait();
+  nccl->_allgather_base(gathered, values[0])->wait();
+  EXPECT_TRUE(close(gathered, at::arange(1000.0), 0));
+  nccl->shutdown();
+}
+
 TEST_P(GpuJobs, DistillingTrainsAsOnTheCpu) {
   const TinyExperiment teacher;
   ASSERT_TRUE(ended(teacher.train({"solver.epochs=1", "augmentation.mean=[0.3]"}), 0));
@@ -147,6 +202,16 @@ TEST_P(GpuJobs, SelftestComparesAModelsGradientsWithTheCpus) {
     EXPECT_TRUE(ended(outcome, 0)) << outcome.out;
     EXPECT_THAT(outcome.out, HasSubstr("ok      gradients of " + name));
   }
+}
+
+TEST_P(GpuJobs, SelftestChecksMixedPrecisionReplayedAndNot) {
+  const Outcome outcome = TinyExperiment().call(
+      {"selftest"},
+      {"device=cuda", "amp=true", "model.name=vit_small_patch14_dinov2",
+       "model.model_kwargs=[embed_dim=96, depth=2, num_heads=3]", "augmentation.img_size=28"});
+  EXPECT_TRUE(ended(outcome, 0)) << outcome.out;
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("ok      AMP gradients of"),
+                                 HasSubstr("ok      replayed AMP gradients of")));
 }
 
 INSTANTIATE_ON_A_GPU(GpuJobs);

@@ -2,9 +2,9 @@
 
 #include <ATen/record_function.h>
 
+#include "setup/loaders.h"
+#include "setup/resolve.h"
 #include "support/experiment.h"
-#include "trainer/engine/data_setup.h"
-#include "trainer/engine/options.h"
 #include "trainer/ops/fast_kernels.h"
 
 namespace trainer::test {
@@ -13,27 +13,21 @@ namespace {
 // A learner, and the first batch of the tiny experiment.
 struct Rig {
   explicit Rig(const Words& overrides)
-      : config([&] {
-          Config loaded =
-              load_config(experiment.folder(), Words{"model.num_classes=6"} + overrides);
-          complete_config(loaded);
-          return loaded;
-        }()),
-        runtime(config, {}),
-        learner(config, runtime) {
-    Loader loader =
-        training_loader(config, runtime, index_samples(config, experiment / "data/train").samples);
-    batch = loader.stream(training_plans(48, {8}, 0, 0, 0)).next().value_or(HostBatch{});
-  }
+      : setup(resolve(load_config(experiment.folder(), overrides), {Request::Job::kTime})),
+        runtime(setup.specs.compute, setup.specs.model.input, {}),
+        learner(setup.specs.model, setup.specs.task, setup.specs.solver, runtime),
+        loader(training_loader(setup.specs.loader, runtime, setup.data.train)),
+        batch(loader.stream(training_plans(48, {8}, 0, 0, 0)).next().value_or(HostBatch{})) {}
 
   at::Tensor update() {
-    return learner.update([&] { return batch; }, {0.05, config.solver.weight_decay});
+    return learner.update([&] { return batch; }, {0.05, setup.specs.solver.schedule.weight_decay});
   }
 
   TinyExperiment experiment;
-  Config config;
+  Setup setup;
   Runtime runtime;
   Learner learner;
+  Loader loader;
   HostBatch batch;
 };
 
@@ -99,9 +93,7 @@ Recorder tracing_recorder(std::vector<std::string>& traces) {
 
 // Six updates, each with its own batch and learning rate.
 Snapshot after_varied_updates(Rig& rig) {
-  Loader loader = training_loader(rig.config, rig.runtime,
-                                  index_samples(rig.config, rig.experiment / "data/train").samples);
-  Loader::Stream stream = loader.stream(training_plans(48, {8}, 0, 0, 0));
+  Loader::Stream stream = rig.loader.stream(training_plans(48, {8}, 0, 0, 0));
   for (int i = 1; i <= 6; ++i)
     rig.learner.update([&] { return stream.next().value_or(HostBatch{}); }, {0.001 * i, 0.05});
   return rig.learner.capture({});
@@ -114,7 +106,7 @@ TEST(StepGraph, EveryReplayIsTheSameWorkAndGivesTheEagerResult) {
     Rig recorded(settings);
     Rig eager(settings);
     std::vector<std::string> traces;
-    recorded.learner.record_updates(recorded.config, tracing_recorder(traces));
+    recorded.learner.record_updates(tracing_recorder(traces));
     EXPECT_TRUE(identical(after_varied_updates(recorded).ema, after_varied_updates(eager).ema));
     ASSERT_EQ(traces.size(), 4);
     EXPECT_THAT(traces[0], HasSubstr("aten::bernoulli_"));
@@ -131,7 +123,7 @@ TEST(StepGraph, AFailedRecordingOrAnObstacleLeavesTheEagerStep) {
   for (const char* setting : {"model.grad_checkpointing=false", "model.grad_checkpointing=true"}) {
     Rig recorded({setting});
     Rig eager({setting});
-    recorded.learner.record_updates(recorded.config, failing);
+    recorded.learner.record_updates(failing);
     EXPECT_TRUE(
         identical(after_varied_updates(recorded).weights, after_varied_updates(eager).weights));
     EXPECT_EQ(attempts, 1);
@@ -142,11 +134,12 @@ using GpuGraph = OnEachDevice;
 
 TEST_P(GpuGraph, ACaptureThatBreaksOffLeavesTheDeviceFitForAnother) {
   const auto last_of_four = [](bool recorded, bool reads_back) {
-    StepGraph graph(recorded ? graph_recorder(device()) : Recorder(), [&](const Batch& batch) {
-      const at::Tensor kept = at::dropout(batch.images, 0.5, /*train=*/true);
-      if (reads_back) kept.sum().item<float>();
-      return kept.mm(kept);
-    });
+    StepGraph graph("steps", recorded ? graph_recorder(device()) : Recorder(),
+                    [&](const Batch& batch) {
+                      const at::Tensor kept = at::dropout(batch.images, 0.5, /*train=*/true);
+                      if (reads_back) kept.sum().item<float>();
+                      return kept.mm(kept);
+                    });
     at::Tensor result;
     for (int step = 1; step <= 4; ++step) {
       seed_device(device(), step);
@@ -176,6 +169,17 @@ TEST_P(LearnerTest, FastPathsChangeOnlyRounding) {
   set_fast_kernels(true);
   EXPECT_TRUE(close(found.weights, expected.weights, 1e-3, 1e-6));
   EXPECT_FALSE(identical(found.weights, expected.weights));
+}
+
+TEST_P(LearnerTest, ARehearsalChangesNothing) {
+  const Words settings = everything_on() + Words{"device=" + GetParam(), "deterministic=true"};
+  Rig rehearsed(settings);
+  Rig plain(settings);
+  rehearsed.learner.rehearse(rehearsed.batch);
+  EXPECT_TRUE(identical(rehearsed.learner.capture({}).weights, plain.learner.capture({}).weights));
+  rehearsed.update();
+  plain.update();
+  EXPECT_TRUE(identical(rehearsed.learner.capture({}).weights, plain.learner.capture({}).weights));
 }
 
 TEST_P(LearnerTest, ANonFiniteUpdateChangesNothing) {

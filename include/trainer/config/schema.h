@@ -47,7 +47,7 @@ inline constexpr When kIfTeacher{
   KEY(Path, class_map, "", kAny | kPerRank, "A file with one class name per line, a table of names and indices, or JSON. Unset: the classes of the training data") \
   KEY(bool, class_balanced, false, kAny | When("!task=regression") | kIfUpdating, "Draws every class equally often, repeating the images of rare ones") \
   KEY(int, batch_size, 32, within(1, 1e6) | kIfUpdating, "Training images per rank and step") \
-  KEY(int, vbatch_size, 32, within(1, 1e6), "Evaluation images per rank and step") \
+  KEY(int, vbatch_size, 0, within(0, 1e6), "Evaluation images per rank and step. 0 is 32 on a CPU; on a GPU it is 256 at 224 px, and from 32 to 1024 at other sizes") \
   KEY(int, workers, 0, within(0, 1024) | kPerRank, "Loader threads per rank; 0 picks a number. Results do not depend on it") \
   KEY(bool, exif_orientation, true, kAny | kInherited, "Turns photos upright as their EXIF tag says") \
   KEY(int, max_pixels, 200'000'000, within(1, 1 << 30), "An image with more pixels counts as unreadable") \

@@ -60,4 +60,16 @@ class Autocast {
   at::ScalarType previous_dtype_;
 };
 
+/// While it lives, a GPU multiplies float32 matrices without rounding them to TF32.
+class ExactProducts {
+ public:
+  ExactProducts() { at::globalContext().setAllowTF32CuBLAS(false); }
+  ExactProducts(const ExactProducts&) = delete;
+  ExactProducts& operator=(const ExactProducts&) = delete;
+  ~ExactProducts() { at::globalContext().setAllowTF32CuBLAS(was_allowed_); }
+
+ private:
+  bool was_allowed_ = at::globalContext().allowTF32CuBLAS();
+};
+
 }  // namespace trainer

@@ -2,7 +2,9 @@
 
 #include <ATen/ATen.h>
 
+#include <c10/core/Event.h>
 #include <functional>
+#include <optional>
 #include <vector>
 
 namespace trainer {
@@ -16,5 +18,19 @@ at::Tensor staging_tensor(at::IntArrayRef sizes, at::ScalarType dtype, at::Devic
 /// host does not.
 std::vector<at::Tensor> run_transfer(at::Device device,
                                      const std::function<std::vector<at::Tensor>()>& work);
+
+/// A tensor on its way to the host. The host can queue more work meanwhile.
+class HostCopy {
+ public:
+  /// One that is undefined, or on the host already, stays as it is.
+  explicit HostCopy(const at::Tensor& source);
+
+  /// Waits for this copy, but not for the work that was queued after it.
+  const at::Tensor& wait() const;
+
+ private:
+  at::Tensor copy_;
+  std::optional<c10::Event> done_;
+};
 
 }  // namespace trainer

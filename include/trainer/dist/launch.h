@@ -25,4 +25,8 @@ struct Launch {
   static Launch from_environment();
 };
 
+/// Writes the cause of a failure where torchrun looks for it, if torchrun started this process. Its
+/// summary then shows that cause. Never throws.
+void report_to_launcher(const std::string& message) noexcept;
+
 }  // namespace trainer

@@ -11,6 +11,8 @@ class LossScaler {
   LossScaler(bool enabled, at::Device device);
 
   at::Tensor scale(const at::Tensor& loss) const;
+  /// What the next loss is multiplied by, on the device. 0 when disabled.
+  const at::Tensor& factor() const { return scale_; }
   void unscale(at::TensorList gradients) const;
   /// `overflowed` is a float32 scalar on the device, 1 or 0.
   void update(const at::Tensor& overflowed);
@@ -19,6 +21,7 @@ class LossScaler {
   StateDict state() const;
 
  private:
+  bool enabled_;
   at::Tensor scale_;
   at::Tensor clean_updates_;
 };

@@ -9,19 +9,6 @@
 
 namespace trainer {
 
-/// The samples that a model was scored on.
-struct ScoredSamples {
-  std::span<const Guess> guesses;
-  std::function<int64_t(int64_t index)> label;
-  std::function<std::string(int64_t index)> name;
-  /// May throw InputError.
-  std::function<Image(int64_t index)> picture;
-};
-
-/// Keeps the best model's confusions and most confident mistakes in mistakes.json, for the report.
-/// Release 0.1's, in compat.
-void write_mistakes(const fs::path& folder, int epoch, const ScoredSamples& samples);
-
 struct ReportedRun {
   std::string model;
   std::span<const EpochRecord> history;

@@ -24,11 +24,6 @@ void write_history(const fs::path& folder, std::span<const EpochRecord> history,
 void write_best(const fs::path& folder, const BestModel& best,
                 std::span<const std::string> classes);
 
-/// A CSV row for each sample, in order. Release 0.1's, in compat.
-void write_predictions(const fs::path& file, std::span<const std::string> paths,
-                       std::span<const int32_t> labels, std::span<const Guess> guesses,
-                       std::span<const std::string> classes);
-
 /// Whether `file` holds scores that were measured after this many updates.
 bool has_scores_after(const fs::path& file, int64_t updates);
 /// Writes them, with anything `more`.

@@ -12,6 +12,8 @@ struct PathCheck {
   double tolerance = 0;
   /// What was thrown, if anything.
   std::string failure{};
+  /// That was for lack of memory, which says nothing of the path.
+  bool lacked_memory = false;
 
   bool passed() const { return failure.empty() && error <= tolerance; }
 };

@@ -17,8 +17,6 @@ struct InputSpec;
 struct Runtime {
   /// Makes the choices that the spec leaves open, and joins the other ranks.
   Runtime(const ComputeSpec& compute, const InputSpec& input, const Launch& launch);
-  /// Release 0.1's, in compat. It writes those choices into the config.
-  Runtime(Config& config, const Launch& launch);
 
   /// The spec, with those choices.
   const ComputeSpec& chosen() const { return *chosen_; }
@@ -35,6 +33,14 @@ struct Runtime {
   Group group;
   ThreadPool loader_threads;
   Uploader upload;
+
+  /// What one evaluation has found out about this GPU, for the later ones.
+  struct InferenceFindings {
+    int64_t most_images = INT64_MAX;
+    bool can_record = true;
+    bool has_replayed = false;
+  };
+  mutable InferenceFindings inference;
 };
 
 }  // namespace trainer

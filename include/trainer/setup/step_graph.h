@@ -11,19 +11,22 @@ class StepGraph {
  public:
   using Step = std::function<at::Tensor(const Batch&)>;
 
-  StepGraph(Recorder recorder, Step step)
-      : recorder_(std::move(recorder)), step_(std::move(step)) {}
+  /// `work` names it in that warning, in the plural. Without a recorder, the step just runs.
+  StepGraph(std::string work, Recorder recorder, Step step)
+      : work_(std::move(work)), recorder_(std::move(recorder)), step_(std::move(step)) {}
   StepGraph(const StepGraph&) = delete;
   StepGraph& operator=(const StepGraph&) = delete;
 
   at::Tensor run(const Batch& batch);
   bool replays() const { return static_cast<bool>(replay_); }
+  bool can_record() const { return static_cast<bool>(recorder_); }
   /// Frees the graph's memory, which nothing else can use. Later runs record it again.
   void release();
 
  private:
   void record();
 
+  std::string work_;
   Recorder recorder_;
   Step step_;
   std::function<void()> replay_;

@@ -13,6 +13,9 @@ struct Timing {
   int64_t peak_memory_bytes = 0;
   /// Of the forward pass; 0 for the loader, and for a scripted model.
   int64_t macs_per_image = 0;
+  /// On a GPU, whether each of its fast paths was on, and whether the timed updates were replayed.
+  std::map<std::string, bool> fast_paths{};
+  bool replayed = false;
 };
 
 /// Reads, decodes, augments and mixes `images` training images, going round the data as needed.
@@ -21,5 +24,8 @@ Timing time_loader(const Config& config, int64_t images);
 
 /// Runs whole updates on one loaded batch until `images` are done, after a few that are not timed.
 Timing time_step(const Config& config, int64_t images);
+
+/// Leaves LibTorch only this back end of attention: "flash", "cudnn", "efficient" or "math".
+void choose_attention(std::string_view name);
 
 }  // namespace trainer

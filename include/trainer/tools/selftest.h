@@ -9,8 +9,9 @@ namespace trainer {
 /// reference, forwards and backwards.
 std::vector<PathCheck> check_fast_paths(const std::string& device_name);
 
-/// Compares the gradients of this config's model on its device with those of LibTorch's own
-/// kernels on the CPU, in float32. The error is that of the tensor that is most off.
-PathCheck check_model_gradients(const Config& config);
+/// Compares the gradients of this config's model on its device with those of LibTorch's own kernels
+/// on the CPU, in float32. With `amp` on a GPU, it also checks them in mixed precision, both run
+/// directly and replayed as a graph. Each error is that of the tensor that is most off.
+std::vector<PathCheck> check_model_gradients(const Config& config);
 
 }  // namespace trainer

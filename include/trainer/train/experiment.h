@@ -28,7 +28,7 @@ class Experiment {
   const SampleList& exemplars() const;
 
   /// This rank's batches for the rest of an epoch.
-  Plans plans_from(Position position) const;
+  Plans plans_from(Position position, const BatchLayout& batches) const;
 
   /// Whether rank 0 has this file of scores from where the run stands. Every rank must ask.
   bool has_current(const fs::path& scores) const;

@@ -23,16 +23,23 @@ struct ModelSpec;
 struct SolverSpec;
 struct TaskSpec;
 
+/// Memory ran out in a forward or backward pass, and the learner is as it was before the update.
+class BatchTooLarge : public Error {
+ public:
+  BatchTooLarge(std::string_view cause, bool gpu) : Error("{}", cause), on_gpu(gpu) {}
+
+  /// Rather than on the host.
+  bool on_gpu;
+};
+
 /// A model and all that trains it. Every rank makes the same calls.
 class Learner {
  public:
   /// The columns of what update() returns. The task's training scores come last.
-  enum Outcome : uint8_t { kLoss, kGradNorm, kSkipped, kFirstScore };
+  enum Outcome : uint8_t { kLoss, kGradNorm, kSkipped, kLossScale, kFirstScore };
 
   Learner(const ModelSpec& model, const TaskSpec& task, const SolverSpec& solver,
           const Runtime& runtime);
-  /// Release 0.1's, in compat.
-  Learner(const Config& config, const Runtime& runtime, const ClassNames& classes = {});
 
   Classifier& model() { return *model_; }
   const Task& task() const { return *task_; }
@@ -40,12 +47,16 @@ class Learner {
 
   /// The training step: one update from the next grad_accum_steps batches. An update whose
   /// gradients are not finite changes nothing. Returns its Outcome without waiting for the device.
+  /// May throw BatchTooLarge.
   at::Tensor update(const std::function<HostBatch()>& next_batch, Rates rates);
+  /// Takes the memory that an update's passes would, but changes nothing and talks to no other
+  /// rank. May throw BatchTooLarge.
+  void rehearse(const HostBatch& batch);
+  /// From now on, so many batches make an update.
+  void set_accumulation(int batches);
   /// From now on, the forward and backward passes are recorded once and then replayed, unless the
   /// spec rules that out.
   void record_updates(Recorder recorder);
-  /// Release 0.1's, in compat.
-  void record_updates(const Config& config, Recorder recorder);
   /// Whether the last update was replayed.
   bool replays() const { return graph_ && graph_->replays(); }
   /// Call after an epoch's last update. It leaves the memory of the passes to the evaluation.
@@ -73,7 +84,9 @@ class Learner {
   void restore(const Snapshot& snapshot, std::string_view origin);
 
  private:
+  at::Tensor accumulate(const std::function<HostBatch()>& next_batch);
   at::Tensor add_gradients(const Batch& batch, bool last);
+  [[noreturn]] void explain_if_too_large(const std::exception& error);
   std::pair<at::Tensor, at::Tensor> loss_and_outputs(const Batch& batch);
   void drop_gradients();
   Batch upload(const HostBatch& batch) const;
@@ -82,6 +95,7 @@ class Learner {
 
   const Runtime& runtime_;
   std::shared_ptr<const SolverSpec> solver_;
+  int accumulation_;
   std::shared_ptr<Classifier> model_;
   FlatWeights weights_;
   std::optional<FlatWeights> ema_;

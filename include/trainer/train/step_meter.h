@@ -23,7 +23,7 @@ class StepMeter {
   /// do not depend on when this is called. Throws if too many updates in a row were skipped.
   void read_into(Meters& meters);
 
-  /// The loss and the gradient norm of the last update that was read.
+  /// The loss, gradient norm, loss scale and training scores of the last update that was read.
   const Json& latest() const { return latest_; }
 
   /// How many of the latest updates had no finite loss.

@@ -14,8 +14,6 @@ struct TeacherSpec;
 class Teacher {
  public:
   Teacher(const TeacherSpec& spec, const InputSpec& student, const Runtime& runtime);
-  /// Release 0.1's, in compat.
-  Teacher(const Config& student, const ClassNames& classes, const Runtime& runtime);
 
   /// Numbers are in the user's units.
   at::Tensor logits(const at::Tensor& images) const;

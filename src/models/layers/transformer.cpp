@@ -98,8 +98,14 @@ PendingSum TransformerBlock::advance(PendingSum x) {
     if (shortcut.is_cpu() && !drops) {  // there, the branch's last product does the adding
       x = {forward_fused(branches_[i], normalized, shortcut)};
     } else {
-      const at::Tensor branch = forward_fused(branches_[i], normalized);
-      x = {shortcut, branch, drops ? drop_path_scales(branch, drop_path_) : at::Tensor()};
+      const bool has_scale = branches_[i].size() > 1;
+      const at::Tensor gamma =
+          has_scale ? static_cast<const LayerScale&>(*branches_[i][1]).gamma_ : at::Tensor();
+      const at::Tensor branch = forward_fused(std::span(branches_[i]).first(1), normalized);
+      // In the type of the branch after its LayerScale, which is the stream's.
+      const at::Tensor scales =
+          drops ? drop_path_scales(has_scale ? shortcut : branch, drop_path_) : at::Tensor();
+      x = {shortcut, branch, scales, gamma};
     }
   }
   return x;

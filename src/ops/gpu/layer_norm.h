@@ -35,14 +35,23 @@ class RowSums {
   int turn_ = 0;
 };
 
-/// Drop path's factor for each sample, if any.
-template <class T>
-struct SampleScales {
-  const T* values;
+/// The factors of a branch. Either may be null, and is then 1.
+struct BranchScales {
+  /// Drop path's, for each sample.
+  const float* samples;
   int64_t rows_per_sample;
+  /// LayerScale's, for each channel.
+  const float* gamma;
 
-  TRAINER_DEVICE float of(int64_t row) const {
-    return values != nullptr ? static_cast<float>(values[row / rows_per_sample]) : 1;
+  TRAINER_DEVICE float of_row(int64_t row) const {
+    return samples != nullptr ? samples[row / rows_per_sample] : 1;
+  }
+
+  TRAINER_DEVICE Floats of_channels(int first) const {
+    if (gamma != nullptr) return load(gamma + first);
+    Floats ones;
+    for_width([&](int i) { ones[i] = 1; });
+    return ones;
   }
 };
 
@@ -54,7 +63,7 @@ struct AddAndNorm {
   const Stream* shortcut;
   /// Null, and then so is `sum`, where there is nothing to add.
   const T* branch;
-  SampleScales<T> scales;
+  BranchScales scales;
   const float* weight;
   const float* bias;
   float eps;
@@ -74,11 +83,12 @@ struct AddAndNorm {
     if (works) {
       const Pack<Stream> before = load(shortcut + at);
       const Pack<T> added = branch != nullptr ? load(branch + at) : Pack<T>{};
-      const float scale = scales.of(row);
+      const float scale = scales.of_row(row);
+      const Floats gamma = scales.of_channels(tiling.channel());
       for_width([&](int i) {
+        const float scaled = scale * gamma[i] * static_cast<float>(added[i]);
         // Rounded, since the backward pass sees only what is stored.
-        x[i] = static_cast<float>(static_cast<Stream>(static_cast<float>(before[i]) +
-                                                      scale * static_cast<float>(added[i])));
+        x[i] = static_cast<float>(static_cast<Stream>(static_cast<float>(before[i]) + scaled));
         total += x[i];
       });
       if (branch != nullptr) store(x, sum + at);
@@ -111,14 +121,16 @@ struct AddAndNormBackward {
   const Stream* sum;
   const float* statistics;
   const float* weight;
-  SampleScales<T> scales;
+  BranchScales scales;
+  /// Null unless gamma learns.
+  const T* branch;
   /// The gradients of the normalised values and, unless null, of the sum.
   const T* upstream;
   const Stream* bypass;
   Stream* shortcut_gradient;
   /// May be null.
   T* branch_gradient;
-  /// [chunks][2][channels], of the gradients of the weight and the bias.
+  /// [chunks][2 or 3][channels], of the gradients of the weight, the bias and, if it learns, gamma.
   float* parts;
 
   int64_t blocks() const { return tiling.blocks(); }
@@ -129,6 +141,7 @@ struct AddAndNormBackward {
     RowSums row_sums(tiling, shared.rows);
     Floats weight_sums{};
     Floats bias_sums{};
+    Floats gamma_sums{};
     for (int64_t top = int64_t{tiling.chunk()} * tiling.down; top < tiling.rows;
          top += int64_t{tiling.chunks} * tiling.down) {
       const int64_t row = top + tiling.row_in_block();
@@ -137,6 +150,7 @@ struct AddAndNormBackward {
       Floats unit{};
       Floats gradient{};
       Pack<Stream> added{};
+      Pack<T> unscaled{};
       float inverse = 0;
       float total = 0;
       float along = 0;
@@ -144,6 +158,7 @@ struct AddAndNormBackward {
         const Pack<Stream> x = load(sum + at);
         const Pack<T> given = load(upstream + at);
         if (bypass != nullptr) added = load(bypass + at);
+        if (branch != nullptr) unscaled = load(branch + at);
         const float mean = statistics[2 * row];
         inverse = statistics[2 * row + 1];
         for_width([&](int i) {
@@ -164,13 +179,20 @@ struct AddAndNormBackward {
       });
       store(gradient, shortcut_gradient + at);
       if (branch_gradient == nullptr) continue;
-      const float scale = scales.of(row);
-      for_width([&](int i) { gradient[i] *= scale; });
+      const float scale = scales.of_row(row);
+      const Floats gamma = scales.of_channels(tiling.channel());
+      for_width([&](int i) {
+        gamma_sums[i] += gradient[i] * scale * static_cast<float>(unscaled[i]);
+        gradient[i] *= scale * gamma[i];
+      });
       store(gradient, branch_gradient + at);
     }
-    float* const part = parts + int64_t{tiling.chunk()} * 2 * tiling.channels;
+    const int64_t vectors = branch != nullptr ? 3 : 2;
+    float* const part = parts + tiling.chunk() * vectors * tiling.channels;
     tiling.sum_down(weight_sums, shared.columns, part);
     tiling.sum_down(bias_sums, shared.columns, part + tiling.channels);
+    if (branch != nullptr)
+      tiling.sum_down(gamma_sums, shared.columns, part + int64_t{2} * tiling.channels);
   }
 };
 
