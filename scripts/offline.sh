@@ -1,31 +1,43 @@
 #!/usr/bin/env bash
 # Builds, tests and benchmarks with pip's torch and a kit from scripts/kit.sh: no conda, no network.
-# Usage: scripts/offline.sh KIT [STAGE | test [CTEST OPTIONS] | bench [FOLDER [OPTIONS]]]
-# The stages go on past a failure, and each adds its part to $TRAINER_REPORT. docs/gpu.md lists them.
-# shellcheck disable=SC2329 # the stages' functions are called by name
+# Usage: scripts/offline.sh KIT [first | second | third | STAGE | test [CTEST OPTIONS] | bench [FOLDER [OPTIONS]]]
+# The stages go on past a failure, and log into the folder $TRAINER_REPORT. docs/gpu.md lists them.
 set -euo pipefail
 # shellcheck source=scripts/environment.sh
 source "$(dirname "$0")/environment.sh"
+# shellcheck source=scripts/offline_stages.sh
+source "$ROOT/scripts/offline_stages.sh"
 
+# Each stage of the three short commands has its limit in seconds. What matters most comes first.
+first=(compile:300 paths:40 main-job:90 headline-epoch:130 headline-steps:130 headline-predict:70 dinov2:80)
+second=(compile:300 compiled-steps:330 switches:150 compiled-epoch:200)
+third=(compile-tests:400 device:240 resume:120 selftest:120 sanitize:530)
 benches=(bench-{epoch,resnet50,vit_base,vit_tiny,efficientnet,resnet18,loader})
-stages=(compile selftest device sanitize resume "${benches[@]}" rest)
-[[ -f ${1:-} && " all build test bench ${stages[*]} " == *" ${2:-all} "* ]] ||
-  die "usage: $0 KIT [build | test [CTEST OPTIONS] | bench [FOLDER [OPTIONS]] | one of: ${stages[*]}]"
+everything=(compile selftest main-job dinov2 device sanitize resume "${benches[@]}" switches rest)
+
+stages=$(printf '%s\n' "${first[@]%:*}" "${second[@]%:*}" "${third[@]%:*}" "${everything[@]}" | sort -u | xargs)
+[[ -f ${1:-} && " all first second third build test bench $stages " == *" ${2:-all} "* ]] ||
+  die "usage: $0 KIT [first | second | third | build | test [CTEST OPTIONS] | bench [FOLDER [OPTIONS]] | one of: $stages]"
 archive=$1 wanted=${2:-all}
 shift $(($# > 1 ? 2 : 1))
 
 TRAINER_PYTHON=${TRAINER_PYTHON:-$(command -v python3)}
-ask_torch() { "$TRAINER_PYTHON" -c "import torch; print($1)"; }
-facts=$(ask_torch 'torch.version.cuda, "%d.%d" % torch.cuda.get_device_capability()
-  if torch.cuda.is_available() else "none", torch.utils.cmake_prefix_path') ||
-  die "$TRAINER_PYTHON has no torch"
+facts=$("$TRAINER_PYTHON" -c 'import torch; print(torch.version.cuda, "%d.%d" % torch.cuda.get_device_capability()
+  if torch.cuda.is_available() else "none", torch.utils.cmake_prefix_path)') || die "$TRAINER_PYTHON has no torch"
 read -r cuda gpu torch <<<"$facts"
 gpu=${gpu#none}
 dir=$ROOT/build/offline
 jobs=${TRAINER_JOBS:-$(nproc)}
-report=${TRAINER_REPORT:-$dir/report.md}
-SKIPPED=77
+report=$(realpath --canonicalize-missing "${TRAINER_REPORT:-$dir}")
+photos=${1:-}
+mkdir -p "$report" || die "TRAINER_REPORT must name a folder"
 PATH=$dir/kit/bin:$PATH
+
+# Python's torch loads these itself. cuDNN and LibTorch open some of them by name, at their first use.
+packages=${torch%/torch/share/cmake}
+for folder in "$packages"/nvidia/*/lib; do
+  [[ -d $folder ]] && export LD_LIBRARY_PATH=$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+done
 
 if [[ ! -e $dir/kit/.complete ]]; then
   mkdir -p "$dir/kit"
@@ -33,90 +45,26 @@ if [[ ! -e $dir/kit/.complete ]]; then
   touch "$dir/kit/.complete"
 fi
 
-make_target() {
-  local options=(-DTRAINER_VIDEO=OFF) nvcc
-  if [[ $cuda != None ]]; then
-    nvcc=$(command -v nvcc) || die "this torch is built for CUDA, so nvcc must be on the PATH"
-    options+=(-DCMAKE_CUDA_COMPILER="$(realpath "$nvcc")" -DTORCH_CUDA_ARCH_LIST="${gpu:-9.0}")
-  fi
-  # The kit's libraries need its libstdc++, which may be newer than the compiler's.
-  cmake -S "$ROOT" -B "$dir" -G Ninja --log-level=ERROR -Wno-dev "${options[@]}" \
-    -DCMAKE_PREFIX_PATH="$dir/kit;$torch" \
-    -DCMAKE_EXE_LINKER_FLAGS="-L$dir/kit/lib -Wl,-rpath,$dir/kit/lib" >"$dir/build.log" 2>&1 &&
-    cmake --build "$dir" --parallel "$jobs" --target "$1" -- -k 0 >>"$dir/build.log" 2>&1 && return
-  grep -E -A4 'error|Error|FAILED' "$dir/build.log" | cut -c1-400
-  return 1
-}
-
-stage_compile() { make_target trainer && ln -sfn offline/trainer "$ROOT/build/trainer"; }
-
-stage_selftest() {
-  local model status=0
-  stage_compile
-  [[ -e $dir/demo/config.yaml ]] || "$dir/trainer" init "$dir/demo" --demo
-  "$dir/trainer" selftest || status=1
-  for model in resnet50 cotnet50 efficientnet_b0 convnext_tiny vit_small_patch16_224 \
-    swin_tiny_patch4_window7_224; do
-    "$dir/trainer" selftest --folder "$dir/demo" model.name=$model augmentation.img_size=96 2>&1 |
-      grep -E 'gradients of|Times as fast|error' || status=1
-  done
-  return $status
-}
-
-run_tests() {
-  make_target trainer_tests
-  with_oracle ctest --test-dir "$dir" --parallel "$jobs" --output-on-failure --no-tests=error "$@"
-}
-stage_device() { run_tests --tests-regex '/cuda$' --exclude-regex Kills; }
-stage_resume() { run_tests --tests-regex Kills; }
-stage_rest() { run_tests --exclude-regex '/cuda$|Kills'; }
-
-stage_sanitize() {
-  local tool status=0
-  [[ -n $gpu ]] && hash compute-sanitizer || return "$SKIPPED"
-  make_target trainer_tests
-  for tool in memcheck racecheck synccheck; do
-    # LibTorch's pool would hide an overrun from one tensor into the next.
-    PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool $tool --error-exitcode 1 \
-      --kernel-name kns=trainer "$dir/tests/trainer_tests" --gtest_brief=1 \
-      --gtest_filter='GpuKernels.*:FusedOps.*/cuda:Aggregation.*/cuda' || status=1
-  done
-  return $status
-}
-
-compare() {
-  local photos=$1
-  shift
-  stage_compile
-  if [[ -z $photos ]]; then
-    photos=$dir/drawn
-    echo "The photos are drawn: JPEG files of ImageNet's size, of smooth noise."
-    [[ -d $photos ]] || "$TRAINER_PYTHON" "$ROOT/scripts/bench/draw_photos.py" "$photos"
-  fi
-  "$TRAINER_PYTHON" "$ROOT/scripts/bench/compare.py" --trainer "$dir/trainer" ${gpu:+--device cuda} \
-    "$photos" "$@"
-}
-
-stage_bench() {
-  case $1 in
-    epoch) compare "${2:-}" --only epoch --best-only --rounds 2 ;;
-    loader) compare "${2:-}" --only loader,launch ;;
-    *) compare "${2:-}" --only step,families --match "$1" --best-only --rounds 2 ;;
-  esac
-}
-
-export ROOT TRAINER_PYTHON PATH SKIPPED cuda gpu torch dir jobs
+export ROOT TRAINER_PYTHON PATH cuda gpu torch dir jobs report photos
 mapfile -t functions < <(compgen -A function)
 export -f "${functions[@]?}"
 
 results=()
-# Runs a function under a time limit, and reports on it under a title.
+deadline=0 # in $SECONDS; 0 is none, for timeout too
+
+# Runs a function under a time limit, with a log that grows as it goes, and adds its end to the report.
 attempt() {
-  local title=$1 status=0 start=$SECONDS verdict
-  shift
+  local title=$1 limit=${TRAINER_STAGE_SECONDS:-$2} status=0 start=$SECONDS verdict
+  shift 2
   say "$title"
-  timeout --kill-after=10 "${TRAINER_STAGE_SECONDS:-570}" bash -euo pipefail -c '"$@"' bash "$@" \
-    </dev/null 2>&1 | tee "$dir/stage.log" || status=$?
+  if ((deadline > 0 && limit > deadline - SECONDS)); then limit=$((deadline - SECONDS)); fi
+  if ((deadline > 0 && limit <= 0)); then
+    echo "It was not started." >"$report/$title.log"
+    status=124
+  else
+    PYTHONUNBUFFERED=1 timeout --kill-after=5 "$limit" bash -euo pipefail -c '"$@"' bash "$@" \
+      </dev/null 2>&1 | tee "$report/$title.log" || status=$?
+  fi
   case $status in
     0) verdict=passed ;;
     "$SKIPPED") verdict="skipped, for lack of a GPU or its tools" ;;
@@ -124,28 +72,47 @@ attempt() {
     *) verdict=FAILED ;;
   esac
   results+=("$title: $verdict ($((SECONDS - start)) s)")
-  printf '## %s\n\n~~~\n%s\n~~~\n\n' "${results[-1]}" "$(tail --lines=400 "$dir/stage.log")" >>"$report"
+  printf '## %s\n\n~~~\n%s\n~~~\n\n' "${results[-1]}" "$(tail --lines=60 "$report/$title.log")" >>"$report/report.md"
 }
 
+# Takes NAME or NAME:SECONDS.
 attempt_each() {
-  local name
-  for name; do
+  local stage name limit
+  for stage; do
+    name=${stage%:*} limit=570
+    [[ $stage == *:* ]] && limit=${stage#*:}
     case $name in
-      bench-*) attempt "$name" stage_bench "${name#bench-}" "${photos:-}" ;;
-      *) attempt "$name" "stage_$name" ;;
+      bench-*) attempt "$name" "$limit" stage_bench "${name#bench-}" ;;
+      *) attempt "$name" "$limit" "stage_${name//-/_}" ;;
     esac
   done
 }
 
+# The same within nine minutes in all, unless the stages have been given another limit.
+attempt_briefly() {
+  [[ -n ${TRAINER_STAGE_SECONDS:-} ]] || deadline=530
+  attempt_each "$@"
+}
+
 printf '# %s, %s\n\n%s cores, compute capability %s, CUDA %s\n\n' "$wanted" "$(date -u '+%F %T UTC')" \
-  "$jobs" "${gpu:-none}" "$cuda" >>"$report"
-photos=${1:-}
+  "$jobs" "${gpu:-none}" "$cuda" >>"$report/report.md"
 case $wanted in
-  all) attempt_each "${stages[@]}" ;;
+  first) attempt_briefly "${first[@]}" ;;
+  second) attempt_briefly "${second[@]}" ;;
+  third) attempt_briefly "${third[@]}" ;;
+  all) attempt_each "${everything[@]}" ;;
   build) attempt_each compile selftest ;;
-  test) if (($# > 0)); then TRAINER_STAGE_SECONDS=0 attempt test run_tests "$@"; else attempt_each device sanitize resume rest; fi ;;
-  bench) if (($# > 1)); then TRAINER_STAGE_SECONDS=0 attempt bench compare "$@"; else attempt_each "${benches[@]}"; fi ;;
+  test) if (($# > 0)); then attempt test 0 run_tests "$@"; else attempt_each device sanitize resume rest; fi ;;
+  bench) if (($# > 1)); then attempt bench 0 compare "${@:2}"; else attempt_each "${benches[@]}"; fi ;;
   *) attempt_each "$wanted" ;;
 esac
-printf '%s\n' "${results[@]}" "The report is $report"
+
+# The benchmarks' tables, with their notes of what fell back, are the verdict on speed.
+{
+  printf '## Summary of %s\n\n' "$wanted"
+  printf -- '- %s\n' "${results[@]}"
+  for result in "${results[@]}"; do grep --no-messages '^| ' "$report/${result%%:*}.log" | sed '1i\\' || true; done
+  echo
+} | tee --append "$report/report.md"
+echo "The report is $report/report.md"
 [[ ${results[*]} != *FAILED* ]]

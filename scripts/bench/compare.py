@@ -39,11 +39,8 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("images", type=Path, help="holds train/ and val/, or class folders")
     add("--trainer", required=True, help=argparse.SUPPRESS)
-    add(
-        "--only",
-        help=f"some of {', '.join(STAGES)}; by default step,loader,launch, and predict on a CPU",
-    )
-    add("--match", default="", help="only the contests whose title has this text")
+    add("--only", default="step,predict,loader,launch", help=f"some of {', '.join(STAGES)}")
+    add("--match", default="", help="only the contests whose title has this text; a|b takes both")
     add("--device", choices=["cpu", "cuda"], default="cpu", help="cuda uses AMP in float16")
     add(
         "--precision",
@@ -67,8 +64,7 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
 
     on_gpu = arguments.device == "cuda"
-    usual = "step,loader,launch" if on_gpu else "step,predict,loader,launch"
-    arguments.only = (arguments.only or usual).split(",")
+    arguments.only = arguments.only.split(",")
     if not set(arguments.only) <= set(STAGES):
         parser.error(f"--only takes {', '.join(STAGES)}")
     if not arguments.images.is_dir():
@@ -91,7 +87,8 @@ def choose_contests(arguments: argparse.Namespace, processor: Processor) -> list
     chosen = [
         contest
         for contest in contests(arguments.device, precisions)
-        if contest.stage in arguments.only and arguments.match in contest.title
+        if contest.stage in arguments.only
+        and any(text in contest.title for text in arguments.match.split("|"))
     ]
     if not chosen:
         raise Failure(f"No title in {','.join(arguments.only)} has '{arguments.match}'")
@@ -138,7 +135,7 @@ def best_tuning(contest: Contest, config: Config, arguments: argparse.Namespace)
     return max(rates, key=rates.__getitem__)
 
 
-def hold(contest: Contest, arguments: argparse.Namespace, scratch: Path) -> tuple[Results, str]:
+def hold(contest: Contest, arguments: argparse.Namespace, scratch: Path, table: Table) -> None:
     data = link_data(contest, arguments.images, scratch)
 
     def config(seed: int) -> Config:
@@ -158,7 +155,9 @@ def hold(contest: Contest, arguments: argparse.Namespace, scratch: Path) -> tupl
         for name in names[first:] + names[:first]:
             results[name].append(field[name].measure(contest, config(seed)))
             print(f"{contest.label}: {name}: {results[name][-1]}", file=sys.stderr)
-    return results, tuning
+    table.add(contest, results, tuning)
+    for name, contestant in field.items():
+        table.add_notes(name, list(contestant.notes))
 
 
 def main() -> None:
@@ -171,7 +170,7 @@ def main() -> None:
         save_weights(chosen, Path(scratch))
         table = Table(measure_peaks(chosen, arguments.device))
         for contest in chosen:
-            table.add(contest, *hold(contest, arguments, Path(scratch)))
+            hold(contest, arguments, Path(scratch), table)
     table.print_means()
 
 

@@ -30,6 +30,8 @@ TUNINGS = {
     "reduce-overhead": ["--channels-last", "--compile=reduce-overhead"],  # CUDA graphs
 }
 
+NOTABLE = re.compile(r"^warning: |^Fast paths: |CUDA graph|not fit on the GPU|skipping cudagraphs")
+
 
 class Failure(Exception):
     pass
@@ -39,6 +41,8 @@ class Failure(Exception):
 class Contestant:
     program: list[str]
     variables: dict[str, str] = field(default_factory=dict)
+    # What its logs said of how the timed work ran, each line once.
+    notes: dict[str, None] = field(default_factory=dict)
 
     def measure(self, contest: Contest, config: Config) -> Result:
         with tempfile.TemporaryDirectory() as folder:
@@ -63,7 +67,12 @@ class Contestant:
         )
         if done.returncode != 0:
             raise Failure(f"{' '.join(command)} failed:\n{done.stderr[-4000:]}")
+        self.take_notes(done.stderr)
         return done.stdout
+
+    def take_notes(self, log: str) -> None:
+        """Keeps the lines that tell of fast paths and graphs, and of any that fell back."""
+        self.notes.update(dict.fromkeys(line for line in log.splitlines() if NOTABLE.search(line)))
 
     def time_run(self, folder: str) -> Result:
         start = time.perf_counter()
@@ -86,6 +95,7 @@ class Contestant:
                 if " [1/" in line:
                     seconds = time.perf_counter() - start
                     os.killpg(process.pid, signal.SIGKILL)  # with its loader processes
+                    self.take_notes(log)
                     return {"seconds": seconds}
         raise Failure(f"{' '.join(command)} took no step:\n{log}")
 
@@ -115,6 +125,7 @@ class Trainer(Contestant):
                 if len(times) == warm_up + contest.images:
                     memory = peak_memory_bytes(process.pid)
                     process.kill()
+                    self.take_notes(log.read_text())
                     rate = contest.images / (times[-1] - times[warm_up - 1])
                     return {"images_per_s": rate, "peak_memory_bytes": memory}
         raise Failure(f"{' '.join(command)} stopped early:\n{log.read_text()[-4000:]}")

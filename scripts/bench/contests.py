@@ -146,6 +146,7 @@ BATCHES = [
     ("families", "resnet34", PHOTO | {"img_size": 160}, 4, 10, 12),
     ("families", "vit_small_patch16_224", PHOTO, 8, 2, 3),
     ("families", "vit_base_patch16_224", PHOTO, 8, 1, 2),
+    ("families", "vit_base_patch14_dinov2", PHOTO, 8, 1, 2),
 ]
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,6 @@ from PIL import Image
 
 SIZE = (500, 375)
 CLASSES = 8
-COUNTS = {"train": 128, "val": 16}
 
 
 def draw(random: np.random.Generator) -> Image.Image:
@@ -21,9 +21,9 @@ def draw(random: np.random.Generator) -> Image.Image:
     return Image.fromarray((total + 127.5).clip(0, 255).astype(np.uint8))
 
 
-def draw_class(target: Path, label: int) -> None:
+def draw_class(target: Path, per_class: int, label: int) -> None:
     random = np.random.default_rng(label)
-    for split, count in COUNTS.items():
+    for split, count in (("train", per_class), ("val", max(per_class // 8, 1))):
         folder = target / split / str(label)
         folder.mkdir(parents=True, exist_ok=True)
         for index in range(count):
@@ -33,10 +33,12 @@ def draw_class(target: Path, label: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    target = parser.parse_args().folder
+    parser.add_argument("--per-class", type=int, default=128, help="training photos")
+    arguments = parser.parse_args()
+    target = arguments.folder
     unfinished = target.with_suffix(".part")
     with ProcessPoolExecutor() as pool:
-        list(pool.map(draw_class, [unfinished] * CLASSES, range(CLASSES)))
+        list(pool.map(partial(draw_class, unfinished, arguments.per_class), range(CLASSES)))
     unfinished.rename(target)
 
 

@@ -67,6 +67,11 @@ class Table:
             ratio = statistics.median(ratios(results, contest.figure, BEST))
             self.against_best[f"{contest.stage}, {contest.precision}"].append(ratio)
 
+    def add_notes(self, contestant: str, notes: list[str]) -> None:
+        """Under the row that they are about, so that no fallback is timed in silence."""
+        for note in notes:
+            print_cells("", f"{contestant}: {note}".replace("|", "\\|"), *[""] * 5)
+
     def print_means(self) -> None:
         groups = {name: values for name, values in self.against_best.items() if len(values) > 1}
         if groups:

@@ -62,6 +62,8 @@ class Network:
                 "pretrained": True,
                 "pretrained_cfg_overlay": {"file": file, "custom_load": False},
             }
+        if "dinov2" in config["model"]["name"]:  # its own size is 518
+            options["img_size"] = config["augmentation"]["img_size"]
         self.model = timm.create_model(config["model"]["name"], **options)
         self.model.to(self.device, memory_format=self.format)
         mode = tuning.compile
