@@ -4,6 +4,7 @@ project(trainer VERSION 0.1.0 LANGUAGES C CXX)
 option(TRAINER_TESTS "Offer the target trainer_tests" ON)
 option(TRAINER_VIDEO "Read video files, if FFmpeg is found" ON)
 option(TRAINER_UNITY "Compile each part as one unit, which halves a full build and its lint" ON)
+option(TRAINER_VECTOR_KERNELS "Compile the CPU kernels for AVX2 and AVX-512; without, LibTorch does their work" ON)
 option(TRAINER_WERROR "Treat compiler warnings as errors" OFF)
 set(TRAINER_SANITIZE "" CACHE STRING "For -fsanitize. With fuzzer-no-link, offers the target trainer_fuzz")
 
@@ -40,6 +41,7 @@ function(unite_by_folder target)
   foreach(source IN LISTS sources)
     cmake_path(ABSOLUTE_PATH source)
     cmake_path(GET source PARENT_PATH folder)
+    string(REGEX REPLACE "/src/tools/[^/]+$" "/src/tools" folder "${folder}") # those folders are small
     cmake_path(GET folder FILENAME group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
@@ -59,7 +61,7 @@ function(add_parts target excluded)
 endfunction()
 
 # The parts that need no LibTorch, and so compile quickly.
-set(base_parts core config media augment report hub)
+set(base_parts core config media augment dataset report pretrained/hub)
 if(TRAINER_VIDEO AND FFmpeg_FOUND)
   add_parts(trainer_base "/video_absent\\.cpp$" ${base_parts})
   target_link_libraries(trainer_base PRIVATE PkgConfig::FFmpeg)
@@ -68,20 +70,23 @@ else()
   set(TRAINER_VIDEO OFF)
   add_parts(trainer_base "/media/ffmpeg/" ${base_parts})
 endif()
-embed_resources(${PROJECT_BINARY_DIR}/resources.cpp configs/*/config.yaml src/*/*.html src/*/*.css src/*/*.js src/*/*.yaml)
+embed_resources(${PROJECT_BINARY_DIR}/resources.cpp configs/*/config.yaml src/*/*.html src/*/*.css src/*/*.js src/tools/init/*.yaml)
 target_sources(trainer_base PRIVATE ${PROJECT_BINARY_DIR}/resources.cpp)
 target_compile_features(trainer_base PUBLIC cxx_std_20)
 # This matches the symbol names of a LibTorch built by GCC.
 target_compile_options(trainer_base PUBLIC $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fclang-abi-compat=17>)
 target_link_libraries(trainer_base
   PUBLIC nlohmann_json::nlohmann_json spdlog::spdlog Threads::Threads
-  PRIVATE Crc32c::crc32c CURL::libcurl ICU::uc JPEG::JPEG OpenSSL::Crypto opencv_core opencv_imgcodecs
-          PNG::PNG TIFF::TIFF yaml-cpp::yaml-cpp ZLIB::ZLIB)
+  PRIVATE Crc32c::crc32c CURL::libcurl ICU::uc JPEG::JPEG LibArchive::LibArchive OpenSSL::Crypto
+          opencv_core opencv_imgcodecs PNG::PNG TIFF::TIFF yaml-cpp::yaml-cpp ZLIB::ZLIB)
 
 # The CPU kernels, on raw memory. Highway compiles ops/simd for AVX2, AVX-512,
 # AVX-512 with bfloat16 and the compiler's baseline; its other targets would add nothing.
 add_parts(trainer_simd "^$" ops/cpu ops/simd)
 set(unused_targets "HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE")
+if(NOT TRAINER_VECTOR_KERNELS)
+  string(APPEND unused_targets "|HWY_AVX2|HWY_AVX3|HWY_AVX3_ZEN4")
+endif()
 if(TRAINER_SANITIZE)
   # Unoptimised, the kernels would take hours. And they are slow to build, so only what can run here is.
   target_compile_options(trainer_simd PRIVATE -O1 -Wno-pass-failed)
@@ -99,9 +104,9 @@ set_source_files_properties(src/ops/simd/update.cpp PROPERTIES COMPILE_OPTIONS -
 target_compile_definitions(trainer_simd PRIVATE "HWY_DISABLED_TARGETS=(${unused_targets})")
 target_link_libraries(trainer_simd PRIVATE trainer_base c10 hwy::hwy OpenMP::OpenMP_CXX)
 
-set(torch_parts device ops dist data loss optim models checkpoint onnx task setup infer train tools)
+set(torch_parts device ops dist loss loader optim models task checkpoint onnx pretrained runtime resolve infer train tools)
 if(TARGET torch_cuda)
-  add_parts(trainer_lib "/ops/(cpu|simd)/|_absent\\.cpp$" ${torch_parts})
+  add_parts(trainer_lib "/ops/(cpu|simd)/|/pretrained/hub/|_absent\\.cpp$" ${torch_parts})
   add_library(trainer_kernels STATIC src/ops/gpu/launch.cu)
   list(APPEND trainer_libraries trainer_kernels)
   target_include_directories(trainer_kernels PRIVATE include src)
@@ -119,10 +124,10 @@ if(TARGET torch_cuda)
   list(TRANSFORM pip_headers PREPEND "-idirafter")
   target_compile_options(trainer_lib PRIVATE ${pip_headers})
 else()
-  add_parts(trainer_lib "/ops/(cpu|simd)/|/(cuda|nccl)\\.cpp$" ${torch_parts})
+  add_parts(trainer_lib "/ops/(cpu|simd)/|/pretrained/hub/|/(cuda|nccl)\\.cpp$" ${torch_parts})
 endif()
 target_link_libraries(trainer_lib PUBLIC trainer_base torch OpenMP::OpenMP_CXX
-  PRIVATE trainer_simd LibArchive::LibArchive)
+  PRIVATE trainer_simd)
 # pip's LibTorch exports a copy of std::filesystem whose remove_all crashes, so the real one goes first.
 target_link_options(trainer_lib INTERFACE "LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state")
 target_precompile_headers(trainer_lib PRIVATE src/precompiled.h)

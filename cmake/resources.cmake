@@ -7,7 +7,7 @@ function(embed_resources output)
     string(APPEND entries "{\"${path}\", R\"resource(${text})resource\"},\n")
   endforeach()
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
-  file(CONFIGURE OUTPUT ${output} @ONLY CONTENT [[#include "trainer/core/resources.h"
+  file(CONFIGURE OUTPUT ${output} @ONLY CONTENT [[#include "core/resources.h"
 const std::map<std::string, std::string_view>& trainer::resources() {
   static const std::map<std::string, std::string_view> all{@entries@};
   return all;

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+GUESSERS = ("dataset/detect", "tools/init")
 
 
 def rows_of_parts() -> dict[str, int]:
@@ -27,6 +28,9 @@ def faults(rows: dict[str, int]) -> Iterator[str]:
             for other in re.findall(r'#include "(?:trainer/)?(\w+)/', file.read_text()):
                 if other != part and rows.get(other, -1) <= rows[part]:
                     yield f"{name}: {part} may not include {other}"
+            may_guess = any(file.is_relative_to(ROOT / "src" / place) for place in GUESSERS)
+            if '#include "dataset/detect/' in file.read_text() and not may_guess:
+                yield f"{name}: only init may guess how data is laid out"
 
 
 if __name__ == "__main__":

@@ -16,7 +16,8 @@ tidy() {
 }
 
 if [[ $FLAVOR == cuda ]]; then
-  build cuda trainer
+  FLAVOR=check-cuda
+  compile $FLAVOR trainer
   tidy src/device/cuda.cpp src/dist/nccl.cpp
   exit
 fi
@@ -40,5 +41,5 @@ say "Each file alone"
 # The units that the build compiles, most of which are a whole part; the largest go first.
 mapfile -t sources < <(sed -n 's/^ *"file": "\(.*\)",$/\1/p' build/cpu/compile_commands.json |
   grep -Ev 'cmake_pch|(_paths|/resources)\.cpp$' | xargs -d '\n' ls -S)
-sources+=(src/media/video_absent.cpp tests/fuzz/main.cpp tests/released/pins.cpp examples/own_model/main.cpp)
+sources+=(src/media/video_absent.cpp tests/fuzz/main.cpp examples/own_model/main.cpp)
 tidy "${sources[@]}"

@@ -111,7 +111,7 @@ esac
 {
   printf '## Summary of %s\n\n' "$wanted"
   printf -- '- %s\n' "${results[@]}"
-  for result in "${results[@]}"; do grep --no-messages '^| ' "$report/${result%%:*}.log" | sed '1i\\' || true; done
+  for result in "${results[@]}"; do grep --no-messages '^| ' "$report/${result%%:*}.log" | sed '1s/^/\n/' || true; done
   echo
 } | tee --append "$report/report.md"
 echo "The report is $report/report.md"

@@ -6,12 +6,18 @@ set -euo pipefail
 source "$(dirname "$0")/environment.sh"
 
 case "$*" in
-  "") name=address sanitizers=address,undefined tests=. ;;
+  "") name=address sanitizers=address,undefined tests='*' ;;
   # TSan cannot see OpenMP's own synchronisation inside LibTorch.
-  --threads) name=thread sanitizers=thread tests='^(Loader\.|ImageCache\.Threads)'
+  --threads) name=thread sanitizers=thread tests='Loader.*:ImageCache.Threads*'
     export OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1 ;;
   *) die "usage: $0 [--threads]" ;;
 esac
 
 build_sanitized $name $sanitizers -O0 trainer_tests
-test_build $name --tests-regex "$tests" --exclude-regex '^Install\.'
+TRAINER_PYTHON=$(environment dev)/bin/python
+export TRAINER_PYTHON
+# A sanitized process takes longer to start and to end than most tests to run, so the tests share a few.
+shards=12
+seq 0 $((shards - 1)) | with_oracle xargs --max-procs="${TRAINER_JOBS:-$(nproc)}" -I{} \
+  env GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX={} timeout 1800 \
+  "$ROOT/build/$name/tests/trainer_tests" --gtest_brief=1 --gtest_filter="$tests"

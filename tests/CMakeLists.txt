@@ -12,7 +12,7 @@ if(NOT TRAINER_VIDEO)
   list(FILTER test_sources EXCLUDE REGEX "/tests/video/")
 endif()
 if(TRAINER_SANITIZE)
-  list(FILTER test_sources INCLUDE REGEX "/tests/(augment|checkpoint|config|core|data|fuzz|media|ops)/")
+  list(FILTER test_sources INCLUDE REGEX "/tests/(augment|checkpoint|config|core|dataset|fuzz|loader|media|ops)/")
 endif()
 list(FILTER test_sources EXCLUDE REGEX "/tests/simulator/")
 add_library(test_objects OBJECT ${test_sources} fuzz/targets.cpp
@@ -53,13 +53,13 @@ if(NOT TARGET torch_cuda AND NOT TRAINER_SANITIZE AND CMAKE_CXX_COMPILER_ID STRE
 endif()
 
 string(REPLACE ";" ":" prefix_path "${CMAKE_PREFIX_PATH}")
-add_test(NAME Install.RunsElsewhereKeepsTheReleasesValuesAndTakesAnOwnModel
+add_test(NAME Install.RunsElsewhereAndTakesAnOwnModel
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cli/install.sh ${CMAKE_COMMAND} ${PROJECT_SOURCE_DIR}
     ${PROJECT_BINARY_DIR} "${prefix_path}:" -G ${CMAKE_GENERATOR}
     -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_EXE_LINKER_FLAGS=${CMAKE_EXE_LINKER_FLAGS}"
     "$<$<BOOL:${CMAKE_CUDA_COMPILER}>:-DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER};-DCUDA_TOOLKIT_ROOT_DIR=${CUDA_TOOLKIT_ROOT_DIR}>"
   COMMAND_EXPAND_LISTS)
-set_tests_properties(Install.RunsElsewhereKeepsTheReleasesValuesAndTakesAnOwnModel PROPERTIES COST 2)
+set_tests_properties(Install.RunsElsewhereAndTakesAnOwnModel PROPERTIES COST 2)
 
 if(TRAINER_SANITIZE MATCHES fuzzer)
   add_executable(trainer_fuzz fuzz/main.cpp fuzz/targets.cpp)

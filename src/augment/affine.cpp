@@ -1,4 +1,4 @@
-#include "trainer/augment/affine.h"
+#include "augment/affine.h"
 
 #include <algorithm>
 #include <cmath>

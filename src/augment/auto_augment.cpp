@@ -1,4 +1,4 @@
-#include "trainer/augment/auto_augment.h"
+#include "augment/auto_augment.h"
 
 namespace trainer {
 namespace {

@@ -1,4 +1,4 @@
-#include "trainer/augment/clip.h"
+#include "augment/clip.h"
 
 #include <algorithm>
 

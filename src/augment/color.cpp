@@ -1,4 +1,4 @@
-#include "trainer/augment/color.h"
+#include "augment/color.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "trainer/augment/erase.h"
+#include "augment/erase.h"
 
 #include <cmath>
 

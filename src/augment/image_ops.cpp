@@ -1,11 +1,11 @@
-#include "trainer/augment/image_ops.h"
+#include "augment/image_ops.h"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 
-#include "trainer/augment/affine.h"
-#include "trainer/augment/color.h"
+#include "augment/affine.h"
+#include "augment/color.h"
 
 namespace trainer {
 namespace {

@@ -1,4 +1,4 @@
-#include "trainer/augment/mix.h"
+#include "augment/mix.h"
 
 #include <algorithm>
 #include <cmath>

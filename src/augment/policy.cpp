@@ -1,13 +1,13 @@
-#include "trainer/augment/policy.h"
+#include "augment/policy.h"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 
-#include "trainer/augment/auto_augment.h"
-#include "trainer/augment/rand_augment.h"
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
+#include "augment/auto_augment.h"
+#include "augment/rand_augment.h"
+#include "core/error.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {

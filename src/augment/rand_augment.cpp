@@ -1,10 +1,10 @@
-#include "trainer/augment/rand_augment.h"
+#include "augment/rand_augment.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
+#include "core/error.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {

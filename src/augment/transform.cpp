@@ -1,9 +1,9 @@
-#include "trainer/augment/transform.h"
+#include "augment/transform.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "trainer/augment/color.h"
+#include "augment/color.h"
 
 namespace trainer {
 namespace {

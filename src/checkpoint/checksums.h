@@ -1,7 +1,7 @@
 #pragma once
 
 #include <fmt/format.h>
-#include "trainer/core/files.h"
+#include "core/files.h"
 
 #include <string>
 #include <string_view>

@@ -1,9 +1,9 @@
-#include "trainer/checkpoint/pickle.h"
+#include "checkpoint/pickle.h"
 
 #include <bit>
 #include <map>
 
-#include "trainer/core/error.h"
+#include "core/error.h"
 
 namespace trainer {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <caffe2/serialize/inline_container.h>
 #include "checkpoint/checksums.h"
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
+#include "core/error.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {

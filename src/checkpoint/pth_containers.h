@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "trainer/checkpoint/pickle.h"
+#include "checkpoint/pickle.h"
 
 namespace trainer {
 
@@ -13,13 +13,13 @@ class PthContainer {
  public:
   virtual ~PthContainer() = default;
   virtual const PickleValue& root() const = 0;
-  /// The same storage for the same key.
+  /// Returns the storage under `key`; repeated calls return the same object.
   virtual const c10::Storage& storage(std::string_view key) = 0;
 };
 
 // `bytes` must outlive the result. These throw InputError and c10::Error.
 std::unique_ptr<PthContainer> open_zip_container(std::string_view bytes);
-/// Before PyTorch 1.6. Null if the bytes do not start like that format.
+/// Opens the format from before PyTorch 1.6; null if the bytes do not start like it.
 std::unique_ptr<PthContainer> open_legacy_container(std::string_view bytes);
 
 /// A pickle's reference to a storage.
@@ -30,7 +30,7 @@ struct StorageReference {
   std::string_view key;
 };
 
-/// Throws InputError unless the tuple has such an item.
+/// Returns a tuple's item. Throws InputError if it is missing or of another kind.
 const PickleValue& item(const PickleValue& tuple, size_t index, PickleValue::Kind kind);
 
 }  // namespace trainer

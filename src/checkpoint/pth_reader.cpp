@@ -3,10 +3,10 @@
 #include <map>
 #include <set>
 
+#include "checkpoint/pth.h"
 #include "checkpoint/pth_containers.h"
-#include "trainer/checkpoint/pth.h"
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
+#include "core/error.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {

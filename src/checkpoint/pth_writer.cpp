@@ -2,7 +2,7 @@
 #include <torch/csrc/jit/serialization/pickler.h>
 
 #include "checkpoint/checksums.h"
-#include "trainer/checkpoint/pth.h"
+#include "checkpoint/pth.h"
 
 namespace trainer {
 

@@ -1,11 +1,11 @@
-#include "trainer/checkpoint/safetensors.h"
+#include "checkpoint/safetensors.h"
 
 #include <c10/util/safe_numerics.h>
 
 #include <nlohmann/json.hpp>
 
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
+#include "core/error.h"
+#include "core/text.h"
 
 // The format: a header's length in eight bytes, the header in JSON, and the tensors' bytes.
 

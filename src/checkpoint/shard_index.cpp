@@ -1,7 +1,7 @@
 #include "checkpoint/shard_index.h"
 
-#include "trainer/core/error.h"
-#include "trainer/core/json.h"
+#include "core/error.h"
+#include "core/json.h"
 
 namespace trainer {
 

@@ -1,13 +1,12 @@
-#include "trainer/checkpoint/snapshot.h"
+#include "checkpoint/snapshot.h"
 
-#include "checkpoint/header.h"
+#include "checkpoint/safetensors.h"
 #include "checkpoint/shard_index.h"
+#include "config/keys.h"
 #include "config/model_keys.h"
 #include "core/faults.h"
-#include "core/stand_ins.h"
-#include "trainer/checkpoint/safetensors.h"
-#include "trainer/config/keys.h"
-#include "trainer/core/text.h"
+#include "core/placeholders.h"
+#include "core/text.h"
 
 #include <algorithm>
 
@@ -76,7 +75,7 @@ StateDict tensors_of(const IValue& dict) {
   return state;
 }
 
-// Of DDP and torch.compile.
+// Strips the prefixes that DDP and torch.compile add to the names.
 StateDict without_wrapper_prefixes(StateDict state) {
   for (const std::string_view prefix : {"_orig_mod.", "module.", "_orig_mod."}) {
     if (std::ranges::all_of(state,
@@ -87,7 +86,7 @@ StateDict without_wrapper_prefixes(StateDict state) {
   return state;
 }
 
-// Under the first of `keys` that holds tensors; an empty key stands for the root.
+// Takes the weights under the first of `keys` that holds tensors; an empty key means the root.
 StateDict foreign_weights(const IValue& root, std::string_view keys) {
   for (const std::string_view key : split(keys, '|')) {
     StateDict state = tensors_of(key.empty() ? root : field(root, std::string(key).c_str()));
@@ -114,7 +113,7 @@ Snapshot read_entry(const IValue& root, const std::string& model_key) {
                    model_key, keys);
 }
 
-// Under a usual name, else in the entry that has far more tensors than any other.
+// Finds the weights under a usual name, else in the entry with far more tensors than any other.
 StateDict find_state_dict(const IValue& root) {
   StateDict best = foreign_weights(root, "state_dict|model|model_state_dict|module");
   if (!best.empty() || !root.isGenericDict()) return best;
@@ -203,13 +202,13 @@ Snapshot parse_snapshot(std::string_view bytes, const fs::path& origin, Tensors 
                         const std::string& model_key) {
   IValue format;
   try {
-    if (const auto stand_in = describe_stand_in(bytes)) throw InputError("{}", *stand_in);
+    if (const auto stand_in = describe_placeholder(bytes)) throw InputError("{}", *stand_in);
     if (looks_like_safetensors(bytes)) {
       if (tensors == Tensors::kSkip) return only_weights({});
       return only_weights(
-          without_wrapper_prefixes(minding_memory([&] { return read_safetensors(bytes); })));
+          without_wrapper_prefixes(rethrowing_bad_alloc([&] { return read_safetensors(bytes); })));
     }
-    const IValue root = minding_memory([&] { return read_pth(bytes, tensors); });
+    const IValue root = rethrowing_bad_alloc([&] { return read_pth(bytes, tensors); });
     if (!model_key.empty()) return read_entry(root, model_key);
     const IValue own = field(root, "trainer");
     format = field(own, "format");

@@ -1,11 +1,11 @@
-#include "trainer/checkpoint/snapshot_store.h"
+#include "checkpoint/snapshot_store.h"
 
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 
 #include "core/faults.h"
-#include "trainer/core/text.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view kSuffix = ".pth.tar";
 constexpr size_t kRecoveriesKept = 2;
 
-// Not the user's own copies, such as checkpoint-good.pth.tar: those are left alone.
+// Whether the store wrote this file. The user's copies, such as checkpoint-good.pth.tar, stay.
 bool is_ours(std::string_view name) {
   if (!name.ends_with(kSuffix)) return false;
   name.remove_suffix(kSuffix.size());
@@ -27,7 +27,7 @@ bool is_ours(std::string_view name) {
          numbered("checkpoint", 1) || numbered("epoch", 1) || numbered("recovery", 2);
 }
 
-// `name`, or `name`-2 and so on.
+// Returns the first of `name`, `name`-2 and so on that does not exist.
 fs::path unused_path(const fs::path& name) {
   fs::path path = name;
   for (int number = 2; fs::exists(path); ++number)

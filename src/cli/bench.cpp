@@ -1,7 +1,7 @@
-#include "trainer/tools/bench.h"
+#include "tools/bench/bench.h"
 
 #include "cli/commands.h"
-#include "trainer/core/system.h"
+#include "core/system.h"
 
 namespace trainer::cli {
 

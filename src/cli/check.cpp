@@ -1,7 +1,6 @@
-#include "trainer/tools/check.h"
+#include "tools/check/check.h"
 
 #include "cli/commands.h"
-#include "tools/deep_check.h"
 
 namespace trainer::cli {
 
@@ -11,7 +10,7 @@ Action check_command(CLI::App& command) {
   const CLI::Option* deep = command.add_flag(
       "--deep", "Also find near copies, suspect labels and outliers, by the images' features");
   return [arguments, deep] {
-    (deep->count() > 0 ? check_deeply : check_experiment)(arguments->load(), print_line);
+    check_experiment(arguments->load(), deep->count() > 0, print_line);
     print_line("Ready to train.");
     return 0;
   };

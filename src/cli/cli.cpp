@@ -3,12 +3,12 @@
 #include <csignal>
 
 #include "cli/commands.h"
-#include "config/timm_flags.h"
+#include "config/timm_args.h"
+#include "core/log.h"
+#include "device/device.h"
+#include "runtime/failure.h"
 #include "trainer/cli/cli.h"
-#include "trainer/core/log.h"
-#include "trainer/device/device.h"
 #include "trainer/dist/group.h"
-#include "trainer/setup/failure.h"
 
 namespace trainer::cli {
 namespace {

@@ -5,16 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "trainer/config/config.h"
-#include "trainer/core/json.h"
-#include "trainer/setup/weights.h"
+#include "config/config.h"
+#include "core/json.h"
+#include "pretrained/weights.h"
 
 namespace trainer::cli {
 
 /// Runs a command after parsing, and returns the exit code.
 using Action = std::function<int()>;
 
-// Each declares its arguments on `command`.
+// Each of these declares its arguments on `command`, and returns the action that runs it.
 Action train_command(CLI::App& command);
 Action eval_command(CLI::App& command);
 Action predict_command(CLI::App& command);
@@ -33,7 +33,7 @@ inline constexpr const char* kOverridesHelp = "Config overrides, such as solver.
 inline constexpr const char* kPathsHelp =
     "Image or video files, folders of them, and config overrides";
 
-/// --folder and the overrides of its config.
+/// The arguments that commands share: --folder, config overrides and the choice of weights.
 struct ExperimentArguments {
   std::string folder;
   std::vector<std::string> overrides;
@@ -45,7 +45,7 @@ struct ExperimentArguments {
   void declare_weights(CLI::App& command);
   /// Moves the files and folders out of the overrides. Throws InputError if there is none.
   std::vector<std::string> take_paths();
-  /// Only rank 0 prints the config's warnings.
+  /// Loads the config with its overrides. Only rank 0 prints its warnings.
   Config load(bool warn = true) const;
 };
 

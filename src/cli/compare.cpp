@@ -1,4 +1,4 @@
-#include "tools/compare.h"
+#include "tools/compare/compare.h"
 
 #include "cli/commands.h"
 
@@ -10,7 +10,7 @@ Action compare_command(CLI::App& command) {
     std::string page;
   };
   const auto arguments = std::make_shared<Arguments>();
-  command.add_option("folders", arguments->folders, "Experiment folders")->required();
+  command.add_option("folders", arguments->folders, "Run folders")->required();
   command.add_option("--out", arguments->page, "Also write a page, with the runs' curves")
       ->type_name("FILE");
   return [arguments] {

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
+#include "core/log.h"
 #include "infer/inference.h"
-#include "trainer/core/log.h"
 
 namespace trainer::cli {
 

@@ -1,11 +1,11 @@
-#include "trainer/tools/export.h"
+#include "tools/export/export.h"
 
 #include <spdlog/spdlog.h>
 
 #include "cli/commands.h"
-#include "tools/export_onnx.h"
-#include "trainer/core/json.h"
-#include "trainer/core/text.h"
+#include "core/json.h"
+#include "core/text.h"
+#include "tools/export/export_onnx.h"
 
 namespace trainer::cli {
 

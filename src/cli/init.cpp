@@ -1,11 +1,11 @@
-#include "trainer/tools/init.h"
+#include "tools/init/init.h"
 
 #include <fmt/ranges.h>
 #include <fmt/std.h>
 #include <spdlog/spdlog.h>
 
 #include "cli/commands.h"
-#include "trainer/core/text.h"
+#include "core/text.h"
 
 namespace trainer::cli {
 

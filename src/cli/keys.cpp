@@ -1,7 +1,7 @@
-#include "trainer/config/keys.h"
+#include "config/keys.h"
 
 #include "cli/commands.h"
-#include "trainer/core/text.h"
+#include "core/text.h"
 
 namespace trainer::cli {
 

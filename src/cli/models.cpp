@@ -1,8 +1,8 @@
 #include <fmt/ranges.h>
 
 #include "cli/commands.h"
-#include "trainer/core/text.h"
-#include "trainer/tools/catalog.h"
+#include "core/text.h"
+#include "tools/catalog/catalog.h"
 
 namespace trainer::cli {
 

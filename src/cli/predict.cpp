@@ -1,7 +1,7 @@
 #include "cli/commands.h"
+#include "core/table.h"
+#include "core/text.h"
 #include "infer/inference.h"
-#include "trainer/core/table.h"
-#include "trainer/core/text.h"
 
 namespace trainer::cli {
 namespace {

@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "trainer/train/reporting.h"
+#include "train/reporting.h"
 
 namespace trainer::cli {
 

@@ -1,4 +1,4 @@
-#include "trainer/tools/selftest.h"
+#include "tools/selftest/selftest.h"
 
 #include "cli/commands.h"
 

@@ -1,8 +1,8 @@
 #include "cli/commands.h"
-#include "trainer/core/log.h"
-#include "trainer/core/system.h"
-#include "trainer/dist/local_ranks.h"
-#include "trainer/train/training.h"
+#include "core/log.h"
+#include "core/system.h"
+#include "dist/local_ranks.h"
+#include "train/training.h"
 
 namespace trainer::cli {
 namespace {

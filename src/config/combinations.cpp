@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "trainer/config/keys.h"
+#include "config/keys.h"
 
 namespace trainer {
 namespace {

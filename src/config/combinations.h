@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trainer/config/config.h"
+#include "config/config.h"
 
 namespace trainer {
 

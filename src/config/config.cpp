@@ -1,15 +1,14 @@
-#include "trainer/config/config.h"
+#include "config/config.h"
 
 #include <algorithm>
 #include <set>
 
 #include "config/combinations.h"
-#include "config/idle_keys.h"
+#include "config/keys.h"
 #include "config/origins.h"
-#include "config/overrides.h"
+#include "config/unused_keys.h"
 #include "config/yaml.h"
-#include "trainer/config/keys.h"
-#include "trainer/core/text.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {
@@ -109,7 +108,7 @@ Config parse_config(const std::string& yaml, const fs::path& folder,
     config.video.num_frames = 16;
 
   check_combinations(config);
-  name_idle_keys(config);
+  warn_of_unused_keys(config);
   return config;
 }
 

@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "trainer/config/keys.h"
+#include "config/keys.h"
 
 namespace trainer {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trainer/config/config.h"
+#include "config/config.h"
 
 namespace trainer {
 
@@ -12,7 +12,7 @@ class Origins {
   explicit Origins(const Config& config)
       : file_(config.folder / "config.yaml"), places_(config.origins) {}
 
-  /// "exp/config.yaml:12: solver.lr".
+  /// Returns a message prefix that locates the key, such as "exp/config.yaml:12: solver.lr".
   std::string locate(std::string_view key) const {
     const auto found = places_.find(key);
     const std::string& place = found == places_.end() ? file_ : found->second;

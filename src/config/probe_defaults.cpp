@@ -1,7 +1,7 @@
 #include "config/probe_defaults.h"
 
-#include "trainer/config/keys.h"
-#include "trainer/core/text.h"
+#include "config/keys.h"
+#include "core/text.h"
 
 namespace trainer {
 
@@ -28,14 +28,15 @@ void fill_probe_defaults(Config& config) {
   }
 }
 
-void fill_probe_rate(Config& config) {
-  if (config.finetune.probe != Probe::kFirst || config.was_given("solver.lr")) return;
+double learning_rate(const Config& config, std::string_view model) {
+  if (config.finetune.probe != Probe::kFirst || config.was_given("solver.lr"))
+    return config.solver.lr;
   // Transformers lose what they know sooner than networks with BatchNorm.
   const bool is_delicate =
-      matches_any(config.model.name, {"vit_*", "deit*", "swin*", "convnext*", "videomae*"});
+      matches_any(std::string(model), {"vit_*", "deit*", "swin*", "convnext*", "videomae*"});
   const bool is_adaptive =
       !matches_any(config.solver.opt, {"*sgd*", "*nesterov", "*momentum", "*lars"});
-  config.solver.lr = (is_delicate ? 1e-5 : 1e-4) * (is_adaptive ? 1 : 10);
+  return (is_delicate ? 1e-5 : 1e-4) * (is_adaptive ? 1 : 10);
 }
 
 }  // namespace trainer

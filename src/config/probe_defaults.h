@@ -1,13 +1,14 @@
 #pragma once
 
-#include "trainer/config/config.h"
+#include "config/config.h"
 
 namespace trainer {
 
-/// With finetune.probe, gives the keys that were not given the values that suit it.
+/// With finetune.probe, gives the keys that were left unset the values that suit a pretrained
+/// backbone.
 void fill_probe_defaults(Config& config);
 
-/// The same for the learning rate, which depends on the model.
-void fill_probe_rate(Config& config);
+/// solver.lr, or if that is unset after a probe, the rate that suits the model of this name.
+double learning_rate(const Config& config, std::string_view model);
 
 }  // namespace trainer

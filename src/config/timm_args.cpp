@@ -1,15 +1,14 @@
-#include "trainer/config/timm_args.h"
+#include "config/timm_args.h"
 
 #include <fmt/ranges.h>
 #include <fmt/std.h>
 
 #include <algorithm>
 
-#include "config/timm_flags.h"
+#include "config/keys.h"
 #include "config/values.h"
 #include "config/yaml.h"
-#include "trainer/config/keys.h"
-#include "trainer/core/text.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {
@@ -24,7 +23,7 @@ const Json kTimmDefaults{{"batch_size", "128"},     {"weight_decay", "2e-5"},
                          {"dist_bn", "reduce"},     {"seed", "42"},
                          {"kd_temperature", "4"}};
 
-// The flags whose key has another name. An empty one stands for none, although a key has that name.
+// The flags whose key has another name. An empty name means that the flag has no matching key.
 const std::map<std::string, std::string> kRenamedFlags{
     {"data", "data_loader.data_path"},
     {"data_dir", "data_loader.data_path"},

@@ -5,7 +5,7 @@
 #include <limits>
 #include <map>
 
-#include "trainer/core/system.h"
+#include "core/system.h"
 
 namespace trainer::values {
 namespace {

@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "config/rule.h"
+#include "core/error.h"
+#include "core/files.h"
+#include "core/json.h"
+#include "core/text.h"
 #include "trainer/config/choices.h"
-#include "trainer/config/rule.h"
-#include "trainer/core/error.h"
-#include "trainer/core/files.h"
-#include "trainer/core/json.h"
-#include "trainer/core/text.h"
 
 // Reading, describing and writing each type that a key can have. A value arrives as the text that
 // the user wrote, and the key's type decides what it means: YAML's own guesses play no part.

@@ -1,5 +1,5 @@
+#include "config/keys.h"
 #include "config/yaml.h"
-#include "trainer/config/keys.h"
 
 namespace trainer {
 namespace {
@@ -31,19 +31,6 @@ Json to_json(const Config& config) {
   Json values = Json::object();
   for (const Key& key : all_keys()) values[key.name] = key.get(config);
   return values;
-}
-
-std::string to_yaml(const Config& config, bool with_defaults) {
-  std::string text;
-  std::string_view section;
-  for (const Key& key : all_keys()) {
-    if (key.section() == "video" && !config.is_video()) continue;
-    if (!with_defaults && !config.was_given(key.name)) continue;
-    if (key.section() != section) text += fmt::format("\n{}:\n", section = key.section());
-    text += fmt::format("{}{}: {}\n", section.empty() ? "" : "  ", key.leaf(),
-                        yaml_value(key.get(config)));
-  }
-  return text;
 }
 
 Json json_schema() {

@@ -2,9 +2,9 @@
 
 #include <fmt/std.h>
 
-#include "trainer/core/encoding.h"
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
+#include "core/encoding.h"
+#include "core/error.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {

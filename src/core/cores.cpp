@@ -7,8 +7,8 @@
 #include <map>
 #include <thread>
 
-#include "trainer/core/system.h"
-#include "trainer/core/text.h"
+#include "core/system.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {

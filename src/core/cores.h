@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "trainer/core/json.h"
+#include "core/json.h"
 
 namespace trainer {
 
@@ -23,7 +23,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CoreClaim, host, cores, quota)
 /// The least CPU quota, in cores, from this process's control group upwards, in cgroup v1 or v2.
 std::optional<double> cpu_quota(const std::filesystem::path& root = "/");
 
-/// How many cores are claim `own`'s, when each is split among all that may run on it. At least 1.
+/// Process `own`'s share of cores, each split among the processes that may use it. At least 1.
 int share_of_cores(const std::vector<CoreClaim>& claims, size_t own);
 
 }  // namespace trainer

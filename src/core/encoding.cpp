@@ -1,17 +1,21 @@
-#include "trainer/core/encoding.h"
+#include "core/encoding.h"
 
 #include <fmt/std.h>
 #include <spdlog/spdlog.h>
+#include <unicode/bytestream.h>
+#include <unicode/normalizer2.h>
 #include <unicode/unistr.h>
 #include <unicode/ustring.h>
 
-#include "core/stand_ins.h"
-#include "trainer/core/error.h"
+#include "core/error.h"
+#include "core/placeholders.h"
 
 namespace trainer {
 namespace {
 
 // Null for UTF-8. UTF-16 need not have a byte order mark, as its first letter has a zero byte.
+// ICU's own detector goes by the frequency of letters, and takes "standing in the café" in UTF-8
+// for Latin-1.
 const char* charset_of(std::string_view bytes, const std::filesystem::path& origin) {
   if (bytes.starts_with("\xfe\xff") || bytes.starts_with('\0')) return "UTF-16BE";
   if (bytes.starts_with("\xff\xfe") || bytes.find('\0') == 1) return "UTF-16LE";
@@ -23,10 +27,20 @@ const char* charset_of(std::string_view bytes, const std::filesystem::path& orig
   return "windows-1252";
 }
 
+std::string normalized(std::string_view text, const icu::Normalizer2* (*form)(UErrorCode&)) {
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::Normalizer2* normalizer = form(status);
+  if (normalizer == nullptr) throw Error("ICU lacks its data: {}", u_errorName(status));
+  std::string result;
+  icu::StringByteSink<std::string> sink(&result);
+  normalizer->normalizeUTF8(0, text, sink, nullptr, status);
+  return result;
+}
+
 }  // namespace
 
 std::string decode_text(std::string_view bytes, const std::filesystem::path& origin) {
-  if (const auto stand_in = describe_stand_in(bytes))
+  if (const auto stand_in = describe_placeholder(bytes))
     throw InputError("cannot read {}: {}", origin, *stand_in);
   std::string text;
   if (const char* charset = charset_of(bytes, origin)) {
@@ -44,6 +58,14 @@ std::string decode_text(std::string_view bytes, const std::filesystem::path& ori
   }
   text.resize(kept);
   return text;
+}
+
+std::string compose_text(std::string_view text) {
+  return normalized(text, icu::Normalizer2::getNFCInstance);
+}
+
+std::string fold_text(std::string_view text) {
+  return normalized(text, icu::Normalizer2::getNFKCCasefoldInstance);
 }
 
 }  // namespace trainer

@@ -5,8 +5,8 @@
 #include <functional>
 #include <new>
 
-#include "trainer/core/error.h"
-#include "trainer/core/files.h"
+#include "core/error.h"
+#include "core/files.h"
 
 // Bad input, a failing machine and a lack of memory are InputError, MachineError and bad_alloc.
 // Only the first may cause a file to be skipped or called damaged.
@@ -27,9 +27,9 @@ bool is_input_fault(int error);
 /// Runs `attempt` until it throws no MachineError, for about two seconds.
 void retry_faults(const std::function<void()>& attempt);
 
-/// Returns what `parse` does. Libraries report a failed allocation as damage, but malloc tells.
+/// Calls `parse`, and throws bad_alloc if a library reported a failed allocation as bad input.
 template <class Parse>
-auto minding_memory(const Parse& parse) {
+auto rethrowing_bad_alloc(const Parse& parse) {
   errno = 0;
   try {
     return parse();
@@ -52,7 +52,7 @@ class MappingGuard {
 /// Calls `read` with the file's mapped bytes, again if the machine fails under it.
 void read_mapped(const fs::path& file, const std::function<void(std::string_view)>& read);
 
-/// For a file that a run can do without: a failure to write it is a warning, and that once.
+/// Runs `write` for a file that a run can do without. A failure only warns, once.
 void write_if_possible(std::string_view what, const std::function<void()>& write);
 
 }  // namespace trainer

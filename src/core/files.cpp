@@ -1,4 +1,4 @@
-#include "trainer/core/files.h"
+#include "core/files.h"
 
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
@@ -12,8 +12,8 @@
 #include <thread>
 #include <utility>
 
+#include "core/error.h"
 #include "core/faults.h"
-#include "trainer/core/error.h"
 
 namespace trainer {
 namespace {

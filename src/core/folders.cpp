@@ -9,7 +9,7 @@
 namespace trainer {
 namespace {
 
-// Zeros if it is not there, or not ours to see.
+// Returns a zeroed status if the path is missing or forbidden.
 struct stat status_of(const fs::path& path) {
   struct stat status{};
   retry_faults([&] {

@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "trainer/core/files.h"
+#include "core/files.h"
 
-// Looks at the file system that never take a failing disk for an absent file. They follow links,
-// try again after a fault, and then throw MachineError.
+// File system queries that never mistake a failing disk for an absent file. They follow links,
+// retry after a fault, and then throw MachineError.
 namespace trainer {
 
 bool is_file(const fs::path& path);
@@ -14,19 +14,19 @@ bool is_folder(const fs::path& path);
 /// Whether we have the permission to look into this folder.
 bool may_list(const fs::path& folder);
 
-/// Without links. Throws InputError if it is not there.
+/// Resolves all links in `path`. Throws InputError if it does not exist.
 fs::path real_path(const fs::path& path);
 
-/// 0 unless it is a file.
+/// The file's size in bytes; 0 if `path` is not a regular file.
 int64_t size_of_file(const fs::path& path);
 
 struct FolderEntry {
   std::string name;
-  /// not_found for a broken link.
+  /// A broken link has the type not_found.
   fs::file_type type;
 };
 
-/// In no order. Throws InputError if there is no such folder, or no permission.
+/// Lists a folder in no particular order. Throws InputError if it is missing or forbidden.
 std::vector<FolderEntry> list_folder(const fs::path& folder);
 
 }  // namespace trainer

@@ -1,4 +1,4 @@
-#include "trainer/core/log.h"
+#include "core/log.h"
 
 #include <spdlog/sinks/base_sink.h>
 #include <spdlog/sinks/basic_file_sink.h>
@@ -9,7 +9,7 @@
 #include <cstdio>
 #include <mutex>
 
-#include "trainer/core/system.h"
+#include "core/system.h"
 
 namespace trainer {
 namespace {

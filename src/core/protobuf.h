@@ -29,7 +29,7 @@ inline std::string real(int field, double value) {
   return varint(field << 3 | 1) + little_endian(value);
 }
 
-/// What comes before that many bytes of text or of a message.
+/// The tag and length that precede a string or message field of `size` bytes.
 inline std::string opening(int field, size_t size) { return varint(field << 3 | 2) + varint(size); }
 
 inline std::string bytes(int field, std::string_view content) {

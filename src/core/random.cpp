@@ -1,4 +1,4 @@
-#include "trainer/core/random.h"
+#include "core/random.h"
 
 #include <algorithm>
 #include <cmath>

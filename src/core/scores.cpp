@@ -1,11 +1,9 @@
-#include "trainer/core/scores.h"
+#include "core/scores.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
-
-#include "core/score_kinds.h"
 
 namespace trainer {
 namespace {

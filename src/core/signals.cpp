@@ -1,4 +1,4 @@
-#include "trainer/core/signals.h"
+#include "core/signals.h"
 
 #include <unistd.h>
 

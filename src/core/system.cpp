@@ -1,4 +1,4 @@
-#include "trainer/core/system.h"
+#include "core/system.h"
 
 #include <sys/resource.h>
 #include <sys/utsname.h>

@@ -1,9 +1,9 @@
-#include "trainer/core/table.h"
+#include "core/table.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "trainer/core/text.h"
+#include "core/text.h"
 
 namespace trainer {
 
@@ -14,8 +14,7 @@ TableReader::TableReader(std::string_view text) : rest_(text) {
     line_ = 1;
     return;
   }
-  // The one that divides most rows. Names hold commas more often than the others, so it loses a
-  // tie.
+  // Picks the separator that divides most rows. The comma loses a tie, as names often hold one.
   int most = 0;
   for (const char candidate : {'\t', ';', '|', ','}) {
     TableReader trial(text, candidate);
@@ -70,6 +69,12 @@ std::string TableReader::take_cell() {
   const std::string_view cell = rest_.substr(0, rest_.find_first_of(ends));
   rest_.remove_prefix(cell.size());
   return std::string(trim(cell));
+}
+
+std::string unquoted(std::string_view line) {
+  const std::optional<TableRow> row =
+      line.starts_with('"') ? TableReader(line).next() : std::nullopt;
+  return row ? row->cells[0] : std::string(line);
 }
 
 std::optional<int> whole_number(std::string_view cell) {

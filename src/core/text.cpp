@@ -1,4 +1,4 @@
-#include "trainer/core/text.h"
+#include "core/text.h"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "trainer/core/error.h"
+#include "core/error.h"
 
 namespace trainer {
 namespace {

@@ -1,4 +1,4 @@
-#include "trainer/core/thread_pool.h"
+#include "core/thread_pool.h"
 
 namespace trainer {
 

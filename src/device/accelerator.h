@@ -20,7 +20,7 @@ std::string versions();
 
 struct Facts {
   std::string name;
-  /// The same in every process that sees this device, by whatever index.
+  /// Identifies the device in every process that sees it, whatever its index there.
   std::string identity;
   int64_t cache_bytes;
   /// Whether it multiplies in bfloat16 itself, rather than by emulation.

@@ -1,4 +1,4 @@
-#include "trainer/device/arena.h"
+#include "device/arena.h"
 
 #include <sys/mman.h>
 

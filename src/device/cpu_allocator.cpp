@@ -1,11 +1,11 @@
-#include "trainer/device/cpu_allocator.h"
+#include "device/cpu_allocator.h"
 
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/impl/alloc_cpu.h>
 
 #include <new>
 
-#include "trainer/device/arena.h"
+#include "device/arena.h"
 
 namespace trainer {
 namespace {

@@ -1,5 +1,5 @@
+#include "core/error.h"
 #include "device/accelerator.h"
-#include "trainer/core/error.h"
 
 namespace trainer::accelerator {
 namespace {

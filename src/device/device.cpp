@@ -1,4 +1,4 @@
-#include "trainer/device/device.h"
+#include "device/device.h"
 
 #include <ATen/Parallel.h>
 #include <ATen/autocast_mode.h>
@@ -6,11 +6,11 @@
 
 #include <cstdlib>
 
+#include "core/error.h"
+#include "core/system.h"
+#include "core/text.h"
 #include "device/accelerator.h"
-#include "trainer/core/error.h"
-#include "trainer/core/system.h"
-#include "trainer/core/text.h"
-#include "trainer/device/cpu_allocator.h"
+#include "device/cpu_allocator.h"
 
 // LLVM's OpenMP runtime has it, and GNU's does not.
 // NOLINTNEXTLINE(readability-redundant-declaration): this one is weak

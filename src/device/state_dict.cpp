@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "trainer/core/error.h"
+#include "core/error.h"
 
 namespace trainer {
 namespace {

@@ -1,4 +1,4 @@
-#include "trainer/device/transfer.h"
+#include "device/transfer.h"
 
 #include <c10/core/DeviceGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
@@ -28,6 +28,16 @@ HostCopy::HostCopy(const at::Tensor& source) : copy_(source) {
 const at::Tensor& HostCopy::wait() const {
   if (done_) done_->synchronize();
   return copy_;
+}
+
+void Pacer::begin_update() {
+  for (; unfinished_.size() >= 2; unfinished_.pop_front()) unfinished_.front().synchronize();
+}
+
+void Pacer::end_update() {
+  if (device_.is_cpu()) return;
+  const c10::Stream current = c10::impl::VirtualGuardImpl(device_.type()).getStream(device_);
+  unfinished_.emplace_back(device_.type()).record(current);
 }
 
 }  // namespace trainer

@@ -1,4 +1,4 @@
-#include "trainer/dist/data_parallel.h"
+#include "dist/data_parallel.h"
 
 #include <torch/version.h>
 
@@ -64,12 +64,12 @@ class DataParallel::Reducer : public c10d::Reducer {
 };
 
 DataParallel::DataParallel(const Group& group, const std::vector<at::Tensor>& parameters,
-                           std::optional<at::ScalarType> wire_dtype) {
+                           std::optional<at::ScalarType> allreduce_dtype) {
   if (group.size() == 1) return;
   reducer_ = std::make_unique<Reducer>(group.process_group(), parameters);
-  if (wire_dtype) {
+  if (allreduce_dtype) {
     reducer_->register_comm_hook(
-        std::make_unique<CompressingHook>(group.process_group(), *wire_dtype));
+        std::make_unique<CompressingHook>(group.process_group(), *allreduce_dtype));
   }
 }
 

@@ -2,9 +2,9 @@
 
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
+#include "core/system.h"
 #include "dist/backends.h"
 #include "dist/sockets.h"
-#include "trainer/core/system.h"
 
 namespace trainer {
 namespace {

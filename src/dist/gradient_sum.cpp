@@ -3,11 +3,11 @@
 namespace trainer {
 
 GradientSum::GradientSum(Group group, std::vector<at::Tensor> parameters,
-                         std::optional<at::ScalarType> wire_dtype)
+                         std::optional<at::ScalarType> allreduce_dtype)
     : group_(std::move(group)),
       parameters_(std::move(parameters)),
 
-      wire_dtype_(wire_dtype) {
+      allreduce_dtype_(allreduce_dtype) {
   // LibTorch's kernels for lists move 16 bytes at a time only from such a boundary.
   const auto room = [](const at::Tensor& parameter) { return (parameter.numel() + 3) / 4 * 4; };
   int64_t length = 0;
@@ -40,7 +40,8 @@ void GradientSum::add() {
 void GradientSum::finish() {
   if (group_.size() > 1) {
     // Dividing first keeps the sum inside float16's range.
-    const at::Tensor sent = flat_.div_(group_.size()).to(wire_dtype_.value_or(flat_.scalar_type()));
+    const at::Tensor sent =
+        flat_.div_(group_.size()).to(allreduce_dtype_.value_or(flat_.scalar_type()));
     group_.sum(sent);
     flat_.copy_(sent);
   }

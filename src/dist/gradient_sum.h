@@ -13,13 +13,13 @@ namespace trainer {
 /// DataParallel, it communicates only after the backward pass, which a graph can thus hold.
 class GradientSum {
  public:
-  /// With a `wire_dtype`, gradients travel in that type.
+  /// With a `allreduce_dtype`, gradients travel in that type.
   GradientSum(Group group, std::vector<at::Tensor> parameters,
-              std::optional<at::ScalarType> wire_dtype);
+              std::optional<at::ScalarType> allreduce_dtype);
 
-  /// Takes the parameters' gradients in.
+  /// Moves the parameters' gradients into the sum.
   void add();
-  /// Gives the parameters their sums, averaged over the ranks. They last until the next begin().
+  /// Sets the parameters' gradients to the sums, averaged over ranks, until the next begin().
   void finish();
   void begin(bool accumulates);
 
@@ -27,7 +27,7 @@ class GradientSum {
   Group group_;
   std::vector<at::Tensor> parameters_;
   bool accumulates_ = false;
-  std::optional<at::ScalarType> wire_dtype_;
+  std::optional<at::ScalarType> allreduce_dtype_;
   at::Tensor flat_;
   std::vector<at::Tensor> views_;
 };

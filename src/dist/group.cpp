@@ -5,10 +5,10 @@
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
+#include "core/error.h"
+#include "core/text.h"
 #include "device/accelerator.h"
 #include "dist/backends.h"
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
 
 namespace trainer {
 namespace {

@@ -6,11 +6,11 @@
 #include <array>
 #include <ctime>
 
-#include "trainer/core/error.h"
-#include "trainer/core/files.h"
-#include "trainer/core/json.h"
-#include "trainer/core/system.h"
-#include "trainer/core/text.h"
+#include "core/error.h"
+#include "core/files.h"
+#include "core/json.h"
+#include "core/system.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {

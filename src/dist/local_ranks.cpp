@@ -1,4 +1,4 @@
-#include "trainer/dist/local_ranks.h"
+#include "dist/local_ranks.h"
 
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
@@ -11,10 +11,10 @@
 #include <map>
 #include <optional>
 
+#include "core/error.h"
+#include "core/signals.h"
+#include "core/system.h"
 #include "dist/sockets.h"
-#include "trainer/core/error.h"
-#include "trainer/core/signals.h"
-#include "trainer/core/system.h"
 
 namespace trainer {
 namespace {

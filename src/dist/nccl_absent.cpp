@@ -1,5 +1,5 @@
+#include "core/error.h"
 #include "dist/backends.h"
-#include "trainer/core/error.h"
 #include "trainer/dist/group.h"
 
 namespace trainer {

@@ -6,11 +6,11 @@
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
+#include "core/error.h"
+#include "core/system.h"
+#include "core/text.h"
 #include "dist/backends.h"
 #include "dist/sockets.h"
-#include "trainer/core/error.h"
-#include "trainer/core/system.h"
-#include "trainer/core/text.h"
 
 namespace trainer {
 namespace {

@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "trainer/core/error.h"
+#include "core/error.h"
 
 namespace trainer {
 namespace {

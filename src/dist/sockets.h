@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "trainer/core/files.h"
+#include "core/files.h"
 
 namespace trainer {
 
@@ -10,7 +10,7 @@ namespace trainer {
 Descriptor listen_on_loopback(int port);
 int port_of(const Descriptor& socket);
 
-/// Both ends, as numbers.
+/// The numeric addresses of both ends of a connection.
 struct Route {
   /// This machine's address, which is one that the other end can answer.
   std::string from;

@@ -2,33 +2,16 @@
 
 #include <spdlog/spdlog.h>
 
-#include "setup/resolve.h"
-#include "trainer/config/keys.h"
+#include "infer/kmeans.h"
+#include "pretrained/trained.h"
 
 namespace trainer {
 namespace {
 
 constexpr double kShareCalledUnknown = 0.05;
 
-at::Tensor directions_of(const at::Tensor& features) {
-  return features / at::linalg_vector_norm(features, 2, 1, /*keepdim=*/true).clamp_min(1e-12);
-}
-
-// k-means on the unit sphere, from evenly spaced rows.
-at::Tensor cluster(const at::Tensor& directions, int64_t count) {
-  constexpr int kRounds = 8;
-  at::Tensor centres =
-      directions.index_select(0, (at::arange(count) * directions.size(0)).floor_divide(count));
-  for (int round = 0; round < kRounds; ++round) {
-    const at::Tensor nearest = directions.mm(centres.t()).argmax(1);
-    // The small share keeps a centre without members where it is.
-    centres = directions_of((centres * 1e-6).index_add_(0, nearest, directions));
-  }
-  return centres;
-}
-
 at::Tensor cosine_distances(const at::Tensor& rows, const at::Tensor& centres) {
-  return 1 - directions_of(rows.to(at::kFloat)).mm(directions_of(centres.to(at::kFloat)).t());
+  return 1 - l2_normalize(rows.to(at::kFloat)).mm(l2_normalize(centres.to(at::kFloat)).t());
 }
 
 // With one scale for all, a varied class would be called unknown far more often than the rest.
@@ -48,14 +31,11 @@ at::Tensor scales_of(const at::Tensor& centres) {
 
 }  // namespace
 
-Calibration Calibration::of(const Setup& setup) {
-  const Trained& trained = setup.trained;
+Calibration Calibration::of(const TrainedWeights& trained) {
   if (trained.calibration.empty()) return {};
-  for (const Key& key : all_keys()) {
-    if (!setup.resolved.set_on_command_line(key.name) || !trained.model.contains(key.name) ||
-        trained.model[key.name] == key.get(setup.resolved))
-      continue;
-    spdlog::warn("the snapshot's calibration is left out, as it is for another {}", key.name);
+  if (!trained.overruled_key.empty()) {
+    spdlog::warn("the snapshot's calibration is left out, as it is for another {}",
+                 trained.overruled_key);
     return {};
   }
   Calibration found;
@@ -79,7 +59,7 @@ void Calibration::summarize(const at::Tensor& training, const at::Tensor& held_o
                             int64_t classes) {
   constexpr int64_t kUsualCentres = 128;
   const int64_t count = std::min(std::max(kUsualCentres, classes), (training.size(0) + 3) / 4);
-  centres = cluster(directions_of(training), count).to(at::kHalf);
+  centres = spherical_kmeans(l2_normalize(training), count).to(at::kHalf);
   scales = scales_of(centres);
   const at::Tensor sorted = std::get<0>(distances(held_out).sort(0, /*descending=*/true));
   const auto rank = static_cast<int64_t>(kShareCalledUnknown * static_cast<double>(sorted.numel()));
@@ -101,9 +81,9 @@ at::Tensor Calibration::confidence(const at::Tensor& logits) const {
 }
 
 double fit_temperature(const at::Tensor& logits, const at::Tensor& labels) {
-  constexpr int64_t kFewestSamples = 50;
+  constexpr int64_t kMinSamples = 50;
   constexpr double kBound = 10;
-  if (labels.numel() < kFewestSamples || logits.argmax(1).equal(labels)) return 1;
+  if (labels.numel() < kMinSamples || logits.argmax(1).equal(labels)) return 1;
   const at::Tensor values = logits.to(at::kDouble);
   const at::Tensor own = values.gather(1, labels.unsqueeze(1));
   // The loss is convex in 1 / temperature, so its slope has one root.

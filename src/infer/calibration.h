@@ -6,31 +6,31 @@
 
 namespace trainer {
 
-struct Setup;
+struct TrainedWeights;
 
-/// What tells how far to trust a model's predictions. A finished run keeps it with its best
+/// Temperature scaling and out-of-distribution detection, which a finished run keeps with its best
 /// weights. Either part may be missing.
 struct Calibration {
-  /// Logits over this give probabilities that are as often right as they say.
+  /// Dividing the logits by this gives calibrated probabilities.
   std::optional<double> temperature{};
   /// [centres, width], each of length 1: the clusters of the training features.
   at::Tensor centres{};
-  /// What the distance to each centre is measured in.
+  /// The distance to each centre is divided by that centre's scale.
   at::Tensor scales{};
   /// A sample that is further from its nearest centre is unknown.
   double most_distance = 0;
 
-  /// That of the weights in use, unless the command line changes their model or its input.
-  static Calibration of(const Setup& setup);
-  /// Never empty, so a snapshot shows that this has been done.
+  /// Reads the weights' calibration; empty if the command line changes their model or its input.
+  static Calibration of(const TrainedWeights& trained);
+  /// Returns the tensors to save. They are never empty, so a snapshot shows that it is calibrated.
   StateDict stored() const;
 
-  /// Finds the centres, and the bar that nearly all of the held-out features pass.
+  /// Clusters the training features, and sets most_distance so that 95% of `held_out` is within it.
   void summarize(const at::Tensor& training, const at::Tensor& held_out, int64_t classes);
-  /// For [N, width] features, N values.
+  /// Returns the scaled cosine distance from each of [N, width] features to its nearest centre.
   at::Tensor distances(const at::Tensor& features) const;
   at::Tensor is_unknown(const at::Tensor& features) const;
-  /// For [N, K] logits, the probability of the first class in each row's order.
+  /// Returns the calibrated top-1 probability of each row of [N, K] logits.
   at::Tensor confidence(const at::Tensor& logits) const;
 };
 

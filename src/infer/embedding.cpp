@@ -2,19 +2,19 @@
 
 #include <spdlog/spdlog.h>
 
+#include "core/text.h"
 #include "infer/forward_pass.h"
 #include "infer/result_queue.h"
-#include "setup/loaders.h"
-#include "trainer/core/text.h"
-#include "trainer/report/progress.h"
+#include "report/progress.h"
+#include "runtime/loaders.h"
 
 namespace trainer {
 namespace {
 
-// A bar on a terminal, and elsewhere a line now and then.
+// Shows progress as a bar on a terminal, and elsewhere as an occasional log line.
 class EmbeddingProgress {
  public:
-  EmbeddingProgress(const RowRecipe& recipe, int64_t total, bool enabled)
+  EmbeddingProgress(const RowComputation& recipe, int64_t total, bool enabled)
       : title_(recipe.title),
         total_(total),
         bar_(title_, total, enabled),
@@ -41,14 +41,14 @@ class EmbeddingProgress {
 }  // namespace
 
 bool embed_samples(const Backbone& backbone, Loader& loader, std::span<const int64_t> samples,
-                   const Evaluator& evaluator, const Embedded& report) {
+                   const Evaluator& evaluator, const FeatureCallback& report) {
   ForwardPass forward(backbone.model(), evaluator.runtime, backbone);
   const auto compute = [&](const Batch& batch) { return forward(batch).mean_features(); };
   return compute_rows({"Features", backbone.width(), compute}, loader, samples, evaluator, report);
 }
 
-bool compute_rows(const RowRecipe& recipe, Loader& loader, std::span<const int64_t> samples,
-                  const Evaluator& evaluator, const Embedded& report) {
+bool compute_rows(const RowComputation& recipe, Loader& loader, std::span<const int64_t> samples,
+                  const Evaluator& evaluator, const FeatureCallback& report) {
   const Runtime& runtime = evaluator.runtime;
   const Group& group = runtime.group;
   const int64_t total = std::ssize(samples);

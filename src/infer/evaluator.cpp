@@ -2,18 +2,18 @@
 
 #include <numeric>
 
-#include "data/targets.h"
 #include "infer/forward_pass.h"
 #include "infer/result_queue.h"
-#include "setup/loaders.h"
-#include "trainer/report/progress.h"
+#include "loader/collate.h"
+#include "report/progress.h"
+#include "runtime/loaders.h"
 
 namespace trainer {
 namespace {
 
 // How many outputs are kept for the scores that need all of them.
-constexpr int64_t kMostOutputsEachEpoch = 1 << 24;
-constexpr int64_t kMostOutputs = 1 << 28;
+constexpr int64_t kMaxOutputsEachEpoch = 1 << 24;
+constexpr int64_t kMaxOutputs = 1 << 28;
 
 // The digests of a split. Each rank fills in its own samples, so a sum brings them together.
 class DigestTable {
@@ -73,7 +73,7 @@ Evaluation from_rank_0(const Group& group, const Evaluation& evaluation) {
 // What scoring needs of some samples' outputs and targets.
 using Digest = std::function<at::Tensor(const at::Tensor& outputs, const at::Tensor& targets)>;
 
-// These two return false if they are told to stop.
+// The collect functions return false if they are told to stop.
 bool collect_computed(const Evaluator& evaluator, Classifier& model, const Task& task,
                       Loader& loader, const Digest& digest, DigestTable& table) {
   const Runtime& runtime = evaluator.runtime;
@@ -107,7 +107,7 @@ bool collect_computed(const Evaluator& evaluator, Classifier& model, const Task&
 bool collect_known(const Evaluator& evaluator, Loader& loader, const Digest& digest,
                    DigestTable& table) {
   constexpr int64_t kRowsAtOnce = 1024;
-  const std::optional<KnownOutputs> known = evaluator.recall(loader);
+  const std::optional<KnownOutputs> known = evaluator.cached_outputs(loader);
   if (!known) return false;
   const Plans plans = evaluation_plans(std::ssize(known->samples), {kRowsAtOnce});
   while (const std::optional<BatchPlan> rows = plans()) {
@@ -123,23 +123,23 @@ bool collect_known(const Evaluator& evaluator, Loader& loader, const Digest& dig
 
 }  // namespace
 
-std::optional<Verdict> Evaluator::operator()(Classifier& model, const Task& task, Loader& loader,
-                                             Use use) const {
+std::optional<ScoredSplit> Evaluator::operator()(Classifier& model, const Task& task,
+                                                 Loader& loader, Use use) const {
   const Group& group = runtime.group;
   const Dataset& dataset = loader.dataset();
   const int64_t samples = dataset.size();
   const int64_t room =
-      use == Use::kTest || metric == EvalMetric::kAuroc ? kMostOutputs : kMostOutputsEachEpoch;
+      use == Use::kTest || metric == EvalMetric::kAuroc ? kMaxOutputs : kMaxOutputsEachEpoch;
   DigestTable table(samples);
   const Digest digest = [&](const at::Tensor& outputs, const at::Tensor& targets) {
     return task.digest(outputs, targets, /*whole=*/samples * outputs.size(1) <= room);
   };
-  if (!(recall ? collect_known(*this, loader, digest, table)
-               : collect_computed(*this, model, task, loader, digest, table)))
+  if (!(cached_outputs ? collect_known(*this, loader, digest, table)
+                       : collect_computed(*this, model, task, loader, digest, table)))
     return std::nullopt;
 
-  Verdict verdict{{}, table.finish(group)};
-  auto& [evaluation, scored] = verdict;
+  ScoredSplit result{{}, table.finish(group)};
+  auto& [evaluation, scored] = result;
   const int64_t unreadable = samples - std::ssize(scored.samples);
   loader.check_unreadable(unreadable);
   if (unreadable == samples)
@@ -152,7 +152,7 @@ std::optional<Verdict> Evaluator::operator()(Classifier& model, const Task& task
     if (use == Use::kTest) add_intervals(task, scored, evaluation.scores);
   }
   evaluation = from_rank_0(group, evaluation);
-  return verdict;
+  return result;
 }
 
 void Evaluator::add_intervals(const Task& task, const Scored& scored, Scores& scores) const {

@@ -3,17 +3,17 @@
 #include <functional>
 #include <optional>
 
-#include "setup/specs.h"
+#include "loader/loader.h"
+#include "loader/spec.h"
+#include "runtime/runtime.h"
 #include "task/task.h"
-#include "trainer/data/loader.h"
-#include "trainer/setup/runtime.h"
 
 namespace trainer {
 
-struct Verdict {
-  /// The same on all ranks.
+struct ScoredSplit {
+  /// The evaluation is identical on all ranks.
   Evaluation evaluation;
-  /// Only rank 0 has its targets.
+  /// The per-sample results. Only rank 0 has the targets.
   Scored scored;
 };
 
@@ -21,34 +21,34 @@ struct Verdict {
 struct KnownOutputs {
   /// The readable samples.
   std::vector<int64_t> samples;
-  /// On the host, for these places in `samples`.
+  /// Returns the outputs, on the host, for these positions in `samples`.
   std::function<at::Tensor(std::span<const int64_t> rows)> of;
 };
 
 /// Scores models on splits, which the ranks share out. All ranks must make the same calls.
 struct Evaluator {
   enum class Use : uint8_t {
-    /// After an epoch: chooses the thresholds, and spares what is costly unless it is the metric.
+    /// Runs after an epoch: chooses thresholds, and skips costly scores other than the metric.
     kValidation,
-    /// Once: takes the thresholds as they are, and gives all scores with their intervals.
+    /// Runs once: keeps the thresholds, and gives all scores with confidence intervals.
     kTest,
   };
 
-  /// Nothing if `should_stop` says so.
-  std::optional<Verdict> operator()(Classifier& model, const Task& task, Loader& loader,
-                                    Use use) const;
-  /// On rank 0.
+  /// Scores the model on the loader's split. Returns nothing if `should_stop` interrupts it.
+  std::optional<ScoredSplit> operator()(Classifier& model, const Task& task, Loader& loader,
+                                        Use use) const;
+  /// Adds 95% confidence intervals to `scores`. Call it on rank 0, which has the targets.
   void add_intervals(const Task& task, const Scored& scored, Scores& scores) const;
 
   const Runtime& runtime;
   const LoaderSpec& loading;
   EvalMetric metric;
-  /// All ranks ask equally often.
+  /// Polled between batches. All ranks call it equally often, so it may be a collective.
   std::function<bool()> should_stop = [] { return false; };
   /// If set, it is told of a batch that cannot be loaded, so that should_stop can end all ranks.
   std::function<void(std::exception_ptr)> note_fault{};
-  /// If set, it stands in for the model. It gives nothing if it is told to stop.
-  std::function<std::optional<KnownOutputs>(Loader&)> recall{};
+  /// If set, it supplies the outputs instead of the model, or nothing if it is told to stop.
+  std::function<std::optional<KnownOutputs>(Loader&)> cached_outputs{};
 };
 
 }  // namespace trainer

@@ -5,7 +5,7 @@
 #include <span>
 #include <unordered_map>
 
-#include "trainer/core/files.h"
+#include "core/files.h"
 
 namespace trainer {
 
@@ -13,12 +13,12 @@ namespace trainer {
 /// checksum, so a crash or damage costs no more than the records that it hit.
 class FeatureFile {
  public:
-  /// Creates it if need be. All its calls throw Error if the disk fails.
+  /// Opens the file, and creates it if need be. All methods throw Error if the disk fails.
   FeatureFile(fs::path path, int64_t width);
 
   bool has(uint64_t id) const { return offsets_.contains(id); }
   void append(std::span<const uint64_t> ids, const at::Tensor& features);
-  /// float32 [ids, width].
+  /// Returns the features of these ids, as float32 [ids, width].
   at::Tensor read(std::span<const uint64_t> ids) const;
 
  private:

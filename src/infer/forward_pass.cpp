@@ -2,9 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "setup/memory.h"
-#include "setup/specs.h"
-#include "trainer/core/text.h"
+#include "core/text.h"
+#include "device/memory.h"
 
 namespace trainer {
 namespace {
@@ -23,6 +22,7 @@ ForwardPass::ForwardPass(Classifier& model, const Runtime& runtime,
     : model_(model),
       runtime_(runtime),
       backbone_(std::move(backbone)),
+      packed_(model),
       graph_("forward passes", inference_recorder(runtime),
              [this](const Batch& batch) { return compute(batch.images); }) {}
 
@@ -67,15 +67,9 @@ at::Tensor ForwardPass::run_part(const at::Tensor& images) {
 at::Tensor ForwardPass::compute(const at::Tensor& images) {
   const at::NoGradGuard no_grad;
   const Autocast autocast(runtime_.device, runtime_.amp_dtype);
-  const InferenceWeights::InUse in_use(packed_);
-  at::Tensor logits;
-  const auto pass = [&] { logits = model_.forward(images).to(at::kFloat); };
-  if (!backbone_) {
-    pass();
-    return logits;
-  }
-  const at::Tensor features = backbone_->features_during(pass);
-  return at::cat({logits, features}, 1);
+  if (!backbone_) return model_.forward(images).to(at::kFloat);
+  const auto [features, logits] = backbone_->run(images);
+  return at::cat({logits.to(at::kFloat), features}, 1);
 }
 
 }  // namespace trainer

@@ -2,17 +2,17 @@
 
 #include "models/backbone.h"
 #include "models/layers/fusion.h"
+#include "runtime/runtime.h"
+#include "runtime/step_graph.h"
 #include "task/task.h"
-#include "trainer/setup/runtime.h"
-#include "trainer/setup/step_graph.h"
 
 namespace trainer {
 
 /// What a model gives for each view of a batch's samples, in float32 and on the model's device.
 struct ViewOutputs {
-  /// [views, N, K].
+  /// The logits are [views, N, K].
   at::Tensor logits;
-  /// [views, N, width]; undefined without a backbone.
+  /// The features are [views, N, width], or undefined without a backbone.
   at::Tensor features;
   bool of_videos;
 
@@ -20,7 +20,7 @@ struct ViewOutputs {
     return logits.size(0) == 1 ? logits[0] : task.merge_views(logits, of_videos);
   }
   at::Tensor mean_features() const { return features.mean(0); }
-  /// Both side by side, so that one copy brings them to the host.
+  /// Concatenates the logits and the features, so that one copy brings both to the host.
   at::Tensor rows(const Task& task) const {
     return features.defined() ? at::cat({merged_logits(task), mean_features()}, 1)
                               : merged_logits(task);
@@ -34,13 +34,13 @@ class ForwardPass {
  public:
   ForwardPass(Classifier& model, const Runtime& runtime, std::optional<Backbone> backbone = {});
 
-  /// Does not wait for the device.
+  /// Runs the model on all views of a batch, without waiting for the device.
   ViewOutputs operator()(const Batch& batch);
 
  private:
   at::Tensor run_in_parts(const at::Tensor& images);
   at::Tensor run_part(const at::Tensor& images);
-  /// Each image's logits, and then its features.
+  /// Returns a row for each image: its logits, and then its features.
   at::Tensor compute(const at::Tensor& images);
 
   Classifier& model_;

@@ -4,13 +4,12 @@
 
 #include <torch/csrc/autograd/autograd.h>
 
-#include "models/layers/tap.h"
-#include "trainer/core/error.h"
+#include "core/error.h"
 
 namespace trainer {
 namespace {
 
-// Those of the patches are the last tokens, and the first layer's kernel is one patch.
+// The patch tokens come last, and the first layer's kernel is one patch.
 at::Tensor on_the_grid(const at::Tensor& tokens, const Classifier& model, const at::Tensor& image) {
   const std::vector<at::Tensor> weights = model.parameters();
   const auto kernel = std::ranges::find(weights, image.dim(), &at::Tensor::dim);
@@ -21,14 +20,19 @@ at::Tensor on_the_grid(const at::Tensor& tokens, const Classifier& model, const 
   return tokens.slice(0, -c10::multiply_integers(grid)).view(grid);
 }
 
-// [H, W] or [T, H, W], at the model's own resolution.
-at::Tensor evidence_in(Classifier& model, const at::Tensor& image, const at::Tensor& emphasis) {
+// Returns the class activation map, [H, W] or [T, H, W], at the model's own resolution.
+at::Tensor evidence_in(Classifier& model, const at::Tensor& image,
+                       const at::Tensor& heat_map_weights) {
   const at::AutoGradMode with_gradients(true);
-  const MapTap tap;
-  const at::Tensor score = (model.forward(image.detach().requires_grad_()) * emphasis).sum();
-  if (!tap.map().defined()) throw InputError("heat maps need a built-in model");
-  const at::Tensor gradient = torch::autograd::grad({score}, {tap.map()})[0];
-  at::Tensor sums = (gradient * tap.map().detach()).sum(tap.channel_dim()).cpu()[0].contiguous();
+  std::vector<BlockOutput> blocks;
+  const at::Tensor features = model.forward_intermediates(image.detach().requires_grad_(), blocks);
+  if (blocks.empty()) throw InputError("heat maps need a built-in model");
+  // A transformer's last output may be read only at the class token, which tells no place.
+  const bool has_tokens = blocks.back().attention_input.defined();
+  const at::Tensor& map = has_tokens ? blocks.back().attention_input : blocks.back().output;
+  const at::Tensor gradient =
+      torch::autograd::grad({(model.forward_head(features) * heat_map_weights).sum()}, {map})[0];
+  at::Tensor sums = (gradient * map.detach()).sum(has_tokens ? -1 : 1).cpu()[0].contiguous();
   return sums.dim() == 1 ? on_the_grid(sums, model, image) : sums;
 }
 
@@ -36,7 +40,7 @@ at::Tensor evidence_in(Classifier& model, const at::Tensor& image, const at::Ten
 // red to yellow.
 Image coloured(const at::Tensor& pixels, const at::Tensor& evidence) {
   const at::Tensor positive = evidence.nan_to_num(0, 0, 0).relu();
-  // Not the maximum, as a transformer has a few tokens that would outshine all others.
+  // The scale is not the maximum, as a transformer has a few tokens that outshine all others.
   const at::Tensor full =
       at::maximum(positive.quantile(0.97), positive.max() / 10).clamp_min(1e-30);
   const at::Tensor cells =
@@ -59,14 +63,14 @@ std::vector<Image> draw_heat_maps(Classifier& model, const Task& task, const Hos
                                   const at::Tensor& outputs, const Runtime& runtime) {
   if (model.is_training()) model.eval();
   const at::Tensor images = runtime.upload(batch).images;
-  const at::Tensor emphasis = task.emphasis(outputs).to(runtime.device);
+  const at::Tensor heat_map_weights = task.heat_map_weights(outputs).to(runtime.device);
   const at::Tensor pixels = batch.pixels.unflatten(1, {batch.views, std::max(batch.frames, 1), -1});
   std::vector<Image> maps;
   maps.reserve(batch.size());
-  // One at a time, so that no more memory is needed than for predicting.
+  // Samples go one at a time, so that no more memory is needed than for predicting.
   for (int64_t row = 0; row < batch.size(); ++row)
-    maps.push_back(
-        coloured(pixels[row][0], evidence_in(model, images.narrow(0, row, 1), emphasis[row])));
+    maps.push_back(coloured(pixels[row][0],
+                            evidence_in(model, images.narrow(0, row, 1), heat_map_weights[row])));
   return maps;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "runtime/runtime.h"
 #include "task/task.h"
-#include "trainer/setup/runtime.h"
 
 namespace trainer {
 

@@ -4,16 +4,14 @@
 
 #include <numeric>
 
-#include "infer/calibration.h"
+#include "core/text.h"
+#include "dataset/sources/image_folder.h"
 #include "infer/embedding.h"
-#include "infer/forward_pass.h"
 #include "infer/heat_map.h"
-#include "infer/result_queue.h"
+#include "infer/predictor.h"
 #include "infer/testing.h"
 #include "report/embeddings.h"
-#include "setup/loaders.h"
-#include "setup/model.h"
-#include "trainer/core/text.h"
+#include "runtime/loaders.h"
 
 namespace trainer {
 namespace {
@@ -62,15 +60,15 @@ class HeatMapFolder {
 
 Scores evaluate_trained(const Config& config, const Request& request, const Launch& launch,
                         const fs::path& predictions) {
-  const auto [specs, resolved, data, trained] = resolve(config, request);
+  const auto [specs, record, data, trained] = resolve(config, request);
   Runtime runtime(specs.compute, specs.model.input, launch);
-  const auto model = load_trained(specs.model, specs.task, trained, runtime);
+  const Predictor predictor(specs.model, specs.task, trained, runtime);
   const fs::path file = predictions.empty() && specs.loader.video
                             ? specs.run.folder / "eval-predictions.csv"
                             : predictions;
   const Evaluator evaluator{runtime, specs.loader, specs.run.metric};
-  return test_model(*model, *make_task(specs.task), data.test.value_or(SampleList{}), evaluator,
-                    runtime, file)
+  return test_model(predictor.model(), predictor.task(), data.test.value_or(SampleList{}),
+                    evaluator, runtime, file)
       .value_or(Evaluation{})
       .scores;
 }
@@ -79,61 +77,39 @@ int64_t predict_files(const Config& config, const WeightsChoice& choice,
                       const std::vector<std::string>& paths,
                       const std::function<void(const FilePrediction&)>& report,
                       const fs::path& heat_maps) {
-  const Setup setup = resolve(config, {.job = Request::Job::kPredict, .weights = choice});
-  const Specs& specs = setup.specs;
-  const Trained& trained = setup.trained;
+  const Resolved resolved = resolve(config, {.job = Request::Job::kPredict, .weights = choice});
+  const Specs& specs = resolved.specs;
+
   ComputeSpec compute = specs.compute;
   compute.forward_only = heat_maps.empty();
   Runtime runtime(compute, specs.model.input, Launch{});
-  const auto model = load_trained(specs.model, specs.task, trained, runtime);
-  const auto task = make_task(specs.task);
-  const Calibration calibration = Calibration::of(setup);
-  std::optional<Backbone> backbone;
-  if (calibration.centres.defined()) backbone.emplace(*model);
+  const Predictor predictor(specs.model, specs.task, resolved.trained, runtime);
   HeatMapFolder drawings(heat_maps);
   LoaderSpec loading = specs.loader;
   loading.max_unreadable = 1;
   Loader loader = test_loader(loading, runtime,
                               list_files(paths, loading.video ? Media::kVideos : Media::kImages));
-  Loader::Stream stream = loader.stream(
-      evaluation_plans(loader.dataset().size(), {evaluation_batch(runtime, loader.dataset())}));
-  const int64_t width = backbone ? backbone->width() : 0;
-  ResultQueue results(runtime.device, [&](const HostBatch& batch, const at::Tensor& rows) {
-    const at::Tensor raw = rows.slice(1, 0, rows.size(1) - width);
-    const at::Tensor outputs = unscale(raw, specs.task.scale).contiguous();
-    if (!outputs.isfinite().all().item<bool>())
-      throw Error("the weights in {} give logits that are not finite", trained.weights.file);
-    const at::Tensor confidence =
-        calibration.temperature ? calibration.confidence(raw) : at::Tensor();
-    const at::Tensor unknown =
-        backbone ? calibration.is_unknown(rows.slice(1, -width)) : at::Tensor();
-    const std::vector<Image> maps = heat_maps.empty()
-                                        ? std::vector<Image>()
-                                        : draw_heat_maps(*model, *task, batch, raw, runtime);
+  return predictor.predict(loader, [&](const HostBatch& batch, const Predictions& predictions) {
+    const auto& [logits, outputs, confidence, unknown] = predictions;
+    const std::vector<Image> maps =
+        heat_maps.empty()
+            ? std::vector<Image>()
+            : draw_heat_maps(predictor.model(), predictor.task(), batch, logits, runtime);
     for (int64_t row = 0; row < batch.size(); ++row) {
       const std::string path = loader.dataset().name(batch.plan.indices[row]);
       Json more = Json::object();
       if (confidence.defined()) more["confidence"] = confidence[row].item<double>();
       if (unknown.defined()) more["unknown"] = unknown[row].item<bool>();
       if (!maps.empty()) more["heatmap"] = to_valid_utf8(drawings.save(path, maps[row]).string());
-      report({path, Scored::row<double>(outputs, row), *task, std::move(more)});
+      report({path, Scored::row<double>(outputs, row), predictor.task(), std::move(more)});
     }
   });
-  ForwardPass forward(*model, runtime, backbone);
-  int64_t unreadable = 0;
-  while (const std::optional<HostBatch> batch = stream.next()) {
-    unreadable += std::ssize(batch->unreadable);
-    if (batch->size() > 0)
-      results.push(*batch, forward(runtime.upload(*batch, runtime.input_dtype)).rows(*task));
-  }
-  results.flush();
-  return unreadable;
 }
 
 int64_t embed_files(const Config& config, const WeightsChoice& choice,
                     const std::vector<std::string>& paths, const Launch& launch,
                     const fs::path& folder) {
-  const auto [specs, resolved, data, trained] =
+  const auto [specs, record, data, trained] =
       resolve(config, {.job = Request::Job::kEmbed, .weights = choice});
   LoaderSpec loading = specs.loader;
   loading.max_unreadable = 1;
@@ -141,8 +117,8 @@ int64_t embed_files(const Config& config, const WeightsChoice& choice,
   std::vector<int64_t> all(files.paths.size());
   std::iota(all.begin(), all.end(), 0);
   Runtime runtime(specs.compute, specs.model.input, launch);
-  const auto model = load_backbone(specs.model, trained.weights, runtime);
-  const Backbone backbone(*model);
+  const Predictor predictor(specs.model, specs.task, trained, runtime, Head::kMayBeNew);
+  const Backbone backbone(predictor.model());
   Loader loader = test_loader(loading, runtime, std::move(files));
   std::optional<EmbeddingWriter> writer;
   if (runtime.group.is_main()) writer.emplace(folder, backbone.width());

@@ -3,7 +3,7 @@
 #include <functional>
 #include <span>
 
-#include "setup/resolve.h"
+#include "resolve/resolve.h"
 #include "task/task.h"
 
 // The commands that use trained weights.
@@ -17,11 +17,11 @@ Scores evaluate_trained(const Config& config, const Request& request, const Laun
 /// What a model makes of one file.
 struct FilePrediction {
   const std::string& path;
-  /// In the user's units.
+  /// The model's outputs, in the user's units.
   std::span<const double> outputs;
-  /// It knows what they mean.
+  /// The task that interprets the outputs.
   const Task& task;
-  /// From the snapshot's calibration, if it has one: "confidence" and "unknown". And "heatmap".
+  /// Optional fields: "confidence" and "unknown" from a calibration, and the path in "heatmap".
   Json more;
 };
 

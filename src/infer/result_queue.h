@@ -3,8 +3,8 @@
 #include <functional>
 #include <optional>
 
-#include "trainer/data/batch.h"
-#include "trainer/device/transfer.h"
+#include "device/transfer.h"
+#include "loader/batch.h"
 
 namespace trainer {
 
@@ -24,7 +24,7 @@ class ResultQueue {
     if (!is_late_) flush();
   }
 
-  /// Call after the last batch.
+  /// Delivers the pending batch. Call it after the last push().
   void flush() {
     if (const std::optional<Pending> due = std::exchange(pending_, {}))
       use_(due->batch, due->results.wait());

@@ -2,8 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "setup/loaders.h"
-#include "trainer/core/table.h"
+#include "core/table.h"
+#include "runtime/loaders.h"
 
 namespace trainer {
 namespace {
@@ -33,11 +33,11 @@ std::optional<Evaluation> test_model(Classifier& model, const Task& task, const 
                  loading.test_segments, loading.test_crops);
   }
   Loader loader = test_loader(loading, runtime, samples);
-  const std::optional<Verdict> verdict = evaluator(model, task, loader, Evaluator::Use::kTest);
-  if (!verdict) return std::nullopt;
-  if (runtime.group.is_main() && !file.empty()) write_table(file, task, verdict->scored, samples);
-  note_absent_classes(verdict->evaluation, task.spec());
-  return verdict->evaluation;
+  const std::optional<ScoredSplit> result = evaluator(model, task, loader, Evaluator::Use::kTest);
+  if (!result) return std::nullopt;
+  if (runtime.group.is_main() && !file.empty()) write_table(file, task, result->scored, samples);
+  note_absent_classes(result->evaluation, task.spec());
+  return result->evaluation;
 }
 
 void note_absent_classes(const Evaluation& evaluation, const TaskSpec& task) {

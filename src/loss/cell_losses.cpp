@@ -24,22 +24,22 @@ at::Tensor mean_where(const at::Tensor& known, const at::Tensor& losses) {
 // The divergence of each class's two outcomes, as softened by the temperature.
 at::Tensor binary_distillation(const at::Tensor& logits, const at::Tensor& teacher,
                                double temperature) {
-  const at::Tensor taught = teacher.to(at::kFloat) / temperature;
-  const at::Tensor shares = taught.sigmoid();
+  const at::Tensor teacher_outputs = teacher.to(at::kFloat) / temperature;
+  const at::Tensor shares = teacher_outputs.sigmoid();
   return (at::binary_cross_entropy_with_logits(logits / temperature, shares) -
-          at::binary_cross_entropy_with_logits(taught, shares)) *
+          at::binary_cross_entropy_with_logits(teacher_outputs, shares)) *
          (temperature * temperature);
 }
 
 }  // namespace
 
-TagLoss::TagLoss(LossSpec spec, at::Device device)
+MultiLabelLoss::MultiLabelLoss(LossSpec spec, at::Device device)
     : spec_(std::move(spec)),
       class_weights_(row_or_one(spec_.criterion.class_weights, 1, device, at::kFloat)),
       positive_weights_(row_or_one(spec_.positive_weights, 1, device, at::kFloat) *
                         spec_.criterion.binary.value_or(BinaryOptions{}).positive_weight) {}
 
-at::Tensor TagLoss::cell_losses(const at::Tensor& logits, const at::Tensor& targets) const {
+at::Tensor MultiLabelLoss::cell_losses(const at::Tensor& logits, const at::Tensor& targets) const {
   const at::Tensor of_positives = positive_weights_ * targets * at::log_sigmoid(logits);
   if (!spec_.asymmetric) return -(of_positives + (1 - targets) * at::log_sigmoid(-logits));
   const auto [gamma_negative, gamma_positive, clip] = *spec_.asymmetric;
@@ -50,8 +50,8 @@ at::Tensor TagLoss::cell_losses(const at::Tensor& logits, const at::Tensor& targ
   return -(of_positives + (1 - targets) * no.log()) * focus;
 }
 
-at::Tensor TagLoss::operator()(const at::Tensor& logits, const Targets& targets,
-                               const at::Tensor& teacher_logits) const {
+at::Tensor MultiLabelLoss::operator()(const at::Tensor& logits, const Targets& targets,
+                                      const at::Tensor& teacher_logits) const {
   const CriterionOptions& options = spec_.criterion;
   const BinaryOptions binary = options.binary.value_or(BinaryOptions{});
   const at::Tensor all = logits.to(at::kFloat);
@@ -68,14 +68,14 @@ at::Tensor TagLoss::operator()(const at::Tensor& logits, const Targets& targets,
   return binary.sum_classes ? loss * all.size(1) : loss;
 }
 
-NumberLoss::NumberLoss(LossSpec spec, const std::vector<double>& mean,
-                       const std::vector<double>& deviation, at::Device device)
+RegressionCriterion::RegressionCriterion(LossSpec spec, const std::vector<double>& mean,
+                                         const std::vector<double>& deviation, at::Device device)
     : spec_(std::move(spec)),
       target_weights_(row_or_one(spec_.criterion.class_weights, 1, device, at::kFloat)),
       mean_(row_or_one(mean, 0, device, at::kDouble)),
       deviation_(row_or_one(deviation, 1, device, at::kDouble)) {}
 
-at::Tensor NumberLoss::against(const at::Tensor& outputs, const at::Tensor& values) const {
+at::Tensor RegressionCriterion::against(const at::Tensor& outputs, const at::Tensor& values) const {
   TORCH_INTERNAL_ASSERT(outputs.sizes() == values.sizes());
   const at::Tensor wanted = ((values - mean_) / deviation_).to(at::kFloat).nan_to_num();
   at::Tensor losses;
@@ -89,8 +89,8 @@ at::Tensor NumberLoss::against(const at::Tensor& outputs, const at::Tensor& valu
   return mean_where(~values.isnan(), losses * target_weights_);
 }
 
-at::Tensor NumberLoss::operator()(const at::Tensor& outputs, const Targets& targets,
-                                  const at::Tensor& teacher_values) const {
+at::Tensor RegressionCriterion::operator()(const at::Tensor& outputs, const Targets& targets,
+                                           const at::Tensor& teacher_values) const {
   const at::Tensor all = outputs.to(at::kFloat);
   at::Tensor loss = against(all, blend(targets, std::identity{}));
   if (!teacher_values.defined()) return loss;

@@ -6,9 +6,9 @@
 namespace trainer {
 
 /// Binary cross-entropy, or the asymmetric loss.
-class TagLoss {
+class MultiLabelLoss {
  public:
-  TagLoss(LossSpec spec, at::Device device);
+  MultiLabelLoss(LossSpec spec, at::Device device);
 
   at::Tensor operator()(const at::Tensor& logits, const Targets& targets,
                         const at::Tensor& teacher_logits) const;
@@ -22,10 +22,10 @@ class TagLoss {
 };
 
 /// The outputs are standardised; the targets and the teacher's values are in the user's units.
-class NumberLoss {
+class RegressionCriterion {
  public:
-  NumberLoss(LossSpec spec, const std::vector<double>& mean, const std::vector<double>& deviation,
-             at::Device device);
+  RegressionCriterion(LossSpec spec, const std::vector<double>& mean,
+                      const std::vector<double>& deviation, at::Device device);
 
   at::Tensor operator()(const at::Tensor& outputs, const Targets& targets,
                         const at::Tensor& teacher_values) const;

@@ -1,6 +1,4 @@
-#include "trainer/loss/criterion.h"
-
-#include "trainer/loss/cross_entropy.h"
+#include "loss/criterion.h"
 
 namespace trainer {
 namespace {
@@ -25,8 +23,9 @@ at::Tensor jensen_shannon(const at::Tensor& logits, int views) {
 
 at::Tensor distillation(const at::Tensor& logits, const at::Tensor& teacher, double temperature) {
   const at::Tensor own = at::log_softmax(logits / temperature, 1);
-  const at::Tensor taught = at::log_softmax(teacher.to(at::kFloat) / temperature, 1);
-  return (taught.exp() * (taught - own)).sum(1).mean() * (temperature * temperature);
+  const at::Tensor teacher_outputs = at::log_softmax(teacher.to(at::kFloat) / temperature, 1);
+  return (teacher_outputs.exp() * (teacher_outputs - own)).sum(1).mean() *
+         (temperature * temperature);
 }
 
 Targets first(const Targets& targets, int64_t count) {
@@ -34,6 +33,16 @@ Targets first(const Targets& targets, int64_t count) {
     return all.defined() ? all.narrow(0, 0, count) : all;
   };
   return {cut(targets.labels), cut(targets.partner_labels), cut(targets.own_shares)};
+}
+
+at::Tensor log_probability_of(const at::Tensor& log_probabilities, const at::Tensor& labels) {
+  return log_probabilities.gather(1, labels.unsqueeze(1)).squeeze(1);
+}
+
+at::Tensor smoothed_mean(const at::Tensor& of_targets, const at::Tensor& log_probabilities,
+                         double smoothing) {
+  if (smoothing == 0) return -of_targets.mean();
+  return -at::lerp(of_targets.mean(), log_probabilities.mean(), smoothing);
 }
 
 }  // namespace
@@ -79,6 +88,21 @@ at::Tensor Criterion::against_labels(const at::Tensor& logits, const Targets& ta
   if (!mixed) return cross_entropy(logits, targets.labels, smoothing);
   return mixed_cross_entropy(logits, targets.labels, targets.partner_labels, targets.own_shares,
                              smoothing);
+}
+
+at::Tensor cross_entropy(const at::Tensor& logits, const at::Tensor& labels, double smoothing) {
+  const at::Tensor all = at::log_softmax(logits, 1, at::kFloat);
+  return smoothed_mean(log_probability_of(all, labels), all, smoothing);
+}
+
+// The loss is linear in the target, so the dense [N, K] targets need never be built.
+at::Tensor mixed_cross_entropy(const at::Tensor& logits, const at::Tensor& labels,
+                               const at::Tensor& partner_labels, const at::Tensor& shares,
+                               double smoothing) {
+  const at::Tensor all = at::log_softmax(logits, 1, at::kFloat);
+  const at::Tensor mixed =
+      at::lerp(log_probability_of(all, partner_labels), log_probability_of(all, labels), shares);
+  return smoothed_mean(mixed, all, smoothing);
 }
 
 }  // namespace trainer

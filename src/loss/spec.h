@@ -1,7 +1,7 @@
 #pragma once
 
+#include "loss/criterion.h"
 #include "trainer/config/choices.h"
-#include "trainer/loss/criterion.h"
 
 namespace trainer {
 
@@ -11,10 +11,10 @@ struct AsymmetricOptions {
   double clip = 0.05;
 };
 
-/// Each task takes what applies to it.
+/// The loss options of all tasks; each task reads those that apply to it.
 struct LossSpec {
   CriterionOptions criterion{};
-  /// For each class. Empty: all 1.
+  /// The weight of each class's positives; all 1 if empty.
   std::vector<double> positive_weights{};
   std::optional<AsymmetricOptions> asymmetric{};
   RegressionLoss regression = RegressionLoss::kMse;

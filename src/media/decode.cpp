@@ -1,15 +1,15 @@
-#include "trainer/media/decode.h"
+#include "media/decode.h"
 
 #include <bit>
 #include <cstring>
 #include <fstream>
 #include <opencv2/imgcodecs.hpp>
 
+#include "core/error.h"
 #include "core/faults.h"
+#include "core/files.h"
 #include "media/jpeg.h"
 #include "media/raster.h"
-#include "trainer/core/error.h"
-#include "trainer/core/files.h"
 #include "trainer/media/resize.h"
 
 namespace trainer {
@@ -50,7 +50,7 @@ int reduction(Size size, const DecodeOptions& options) {
 Image decode_image(std::string_view bytes, const DecodeOptions& options, const ChooseArea& choose) {
   if (bytes.empty()) throw InputError("the file is empty");
   try {
-    return minding_memory([&] { return decode_part(bytes, options, choose); });
+    return rethrowing_bad_alloc([&] { return decode_part(bytes, options, choose); });
   } catch (const cv::Exception& error) {
     if (error.code == cv::Error::StsNoMem) throw std::bad_alloc();
     throw InputError("the decoder refused it: {}", error.err);

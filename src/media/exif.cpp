@@ -1,4 +1,4 @@
-#include "trainer/media/exif.h"
+#include "media/exif.h"
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trainer/media/decode.h"
+#include "media/decode.h"
 
 namespace trainer {
 
@@ -12,9 +12,9 @@ class Exposure {
   /// Takes one more file into account. Throws InputError.
   void add(std::string_view bytes);
 
-  /// Set if the samples use a sliver of their range, or lie beyond it.
+  /// Suggests a value range if the samples use a sliver of theirs, or lie beyond it.
   std::optional<std::array<double, 2>> better_range() const;
-  /// Set if most pictures have their shape only in their transparency.
+  /// Suggests a background if most pictures have their shape only in their transparency.
   std::optional<Color> better_background() const;
 
  private:

@@ -3,11 +3,11 @@
 #include <opencv2/core/utils/logger.hpp>
 #include <opencv2/imgcodecs.hpp>
 
-#include "core/stand_ins.h"
+#include "core/error.h"
+#include "core/placeholders.h"
+#include "core/text.h"
 #include "media/jpeg.h"
 #include "media/raster.h"
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
 
 namespace trainer {
 namespace {
@@ -79,7 +79,7 @@ Raster read_with_opencv(std::string_view bytes, const DecodeOptions& options, bo
   }();
   LimitingAllocator::limit = options.max_pixels;
   LimitingAllocator::refused = {};
-  const std::optional<std::string_view> stand_in = describe_stand_in(bytes);
+  const std::optional<std::string_view> stand_in = describe_placeholder(bytes);
   std::string failure =
       stand_in ? fmt::format("not an image: {}", *stand_in) : "it is damaged, or not an image";
   cv::Mat bands;

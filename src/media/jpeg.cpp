@@ -10,8 +10,8 @@
 // After jpeglib.h, whose settings decide the numbering of the messages.
 #include <jerror.h>
 
-#include "trainer/core/error.h"
-#include "trainer/media/exif.h"
+#include "core/error.h"
+#include "media/exif.h"
 
 namespace trainer {
 namespace {

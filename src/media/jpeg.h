@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trainer/media/decode.h"
+#include "media/decode.h"
 
 namespace trainer {
 

@@ -2,9 +2,9 @@
 
 #include <csetjmp>
 
+#include "core/error.h"
 #include "media/jpeg.h"
 #include "media/raster.h"
-#include "trainer/core/error.h"
 
 namespace trainer {
 namespace {

@@ -3,16 +3,16 @@
 #include <opencv2/core.hpp>
 #include <optional>
 
-#include "trainer/media/decode.h"
-#include "trainer/media/exif.h"
+#include "media/decode.h"
+#include "media/exif.h"
 
 // Pictures in any format but JPEG, with their samples as they are stored.
 namespace trainer {
 
 struct Raster {
-  /// Grey or RGB, of any depth.
+  /// The samples are grey or RGB, of any depth.
   cv::Mat colors;
-  /// Empty if it is opaque.
+  /// The alpha channel; empty if the picture is opaque.
   cv::Mat alpha{};
   /// The values of black and white, and of transparent and opaque, unless the user says otherwise.
   std::array<double, 2> range{0, 255};
@@ -24,14 +24,14 @@ struct Raster {
   Image to_image(const DecodeOptions& options) const;
 };
 
-// These throw InputError.
+// These readers throw InputError.
 
 Raster read_png(std::string_view bytes, const DecodeOptions& options);
 
-/// Nothing for the kinds whose samples are no plain grey or RGB values, such as a palette's.
+/// Reads a TIFF; nothing if its samples are not plain grey or RGB values, as with a palette.
 std::optional<Raster> read_tiff(std::string_view bytes, const DecodeOptions& options);
 
-/// Any format. The alpha may be left out, and the depth cut to 8 bits, unless `whole` is set.
+/// Reads any format. Unless `whole` is set, it may drop the alpha and cut the depth to 8 bits.
 Raster read_raster(std::string_view bytes, const DecodeOptions& options, bool whole);
 
 }  // namespace trainer

@@ -3,20 +3,20 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/error.h"
 #include "media/jpeg.h"
 #include "media/raster.h"
-#include "trainer/core/error.h"
 
 namespace trainer {
 namespace {
 
-constexpr int kMostBands = 512;
-constexpr int64_t kMostBlockBytes = int64_t{1} << 31;
+constexpr int kMaxBands = 512;
+constexpr int64_t kMaxBlockBytes = int64_t{1} << 31;
 
 struct SampleType {
   int format;
   int bits;
-  /// OpenCV's.
+  /// The matching OpenCV depth, such as CV_8U.
   int depth;
   std::array<double, 2> range;
 };
@@ -43,7 +43,7 @@ class TiffFile {
     const auto silence = [](TIFF*, void*, const char*, const char*, va_list) { return 1; };
     TIFFOpenOptionsSetErrorHandlerExtR(options.get(), silence, nullptr);
     TIFFOpenOptionsSetWarningHandlerExtR(options.get(), silence, nullptr);
-    TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), kMostBlockBytes);
+    TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), kMaxBlockBytes);
     tiff_.reset(TIFFClientOpenExt(
         "", "rm", this, read, [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; }, seek,
         [](thandle_t) { return 0; },
@@ -101,7 +101,7 @@ void read_blocks(const TiffFile& file, cv::Mat& bands) {
   const int stored = planar ? 1 : file.field(TIFFTAG_SAMPLESPERPIXEL);
   const auto row_bytes = static_cast<int64_t>(width * stored * bands.elemSize1());
   // A tile may reach past a small picture, but not by far.
-  if (width * height == 0 || height > kMostBlockBytes / row_bytes ||
+  if (width * height == 0 || height > kMaxBlockBytes / row_bytes ||
       width * height > std::max<int64_t>(4 * static_cast<int64_t>(bands.total()), 1 << 22))
     throw InputError("the TIFF's strips or tiles are empty or too large");
   cv::Mat block(static_cast<int>(height), static_cast<int>(width),
@@ -162,7 +162,7 @@ std::optional<Raster> read_tiff(std::string_view bytes, const DecodeOptions& opt
   });
   if (photometric > PHOTOMETRIC_RGB || type == kSampleTypes.end() || width * height == 0)
     return std::nullopt;
-  if (stored > kMostBands) throw InputError("it has more than {} bands", kMostBands);
+  if (stored > kMaxBands) throw InputError("it has more than {} bands", kMaxBands);
 
   // Three bands or more are colours, even where GDAL has tagged them as grey with extras.
   const int colors = stored >= 3 ? 3 : 1;

@@ -1,5 +1,5 @@
-#include "trainer/core/error.h"
-#include "trainer/media/video.h"
+#include "core/error.h"
+#include "media/video.h"
 
 namespace trainer {
 namespace {

@@ -1,8 +1,8 @@
-#include "trainer/models/adapt.h"
+#include "models/adapt.h"
 
+#include "core/error.h"
+#include "core/text.h"
 #include "models/matching.h"
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
 
 namespace trainer {
 namespace {
@@ -70,7 +70,7 @@ class Adapter {
   // Some families draw a head by its number of outputs, which is far too much for a few classes on
   // trained features. Such a head gets the size that nn.Linear gives it.
   at::Tensor fresh_head(const at::Tensor& own) const {
-    if (own.dim() < 2 || !options_.tames_new_head) return own;
+    if (own.dim() < 2 || !options_.rescales_new_head) return own;
     const double excess = own.square().mean().sqrt().item<double>() * std::sqrt(3 * own[0].numel());
     return excess > 2 ? own / excess : own;
   }

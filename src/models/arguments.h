@@ -4,15 +4,15 @@
 #include <string>
 #include <vector>
 
-#include "trainer/core/json.h"
+#include "core/json.h"
 
 namespace trainer {
 
-/// What changes an architecture, as timm's keyword arguments do. Each take leaves its value as it
+/// Architecture overrides, like timm's keyword arguments. Each take leaves its value as it
 /// is unless the name was given, and throws InputError if what was given does not fit.
 class Arguments {
  public:
-  /// From name=value. Of two with one name, the later wins.
+  /// Parses name=value strings. Of two with one name, the later wins.
   explicit Arguments(const std::vector<std::string>& written);
 
   static std::string write(const std::string& name, const Json& value);
@@ -27,10 +27,10 @@ class Arguments {
           static_cast<Number>(number(name, values_[name], low, high, std::is_integral_v<Number>));
   }
   void take(const char* name, bool& value) const;
-  /// The index among `choices`.
+  /// Returns the index of the argument's value in `choices`, or nothing if it was not given.
   std::optional<size_t> choice(const char* name, const std::vector<std::string>& choices) const;
   void take_depths(const char* name, std::span<int> depths) const;
-  /// The first of four widths, of which each is twice the one before.
+  /// Takes the first of a list of four widths, each of which must be twice the one before.
   void take_doubling(const char* name, int64_t& first) const;
 
  private:

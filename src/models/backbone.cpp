@@ -1,9 +1,8 @@
 #include "models/backbone.h"
 
-#include "models/layers/tap.h"
-#include "trainer/core/error.h"
-#include "trainer/core/files.h"
-#include "trainer/core/text.h"
+#include "core/error.h"
+#include "core/files.h"
+#include "core/text.h"
 
 namespace trainer {
 
@@ -26,24 +25,19 @@ std::optional<Backbone> Backbone::if_any(Classifier& model, at::IntArrayRef samp
     std::vector<int64_t> no_images = sample.vec();
     no_images.insert(no_images.begin(), 0);
     const at::NoGradGuard no_grad;
-    backbone.features(at::empty(no_images, model.parameters().front().options()));
+    backbone.run(at::empty(no_images, model.parameters().front().options()));
     return backbone;
   } catch (const InputError&) {
     return std::nullopt;
   }
 }
 
-at::Tensor Backbone::features(const at::Tensor& images) const {
+HeadOutputs Backbone::run(const at::Tensor& images) const {
   if (model_.is_training()) model_.eval();
-  return features_during([&] { model_.forward(images); });
-}
-
-at::Tensor Backbone::features_during(const std::function<void()>& pass) const {
-  const InputTap tap(heads_);
-  pass();
-  if (tap.inputs().size() != heads_.size() || tap.inputs()[0].dim() != 2)
+  const auto [pre_logits, logits] = model_.run_head(model_.forward_features(images));
+  if (!pre_logits.defined() || pre_logits.dim() != 2 || pre_logits.size(1) != width())
     throw InputError("features need a model whose head takes one vector for each sample");
-  return at::stack(tap.inputs()).to(at::kFloat).mean(0);
+  return {pre_logits.to(at::kFloat), logits};
 }
 
 LinearHead Backbone::head() const {

@@ -19,19 +19,18 @@ class Backbone {
  public:
   /// Throws InputError if the model does not end in a linear layer with a bias.
   explicit Backbone(Classifier& model);
-  /// Nothing for a model that has no features. `sample` is the shape of one input.
+  /// Returns nothing for a model that has no features. `sample` is the shape of one input.
   static std::optional<Backbone> if_any(Classifier& model, at::IntArrayRef sample);
 
   Classifier& model() const { return model_; }
   int64_t width() const { return heads_[0]->weight().size(1); }
-  /// [N, width()], in evaluation mode. Of a model with two heads, the mean of what each takes.
-  at::Tensor features(const at::Tensor& images) const;
-  /// The same for the one forward pass that `pass` makes.
-  at::Tensor features_during(const std::function<void()>& pass) const;
-  /// A copy on the host, of the first if there are two.
+  /// Runs the model in evaluation mode. The pre-logits are [N, width()] in float32; of a model with
+  /// two heads, they are the mean of what each takes.
+  HeadOutputs run(const at::Tensor& images) const;
+  /// Copies the head to the host. Of two heads, it takes the first.
   LinearHead head() const;
   void set_head(const LinearHead& head) const;
-  /// Of all the tensors that the features depend on.
+  /// Hashes all tensors but the head's, which are all that the features depend on.
   uint32_t checksum() const;
 
  private:

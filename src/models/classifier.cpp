@@ -1,9 +1,12 @@
 #include "trainer/models/classifier.h"
 
-#include "trainer/core/error.h"
-#include "trainer/core/random.h"
-#include "trainer/core/text.h"
-#include "trainer/device/device.h"
+#include <ATen/CPUGeneratorImpl.h>
+
+#include "core/error.h"
+#include "core/random.h"
+#include "core/text.h"
+#include "device/device.h"
+#include "models/layers/fusion.h"
 
 namespace trainer {
 namespace {
@@ -22,6 +25,69 @@ void collect(const torch::nn::Module& module, const std::string& prefix, StateDi
 std::vector<std::string> Classifier::heads() const {
   return conventions_.heads.empty() ? std::vector{named_children().back().key()}
                                     : conventions_.heads;
+}
+
+at::Tensor Classifier::forward_features(const at::Tensor& images) {
+  require_features();
+  return run_backbone(images, nullptr);
+}
+
+at::Tensor Classifier::forward_intermediates(const at::Tensor& images,
+                                             std::vector<BlockOutput>& blocks) {
+  require_features();
+  return run_backbone(images, &blocks);
+}
+
+at::Tensor Classifier::forward_head(const at::Tensor& features, bool pre_logits) {
+  const HeadOutputs outputs = run_head(features);
+  return pre_logits ? outputs.pre_logits : outputs.logits;
+}
+
+at::Tensor Classifier::run_backbone(const at::Tensor& images, std::vector<BlockOutput>* blocks) {
+  if (layers().empty()) throw InputError("features and heat maps need a built-in model");
+  return LayerRow(Layers(layers()).first(layers().size() - head_layers().size()), {}, blocks)
+      .run(images);
+}
+
+HeadOutputs Classifier::run_head(const at::Tensor& features) {
+  LayerRow row(head_layers());
+  const Layer* last_linear = nullptr;
+  for (const Layer* layer : row.layers()) {
+    if (dynamic_cast<const Linear*>(layer) != nullptr) last_linear = layer;
+  }
+  if (last_linear == nullptr) return {{}, row.run(features)};
+  const at::Tensor pre_logits = row.run(features, /*stop=*/last_linear);
+  return {pre_logits, row.run(pre_logits)};
+}
+
+Layers Classifier::head_layers() const {
+  if (head_start_) return Layers(layers()).subspan(*head_start_);
+  size_t start = layers().size();
+  while (start > 0 && layers()[--start]->parameters().empty()) {
+  }
+  return Layers(layers()).subspan(start);
+}
+
+void Classifier::check_features(at::IntArrayRef sample) {
+  if (head_start_) return;
+  const at::NoGradGuard no_grad;
+  const bool was_training = is_training();
+  eval();
+  const at::Tensor image = at::randn(sample, at::detail::createCPUGenerator(0)).unsqueeze(0);
+  const at::Tensor whole = forward(image);
+  try {
+    has_features_ = forward_head(run_backbone(image, nullptr)).allclose(whole, 1e-4, 1e-6);
+  } catch (const std::exception&) {
+    has_features_ = false;  // its layers do not fit together without its own forward()
+  }
+  train(was_training);
+}
+
+void Classifier::require_features() const {
+  if (has_features_) return;
+  throw InputError(
+      "this model has a forward() of its own, so features and heat maps need its own "
+      "run_backbone() and run_head()");
 }
 
 void Classifier::initialize(int64_t seed) {

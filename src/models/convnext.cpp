@@ -2,9 +2,9 @@
 
 #include <numeric>
 
+#include "core/error.h"
 #include "models/arguments.h"
 #include "models/families.h"
-#include "trainer/core/error.h"
 #include "trainer/models/layers/drop.h"
 #include "trainer/models/layers/functions.h"
 #include "trainer/models/layers/norm.h"
@@ -16,11 +16,11 @@ constexpr double kConvNextEps = 1e-6;
 
 struct ConvNextShape {
   std::array<int, 4> depths;
-  /// Of the first stage; each later one doubles it.
+  /// The width of the first stage; each later stage doubles it.
   int64_t width;
   /// The small variants store their MLPs as 1x1 convolutions.
   bool conv_mlp = false;
-  /// Has a response norm in the place of the layer scale.
+  /// V2 has global response normalisation in place of LayerScale.
   bool v2 = false;
 };
 
@@ -117,6 +117,7 @@ class ConvNext : public Classifier {
       for (int i = 0; i < net.depths[index]; ++i)
         blocks.append<ConvNextBlock>(width, net, rates.next());
     }
+    begin_head();
     auto& head = append_as<Sequential>("head");
     width = append_pool(head, width, options.pool);
     head.append_as<LayerNorm2d>("norm", width, head_eps);

@@ -3,10 +3,10 @@
 
 #include "models/families.h"
 #include "models/resnet_frame.h"
+#include "ops/aggregation.h"
 #include "trainer/models/layers/cost.h"
 #include "trainer/models/layers/norm.h"
 #include "trainer/models/layers/squeeze_excite.h"
-#include "trainer/ops/aggregation.h"
 
 namespace trainer {
 namespace {

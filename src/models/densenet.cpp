@@ -1,8 +1,8 @@
 // DenseNet as in timm.
 
+#include "core/error.h"
 #include "models/families.h"
 #include "ops/max_pool.h"
-#include "trainer/core/error.h"
 
 namespace trainer {
 namespace {
@@ -49,6 +49,7 @@ class DenseNet : public Classifier {
       channels /= 2;
     }
     features.append_as<BatchNorm>("norm5", channels, Activation::kRelu);
+    begin_head();
     append_head(*this, "classifier", append_pool(*this, channels, options.pool), options);
   }
 

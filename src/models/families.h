@@ -19,7 +19,7 @@ void add_videomaes(Registry& registry);
 void add_vits(Registry& registry);
 void add_zennets(Registry& registry);
 
-/// A function of (name, architecture, defaults) that registers Model(architecture, options).
+/// Returns a function of (name, architecture, defaults) that registers a Model.
 template <class Model, class Architecture>
 auto registrar(Registry& registry, const Abilities& abilities = {}) {
   return [&registry, abilities](const std::string& name, const Architecture& net,
@@ -30,7 +30,7 @@ auto registrar(Registry& registry, const Abilities& abilities = {}) {
   };
 }
 
-/// A convolution and its BatchNorm, as timm's ConvNormAct names them. Returns the norm.
+/// Appends a convolution and its BatchNorm, named as in timm's ConvNormAct. Returns the norm.
 BatchNorm& append_conv_norm(Sequential& model, const std::string& name, int64_t inputs,
                             int64_t outputs, const ConvOptions& options, Activation activation);
 /// Appends the global pool, and returns the width of what it yields.

@@ -1,8 +1,8 @@
 #include "models/matching.h"
 
+#include "core/error.h"
+#include "core/text.h"
 #include "models/transformers_names.h"
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
 
 namespace trainer {
 namespace {
@@ -34,7 +34,7 @@ class Matcher {
       if (!name.starts_with(wrapper_)) take_from_outside(name, tensor);
     }
     find_head();
-    for (const auto& [name, tensor] : strangers_) settle_stranger(name, tensor);
+    for (const auto& [name, tensor] : strangers_) match_unexpected(name, tensor);
     return std::move(taken_);
   }
 
@@ -129,7 +129,7 @@ class Matcher {
     return is_linear ? own_.at(head_[0]).size(1) : 0;
   }
 
-  // The part of the file's model that a stranger belongs to, such as "fc." for fc.1.weight.
+  // The module of the file's model that an unmatched tensor is in, such as "fc." for fc.1.weight.
   std::string part_of(const std::string& name) const {
     std::string shared = wrapper_;
     while (!name.starts_with(shared)) shared = holder_of(shared);
@@ -160,7 +160,7 @@ class Matcher {
     changes_.add("the head, by its shape", layer + "weight");
   }
 
-  void settle_stranger(const std::string& name, const at::Tensor& tensor) {
+  void match_unexpected(const std::string& name, const at::Tensor& tensor) {
     const bool is_inside = name.starts_with(wrapper_);
     const bool lacks_head = !head_.empty() && !taken_.contains(head_[0]);
     const bool is_of_old_head =

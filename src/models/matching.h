@@ -2,11 +2,11 @@
 
 #include <map>
 
-#include "trainer/models/adapt.h"
+#include "models/adapt.h"
 
 namespace trainer {
 
-/// Gathers the tensors that met one fate into one line.
+/// Groups tensor names by what was done to them, into one log line for each kind of change.
 class Changes {
  public:
   void add(const std::string& what, const std::string& name) { names_[what].push_back(name); }
@@ -20,7 +20,7 @@ using NamedTensors = std::map<std::string, at::Tensor>;
 
 /// Gives a file's tensors the model's names, by their structure: it finds the wrapper under which
 /// the model's tensors lie, and the head by its shape and place. What plays no part is left out.
-/// Any other stranger keeps its name, for copy_state to report. Throws InputError.
+/// Any other unmatched tensor keeps its name, for copy_state() to report. Throws InputError.
 NamedTensors match_tensors(const StateDict& source, const Classifier& model,
                            const AdaptOptions& options, Changes& changes);
 

@@ -100,14 +100,18 @@ Network::Network(const Architecture& net, const ModelOptions& options)
         std::exchange(channels, net.v3_width), 0);
   }
   const bool pools_early = net.v3() || net.v4;
-  if (pools_early) channels = append_pool(*this, channels, options.pool);
+  const auto begin_pooled_head = [&](int64_t width) {
+    begin_head();
+    return append_pool(*this, width, options.pool);
+  };
+  if (pools_early) channels = begin_pooled_head(channels);
   append_as<Conv2d>("conv_head", channels, net.features, ConvOptions{.bias = net.v3()});
   if (net.v3()) {
     append_as<Activate>("act2", net.activation);
   } else {
     append_as<BatchNorm>(net.v4 ? "norm_head" : "bn2", net.features, net.activation);
   }
-  channels = pools_early ? net.features : append_pool(*this, net.features, options.pool);
+  channels = pools_early ? net.features : begin_pooled_head(net.features);
   append_head(*this, "classifier", channels, options);
   if (net.tf) override_batch_norms({.eps = 1e-3});
 }

@@ -15,9 +15,9 @@ struct Architecture {
   Activation activation;
   /// MobileNetV3 ends its blocks with a convolution to this width, and pools before its features.
   int64_t v3_width = 0;
-  /// TensorFlow's padding and epsilon.
+  /// Whether to use TensorFlow's padding and BatchNorm epsilon.
   bool tf = false;
-  /// MobileNetV4 pools there too, and normalises its features.
+  /// MobileNetV4 also pools before its features, and normalises them.
   bool v4 = false;
 
   bool v3() const { return v3_width > 0; }

@@ -22,19 +22,19 @@ struct Block {
   int64_t stride;
   double expansion;
   int64_t outputs;
-  /// Only the first of them strides.
+  /// How many times the block is repeated. Only the first repeat strides.
   int repeats = 1;
   bool squeeze_excite = false;
-  /// kNone: the network's.
+  /// kNone picks the network's activation.
   Activation activation = Activation::kNone;
   Kind kind = Kind::kInverted;
-  /// Of a universal block's depthwise convolution before the expansion.
+  /// The kernel size of a universal block's depthwise convolution before the expansion.
   int64_t first_kernel = 0;
 };
 
 using Stages = std::vector<std::vector<Block>>;
 
-/// The nearest multiple of 8 that keeps at least this share.
+/// Rounds to the nearest multiple of 8, or up if that would keep less than `least_share`.
 int64_t round_channels(double channels, double least_share = 0.9);
 
 Stages efficientnet_b0();

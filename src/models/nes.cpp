@@ -1,9 +1,9 @@
 // The compressed EfficientNets of Zhou et al., "Neural Epitome Search for Architecture-Agnostic
 // Network Compression".
 
+#include "core/error.h"
 #include "models/families.h"
 #include "models/mobile_plan.h"
-#include "trainer/core/error.h"
 #include "trainer/models/layers/cost.h"
 #include "trainer/models/layers/drop.h"
 #include "trainer/models/layers/squeeze_excite.h"
@@ -123,6 +123,7 @@ class NesNet : public Classifier {
     }
     append_projection(*this, "_conv_head", channels, kFeatures, options.nes);
     append_as<BatchNorm>("_bn1", kFeatures, Activation::kSilu);
+    begin_head();
     append_compressed_head(append_pool(*this, kFeatures, options.pool), options);
     override_batch_norms({.momentum = 0.01, .eps = 1e-3});
   }

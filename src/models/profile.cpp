@@ -1,4 +1,4 @@
-#include "trainer/models/profile.h"
+#include "models/profile.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

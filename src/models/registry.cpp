@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "core/error.h"
+#include "core/text.h"
 #include "models/families.h"
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
 
 namespace trainer {
 

@@ -70,6 +70,7 @@ class RegNet : public Classifier {
                                      width, i == 1 ? 2 : 1, rates.next());
       }
     }
+    begin_head();
     auto& head = append_as<Sequential>("head");
     append_head(head, "fc", append_pool(head, channels, options.pool), options);
   }

@@ -69,6 +69,7 @@ Network::Network(Architecture net, const ModelOptions& options) {
       channels = plan.outputs;
     }
   }
+  begin_head();
   append_head(*this, "fc", append_pool(*this, channels, options.pool), options);
 }
 

@@ -9,7 +9,7 @@ namespace trainer::resnet {
 /// One block's place in the network.
 struct BlockPlan {
   int stage;
-  int index;  ///< In its stage
+  int index;  ///< The position within the stage
   int64_t inputs;
   int64_t planes;
   int64_t outputs;
@@ -27,18 +27,18 @@ using Branch = std::function<void(Sequential&, const BlockPlan&)>;
 enum class Stem : uint8_t {
   kClassic,   ///< A 7x7 convolution and a max-pool
   kDeep,      ///< ResNet-D: three 3x3 convolutions instead, and shortcuts that average
-  kUnpooled,  ///< The same without the max-pool, for which the first stage strides
+  kUnpooled,  ///< kDeep without the max-pool; the first stage strides instead
   kSmall,     ///< One 3x3 convolution that keeps the resolution
 };
 
 struct Architecture {
   Branch branch;
-  /// A block's outputs over its planes.
+  /// The ratio of a block's output channels to its planes.
   int64_t expansion;
   std::vector<int> depths;
   Stem stem = Stem::kClassic;
   int64_t stem_width = 64;
-  /// Of the first stage; each later one doubles it.
+  /// The planes of the first stage; each later stage doubles them.
   int64_t planes = 64;
 };
 

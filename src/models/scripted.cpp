@@ -1,4 +1,4 @@
-#include "trainer/models/scripted.h"
+#include "models/scripted.h"
 
 #include <spdlog/spdlog.h>
 #include <torch/csrc/jit/passes/autocast.h>
@@ -7,8 +7,8 @@
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/serialization/import.h>
 
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
+#include "core/error.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {

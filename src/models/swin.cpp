@@ -2,8 +2,8 @@
 
 #include <numeric>
 
+#include "core/error.h"
 #include "models/families.h"
-#include "trainer/core/error.h"
 #include "trainer/models/layers/drop.h"
 #include "trainer/models/layers/functions.h"
 #include "trainer/models/layers/transformer.h"
@@ -18,7 +18,7 @@ constexpr const char* kBiasTable = "relative_position_bias_table";
 
 struct SwinShape {
   std::array<int, 4> depths;
-  /// Of the first stage; each later one doubles it.
+  /// The width of the first stage; each later stage doubles it.
   int64_t width;
   int64_t window;
 };
@@ -125,7 +125,7 @@ class WindowAttention : public Attention {
     return relative + mask_;
   }
 
-  // To [N, windows, tokens, C].
+  // Partitions a map into [N, windows, tokens, C].
   at::Tensor to_windows(const at::Tensor& map) const {
     return map.unflatten(2, {columns_.windows, columns_.window})
         .unflatten(1, {rows_.windows, rows_.window})
@@ -204,6 +204,7 @@ class Swin : public Classifier {
       }
     }
     append_as<LayerNorm>("norm", width, kSwinEps);
+    begin_head();
     auto& head = append_as<Sequential>("head");
     head.append_as<Lambda>("channels_first", channels_first);
     append_head(head, "fc", append_pool(head, width, options.pool), options);
@@ -220,7 +221,7 @@ class Swin : public Classifier {
   }
 
  private:
-  /// By the name of their table.
+  /// The attention layers, by the name of their relative position bias table.
   std::map<std::string, std::shared_ptr<WindowAttention>> attentions_;
 };
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
+#include "core/error.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {
@@ -185,7 +185,7 @@ class Translation {
     }
   }
 
-  // The same outputs, from the heads that timm has.
+  // Converts the heads to those that timm has, without changing the outputs.
   void complete_heads() {
     if (!has("head")) return;
     if (has("norm_pre") && has("norm"))  // CLIP's projection has no bias

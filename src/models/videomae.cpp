@@ -1,7 +1,7 @@
+#include "core/error.h"
 #include "models/arguments.h"
 #include "models/families.h"
 #include "models/vit_parts.h"
-#include "trainer/core/error.h"
 #include "trainer/models/layers/cost.h"
 #include "trainer/models/layers/drop.h"
 #include "trainer/models/layers/norm.h"
@@ -83,8 +83,9 @@ class VideoMae : public Classifier {
     const AttentionOptions attention{.bias_on_keys = false, .dropout = video.attention_drop};
     for (int i = 0; i < net.depth; ++i) {
       blocks.append<TransformerBlock>(
-          net.block(), std::make_shared<Attention>(net.width, net.heads, attention), rates.next());
+          net.block(), make_layer<Attention>(net.width, net.heads, attention), rates.next());
     }
+    begin_head();
     const bool takes_first = options.pool == GlobalPool::kToken;
     append_as<Lambda>("pool", [takes_first](const at::Tensor& x) {
       return takes_first ? x.select(1, 0) : x.mean(1);

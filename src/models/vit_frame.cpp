@@ -1,7 +1,8 @@
 #include "models/vit_frame.h"
 
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "models/layers/fusion.h"
 #include "trainer/models/layers/drop.h"
 #include "trainer/models/layers/functions.h"
 
@@ -67,7 +68,7 @@ Network::Network(const Architecture& net, const ModelOptions& options)
     heads_.push_back(add<Linear>(name, features, options.num_classes));
 }
 
-// In the order of timm's state dict.
+// The tokens are registered in the order of timm's state dict.
 void Network::register_tokens() {
   const auto tokens = [&](const char* name, int64_t count) {
     return register_parameter(name, at::empty({1, count, net_.encoder.width}));
@@ -84,7 +85,8 @@ void Network::append_blocks(double drop_path) {
   BlockOptions block = encoder.block();
   AttentionOptions attention = net_.attention;
   if (net_.positions == Positions::kRotary) {
-    rotation_ = std::make_shared<Rotation>(grid_, leading_tokens(), encoder.width / encoder.heads);
+    rotation_ =
+        std::make_shared<RotaryEmbedding>(grid_, leading_tokens(), encoder.width / encoder.heads);
     attention.rotate = [rotation = rotation_](const at::Tensor& qkv) { return (*rotation)(qkv); };
     block.owns_scales = true;
   }
@@ -92,30 +94,49 @@ void Network::append_blocks(double drop_path) {
   auto& blocks = append_as<Stage>("blocks");
   for (int i = 0; i < encoder.depth; ++i) {
     blocks.append<TransformerBlock>(
-        block, std::make_shared<Attention>(encoder.width, encoder.heads, attention), rates.next());
+        block, make_layer<Attention>(encoder.width, encoder.heads, attention), rates.next());
   }
 }
 
 void Network::append_pool_and_norm() {
   using enum GlobalPool;
-  const auto append_norm = [&](const char* name) {
-    if (net_.final_norm) append_as<LayerNorm>(name, net_.encoder.width, net_.encoder.eps);
-  };
-  // The norm acts on each token alone, so it may wait until the class token is picked.
-  const bool waits = pool_ == kToken || net_.norm_after_pool;
-  if (!waits) append_norm("norm");
+  const Encoder& encoder = net_.encoder;
+  if (net_.final_norm && !net_.norm_after_pool)
+    norm_ = add<LayerNorm>("norm", encoder.width, encoder.eps);
+  begin_head();
   if (pool_ == kMap) {
     append_as<AttentionPool>("attn_pool", net_.encoder);
   } else {
     append_as<Lambda>("pool", [this](const at::Tensor& x) { return pooled(x); });
   }
-  if (waits) append_norm(pool_ == kToken ? "norm" : "fc_norm");
+  if (net_.final_norm && net_.norm_after_pool)
+    append_as<LayerNorm>("fc_norm", encoder.width, encoder.eps);
 }
 
 at::Tensor Network::forward(const at::Tensor& input) {
-  const at::Tensor features = Sequential::forward(input);
-  const at::Tensor logits = heads_[0]->forward(features.select(1, 0));
-  return heads_.size() == 1 ? logits : (logits + heads_[1]->forward(features.select(1, 1))) / 2;
+  const at::Tensor tokens = Classifier::run_backbone(input, nullptr);
+  // The norm acts on each token alone, so it may wait until the class token is picked.
+  return classify(
+      forward_fused(head_layers(), normed(pool_ == GlobalPool::kToken ? pooled(tokens) : tokens)));
+}
+
+at::Tensor Network::run_backbone(const at::Tensor& images, std::vector<BlockOutput>* blocks) {
+  return normed(Classifier::run_backbone(images, blocks));
+}
+
+HeadOutputs Network::run_head(const at::Tensor& features) {
+  const at::Tensor vectors = forward_fused(head_layers(), features);
+  return {vectors.to(c10::promoteTypes(vectors.scalar_type(), at::kFloat)).mean(1),
+          classify(vectors)};
+}
+
+at::Tensor Network::normed(const at::Tensor& tokens) const {
+  return norm_ ? norm_->forward(tokens) : tokens;
+}
+
+at::Tensor Network::classify(const at::Tensor& vectors) const {
+  const at::Tensor logits = heads_[0]->forward(vectors.select(1, 0));
+  return heads_.size() == 1 ? logits : (logits + heads_[1]->forward(vectors.select(1, 1))) / 2;
 }
 
 void Network::reset_parameters() {

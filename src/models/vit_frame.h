@@ -9,8 +9,8 @@ namespace trainer::vit {
 
 enum class Positions : uint8_t {
   kAllTokens,
-  kPatches,  ///< None for the tokens before them
-  kRotary,   ///< DINOv3's, which also names its scales and draws its weights in its own way
+  kPatches,  ///< Only the patches get a position embedding
+  kRotary,   ///< DINOv3's RoPE, which also implies its LayerScale names and initialisation
 };
 
 struct Architecture {
@@ -24,7 +24,7 @@ struct Architecture {
   bool pre_norm = false;
   AttentionOptions attention{};
   bool final_norm = true;
-  /// Whether that norm comes after a pool over the patches, rather than before.
+  /// Whether the final norm comes after a pool over the patches, rather than before.
   bool norm_after_pool = true;
   /// Whether positions are resized with antialiasing, as in timm.
   bool antialias = true;
@@ -37,28 +37,37 @@ class Network : public Classifier {
   static Abilities abilities(std::vector<GlobalPool> pools);
 
   at::Tensor forward(const at::Tensor& input) override;
+  HeadOutputs run_head(const at::Tensor& features) override;
   void reset_parameters() override;
   void place(at::Device device, at::MemoryFormat format) override;
   at::Tensor resize_positions(const std::string& name, const at::Tensor& tensor,
                               std::optional<Size> trained_size) const override;
+
+ protected:
+  at::Tensor run_backbone(const at::Tensor& images, std::vector<BlockOutput>* blocks) override;
 
  private:
   void register_tokens();
   void append_blocks(double drop_path);
   void append_pool_and_norm();
   int64_t leading_tokens() const;
-  /// How many of those have a position embedding.
+  /// Counts the leading tokens that have a position embedding.
   int64_t placed_tokens() const;
   at::Tensor to_tokens(const at::Tensor& map) const;
-  /// To [N, heads, C].
+  /// Pools the tokens to [N, heads, C], with one vector for each classifier head.
   at::Tensor pooled(const at::Tensor& x) const;
+  at::Tensor normed(const at::Tensor& tokens) const;
+  /// Maps [N, heads, C] to the mean of the classifier heads' logits.
+  at::Tensor classify(const at::Tensor& vectors) const;
 
   Architecture net_;
   GlobalPool pool_;
   std::array<int64_t, 2> grid_;
   std::vector<at::Tensor> tokens_;
   at::Tensor positions_;
-  std::shared_ptr<Rotation> rotation_;
+  std::shared_ptr<RotaryEmbedding> rotation_;
+  /// The norm before the pool, if there is one.
+  std::shared_ptr<LayerNorm> norm_;
   std::vector<std::shared_ptr<Linear>> heads_;
 };
 

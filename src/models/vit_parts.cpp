@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "trainer/core/error.h"
+#include "core/error.h"
 #include "trainer/models/layers/cost.h"
 
 namespace trainer::vit {
@@ -28,9 +28,9 @@ class SplitSwiGlu : public Layer {
 
 std::shared_ptr<Layer> make_mlp(MlpKind kind, int64_t channels, int64_t hidden) {
   using enum MlpKind;
-  if (kind == kGelu) return std::make_shared<Mlp>(channels, hidden);
+  if (kind == kGelu) return make_layer<Mlp>(channels, hidden);
   if (kind == kSplitSwiGlu) return std::make_shared<SplitSwiGlu>(channels, hidden);
-  const auto mlp = std::make_shared<Sequential>();
+  const auto mlp = make_layer<Sequential>();
   mlp->append_as<Linear>("fc1", channels, hidden);
   mlp->append_as<Lambda>("act", [kind](const at::Tensor& x) {
     if (kind == kTanhGelu) return at::gelu(x, "tanh");
@@ -101,7 +101,8 @@ at::Tensor AttentionPool::forward(const at::Tensor& input) {
 
 void AttentionPool::reset_parameters() { latent_.normal_(0, 1 / std::sqrt(latent_.numel())); }
 
-Rotation::Rotation(std::array<int64_t, 2> grid, int64_t leading_tokens, int64_t head_width) {
+RotaryEmbedding::RotaryEmbedding(std::array<int64_t, 2> grid, int64_t leading_tokens,
+                                 int64_t head_width) {
   if (head_width % 4 != 0)
     throw InputError("its heads' width, {}, is no multiple of 4", head_width);
   // The places and periods are float32, as in timm.
@@ -119,7 +120,7 @@ Rotation::Rotation(std::array<int64_t, 2> grid, int64_t leading_tokens, int64_t 
   table_ = at::stack({angles.cos(), angles.sin()});
 }
 
-at::Tensor Rotation::operator()(const at::Tensor& qkv) const {
+at::Tensor RotaryEmbedding::operator()(const at::Tensor& qkv) const {
   const at::Tensor table = table_.to(c10::promoteTypes(qkv.scalar_type(), at::kFloat));
   return (qkv * table[0]).addcmul_(qkv.roll(qkv.size(4) / 2, 4), table[1]).to(qkv.dtype());
 }

@@ -3,19 +3,19 @@
 #include "models/arguments.h"
 #include "trainer/models/layers/transformer.h"
 
-// What the kinds of ViT are made of.
+// The parts that the ViT variants are built from.
 
 namespace trainer::vit {
 
 enum class MlpKind : uint8_t {
   kGelu,
   kTanhGelu,
-  kQuickGelu,     ///< CLIP's
+  kQuickGelu,     ///< CLIP's sigmoid approximation of GELU
   kPackedSwiGlu,  ///< One layer makes the gates and the values
   kSplitSwiGlu,
 };
 
-/// The patches and the blocks.
+/// The hyperparameters of the patch embedding and the transformer blocks.
 struct Encoder {
   int64_t width;
   int depth;
@@ -24,15 +24,15 @@ struct Encoder {
   double mlp_ratio = 4;
   MlpKind mlp = MlpKind::kGelu;
   double eps = 1e-6;
-  /// The initial value; 0 for none.
+  /// LayerScale's initial value; 0 for no LayerScale.
   double layer_scale = 0;
 
-  /// Throws InputError.
+  /// Returns a copy with the given arguments applied. Throws InputError for a bad value.
   Encoder with(const Arguments& given) const;
   BlockOptions block() const;
 };
 
-/// Those that Encoder::with() takes, and `more`.
+/// Lists the argument names that Encoder::with() takes, together with `more`.
 std::vector<std::string> argument_names(std::vector<std::string> more);
 
 /// SigLIP's pool: one learnt query attends to all tokens. From [N, tokens, C] to [N, 1, C].
@@ -52,10 +52,10 @@ class AttentionPool : public Layer {
   std::shared_ptr<Layer> mlp_;
 };
 
-/// DINOv3's positions, which turn each patch's queries and keys by its place in the grid.
-class Rotation {
+/// DINOv3's rotary position embedding, which rotates queries and keys by their patch's place.
+class RotaryEmbedding {
  public:
-  Rotation(std::array<int64_t, 2> grid, int64_t leading_tokens, int64_t head_width);
+  RotaryEmbedding(std::array<int64_t, 2> grid, int64_t leading_tokens, int64_t head_width);
   void place(at::Device device) { table_ = table_.to(device); }
   at::Tensor operator()(const at::Tensor& qkv) const;
 

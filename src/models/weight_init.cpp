@@ -1,8 +1,8 @@
-#include "trainer/models/weight_init.h"
+#include "models/weight_init.h"
 
 #include <numbers>
 
-#include "trainer/core/text.h"
+#include "core/text.h"
 #include "trainer/models/layers/conv.h"
 
 namespace trainer {

@@ -1,17 +1,17 @@
-#include "trainer/models/zen_structure.h"
+#include "models/zen_structure.h"
 
 #include <map>
 
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
+#include "core/error.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {
 
 using Kind = ZenItem::Kind;
 
-constexpr int64_t kMostChannels = 16384;
-constexpr int64_t kMostRepeats = 1000;  // of all items together
+constexpr int64_t kMaxChannels = 16384;
+constexpr int64_t kMaxRepeats = 1000;  // of all items together
 
 const std::map<std::string, ZenItem, std::less<>>& kinds() {
   static const auto table = [] {
@@ -46,8 +46,8 @@ ZenItem parse_item(std::string_view name, std::string_view arguments) {
                      item.kind == Kind::kConv ? "" : "bottleneck,");
   for (size_t i = 0; i < fields.size(); ++i) {
     *fields[i] = parse_number<int64_t>(trim(numbers[i])).value_or(0);
-    if (*fields[i] < 1 || *fields[i] > kMostChannels)
-      throw InputError("expected whole numbers from 1 to {}", kMostChannels);
+    if (*fields[i] < 1 || *fields[i] > kMaxChannels)
+      throw InputError("expected whole numbers from 1 to {}", kMaxChannels);
   }
   return item;
 }
@@ -71,8 +71,7 @@ std::vector<ZenItem> parse_zen_structure(std::string_view text) {
       if (!items.empty() && item.inputs != items.back().outputs)
         throw InputError("the item before it has {} outputs", items.back().outputs);
       repeats += item.repeats;
-      if (repeats > kMostRepeats)
-        throw InputError("the repeats come to more than {}", kMostRepeats);
+      if (repeats > kMaxRepeats) throw InputError("the repeats come to more than {}", kMaxRepeats);
       items.push_back(item);
     } catch (const InputError& error) {
       throw InputError("item {} of the structure, '{}': {}", items.size() + 1,

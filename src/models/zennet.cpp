@@ -1,11 +1,11 @@
 // The networks of Lin et al., "Zen-NAS: A Zero-Shot NAS for High-Performance Deep Image
 // Recognition".
 
+#include "core/error.h"
 #include "models/families.h"
-#include "trainer/core/error.h"
+#include "models/zen_structure.h"
 #include "trainer/models/layers/drop.h"
 #include "trainer/models/layers/squeeze_excite.h"
-#include "trainer/models/zen_structure.h"
 
 namespace trainer {
 namespace {
@@ -75,6 +75,7 @@ class ZenNet : public Classifier {
     DropPathRates rates(options.drop_path, repeats);
     auto& list = append_as<Sequential>("module_list");
     for (const ZenItem& item : items) append_item(list.append<Sequential>(), item, rates);
+    begin_head();
     const int64_t width = append_pool(*this, channels_, options.pool);
     append_head(append_as<Sequential>("fc_linear"), "netblock", width, options);
     override_batch_norms({.eps = 1e-3});
@@ -142,7 +143,7 @@ class ZenNet : public Classifier {
   }
 
   ZenOptions zen_;
-  /// Of the last layer so far.
+  /// The output channels of the last layer appended so far.
   int64_t channels_;
 };
 

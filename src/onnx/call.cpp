@@ -1,6 +1,6 @@
 #include "onnx/call.h"
 
-#include "trainer/core/error.h"
+#include "core/error.h"
 
 namespace trainer::onnx {
 

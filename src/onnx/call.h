@@ -13,10 +13,10 @@ struct Recordings {
 
   std::array<Tape, 2> tapes;
   Value images;
-  /// By slot: whether the graph must compute it, and then what it is there.
+  /// For each slot, whether the graph must compute it, and its value in the graph.
   std::vector<bool> varies{};
   std::map<size_t, Value> values{};
-  /// Of the weights.
+  /// The weights' names, keyed by the address of their TensorImpl.
   std::map<const void*, std::string> names{};
 };
 
@@ -26,32 +26,31 @@ class Call {
   Call(Recordings& recordings, size_t step) : recordings_(recordings), step_(step) {}
 
   Graph& graph() const { return *recordings_.images.graph; }
-  /// False for None, and for an argument that this overload lacks.
+  /// Returns false for an argument that is None, or that this overload lacks.
   bool has(const std::string& name) const;
-  /// A tensor or a number, in the result's type.
+  /// Returns a tensor or scalar argument as a graph value, cast to the result's type.
   Value value(const std::string& name) const;
   std::vector<Value> values(const std::string& name) const;
-  /// A tensor that does not vary, or an undefined one.
+  /// Returns a tensor argument if it is constant, and else an undefined tensor.
   at::Tensor constant(const std::string& name) const;
-  /// With its dimensions in another order, and a constant right away.
+  /// Permutes a tensor argument. A constant is permuted here rather than by a node.
   Value transposed(const std::string& name, const Integers& order) const;
 
-  /// These refuse an argument that follows the batch.
+  /// These read non-tensor arguments, and throw InputError if one depends on the batch size.
   c10::IValue plain(const std::string& name) const;
   int64_t integer(const std::string& name) const { return plain(name).toInt(); }
   double number(const std::string& name) const { return plain(name).toScalar().toDouble(); }
   bool flag(const std::string& name) const { return has(name) && plain(name).toBool(); }
-  /// One number stands for `count` equal ones.
+  /// Reads a list of integers. A single number is repeated `count` times.
   Integers integers(const std::string& name, size_t count = 1) const;
-  /// Counted from the front, in a tensor of the rank of "self".
+  /// Turns a negative `dim` into an axis counted from the front of the argument "self".
   int64_t axis(int64_t dim) const;
 
   at::ScalarType type(const std::string& name) const;
-  /// With -1 for what follows the batch.
+  /// Returns a tensor argument's shape, with -1 for sizes that depend on the batch size.
   Integers sizes(const std::string& name) const;
   Integers result_sizes(size_t index = 0) const;
-  size_t result_count() const { return step(0).results.size(); }
-  /// In the graph, for any batch.
+  /// Returns the result's shape as a graph value that holds for any batch size.
   Value result_shape() const;
   Value counts(const std::string& name) const;
 
@@ -73,7 +72,7 @@ class Call {
 using Writer = std::function<std::vector<Value>(const Call&)>;
 using Writers = std::map<std::string, Writer>;
 
-/// By the operators' names.
+/// Each returns its writers, keyed by the operators' names.
 Writers shape_writers();
 Writers math_writers();
 Writers layer_writers();

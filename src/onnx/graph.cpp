@@ -2,8 +2,8 @@
 
 #include "onnx/graph.h"
 
+#include "core/error.h"
 #include "core/protobuf.h"
-#include "trainer/core/error.h"
 
 namespace trainer::onnx {
 namespace {

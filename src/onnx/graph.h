@@ -5,8 +5,8 @@
 #include <map>
 #include <variant>
 
-#include "trainer/core/files.h"
-#include "trainer/core/json.h"
+#include "core/files.h"
+#include "core/json.h"
 
 namespace trainer::onnx {
 
@@ -18,7 +18,7 @@ struct Value {
   std::string name{};
   at::ScalarType type = at::kFloat;
 
-  /// A constant of this one's type.
+  /// Makes a scalar constant of this value's type.
   Value like(double number) const;
   Value to(at::ScalarType other) const;
 };
@@ -49,18 +49,18 @@ Value where(const Value& condition, const Value& chosen, const Value& otherwise)
 class Graph {
  public:
   /// Protobuf's limit is 2 GiB for the whole file.
-  static constexpr size_t kMostInlineBytes = 2'000'000'000;
+  static constexpr size_t kMaxInlineBytes = 2'000'000'000;
 
   Value input(const std::string& name, at::ScalarType type, const Dimensions& sizes);
   void output(const std::string& name, const Value& value, const Dimensions& sizes);
-  /// It takes the name if that is free.
+  /// Adds an initializer, which gets `name` unless that is taken.
   Value constant(const at::Tensor& tensor, std::string name = "");
   Value integers(const Integers& values) { return constant(at::tensor(values, at::kLong)); }
 
   /// Each entry of `metadata` becomes a property: text as it is, and anything else as JSON. If the
   /// constants are more than `most_inline_bytes`, the large ones go into `file`.data.
   void write(const fs::path& file, const Json& metadata,
-             size_t most_inline_bytes = kMostInlineBytes) const;
+             size_t most_inline_bytes = kMaxInlineBytes) const;
 
  private:
   friend Value node(const std::string&, const std::vector<Value>&, const Attributes&);

@@ -5,7 +5,7 @@
 namespace trainer::onnx {
 namespace {
 
-// The same before and after.
+// Returns ONNX's pads, which are the same at both ends of each axis.
 Integers pads_of(const Call& call, size_t sides) {
   const Integers padding = call.integers("padding", sides);
   Integers pads = padding;
@@ -65,7 +65,7 @@ std::vector<Value> write_layer_norm(const Call& call) {
       attributes)};
 }
 
-// Opset 17 has none, but each group can pass for one channel.
+// Opset 17 has no GroupNorm, but each group can pass for one channel.
 std::vector<Value> write_group_norm(const Call& call) {
   const Integers sizes = call.sizes("input");
   const int64_t groups = call.integer("num_groups");

@@ -29,7 +29,7 @@ Value reduced(const Call& call, const std::string& op) {
   std::ranges::sort(axes);
   const Value self = call.value("self");
   const int64_t keeps = call.flag("keepdim") ? 1 : 0;
-  // OpenCV and most accelerators know this one best.
+  // OpenCV and most accelerators support GlobalAveragePool better than ReduceMean.
   if (op == "ReduceMean" && axes == Integers{2, 3} && call.sizes("self").size() == 4) {
     const Value pooled = node("GlobalAveragePool", {self});
     return keeps != 0 ? pooled : node("Flatten", {pooled});

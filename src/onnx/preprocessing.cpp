@@ -3,17 +3,15 @@
 
 #include "onnx/preprocessing.h"
 
-#include "data/luma.h"
-
 namespace trainer::onnx {
 namespace {
 
 Value truncated(const Value& x) { return x.to(at::kLong).to(at::kDouble); }
 
-// These are float64 scalars, and the width comes first.
+// A picture's width and height, as float64 scalars.
 using Sides = std::array<Value, 2>;
 
-// As EvalTransform::resized_size().
+// Computes EvalTransform::resized_size() in the graph.
 Sides resized_sides(const EvalTransform& transform, const Sides& sides) {
   EvalTransform squashing = transform;
   squashing.mode = CropMode::kSquash;
@@ -41,7 +39,7 @@ Value filter_at(const Value& distance, Interpolation interpolation) {
 }
 
 struct Resampling {
-  /// [size, the picture's side].
+  /// The resampling matrix, [size, the picture's side].
   Value weights;
   /// [size, 1]: 1 within the resized picture, and 0 in the padding.
   Value inside;

@@ -3,7 +3,7 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/record_function.h>
 
-#include "trainer/core/error.h"
+#include "core/error.h"
 
 namespace trainer::onnx {
 namespace {
@@ -59,7 +59,7 @@ class Recorder {
     Tape::Step step{};
     size_t returns = 0;
     bool is_constant = true;
-    /// Its parts are recorded rather than itself.
+    /// Whether the operators that it calls are recorded in its place.
     bool by_parts = true;
   };
 
@@ -137,7 +137,7 @@ class Recorder {
     return found->second.slot;
   }
 
-  // Not Tensor::_version(), which is an operator itself.
+  // This avoids Tensor::_version(), which is an operator itself.
   static int64_t version_of(const at::Tensor& tensor) {
     return tensor.unsafeGetTensorImpl()->version_counter().current_version();
   }
@@ -149,7 +149,7 @@ class Recorder {
   std::vector<Open> open_;
   /// How deep the current call is within an operator that is recorded whole.
   int hidden_ = 0;
-  /// Kept for later, as LibTorch swallows what a listener throws.
+  /// An error is stored and thrown later, as LibTorch swallows what a listener throws.
   std::string fault_;
 };
 

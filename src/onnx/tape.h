@@ -16,26 +16,26 @@ struct Tape {
   struct Slot {
     std::vector<int64_t> sizes;
     at::ScalarType type;
-    /// Defined if it does not depend on the images.
+    /// The tensor's value, defined only if it does not depend on the images.
     at::Tensor constant;
     int64_t version;
   };
 
   struct Argument {
-    /// Of a tensor or a list of them.
+    /// The slots of an argument that is a tensor or a list of tensors.
     std::vector<size_t> slots{};
     c10::IValue other{};
   };
 
   struct Step {
-    /// Such as "add", also for its form that works in place.
+    /// The operator's name, such as "add", which also stands for its in-place form.
     std::string op;
-    /// By their names in the operator's schema.
+    /// The arguments are keyed by their names in the operator's schema.
     std::map<std::string, Argument> arguments{};
     std::vector<size_t> results{};
   };
 
-  /// The first is the images.
+  /// Slot 0 holds the images.
   std::vector<Slot> slots;
   std::vector<Step> steps;
   std::vector<size_t> outputs;

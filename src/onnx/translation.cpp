@@ -4,8 +4,8 @@
 
 #include <ranges>
 
+#include "core/error.h"
 #include "onnx/call.h"
-#include "trainer/core/error.h"
 
 namespace trainer::onnx {
 namespace {
@@ -25,7 +25,7 @@ bool run_alike(const Tape& a, const Tape& b) {
          });
 }
 
-// What depends on the images or on their number. All else is folded into constants.
+// Marks the slots that depend on the images or the batch size. All others become constants.
 std::vector<bool> varying_slots(const Tape& a, const Tape& b) {
   std::vector<bool> varies(a.slots.size());
   varies[0] = true;
@@ -36,7 +36,7 @@ std::vector<bool> varying_slots(const Tape& a, const Tape& b) {
   return varies;
 }
 
-// Those of the varying slots that lead to an output.
+// Marks the varying slots that lead to an output.
 std::vector<bool> needed_slots(const Tape& tape, const std::vector<bool>& varies) {
   std::vector<bool> needed(varies.size());
   for (const size_t i : tape.outputs) needed[i] = varies[i];

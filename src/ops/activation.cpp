@@ -2,7 +2,7 @@
 
 namespace trainer {
 
-// In place only where the backward pass needs no copy of the input.
+// An activation runs in place only if its backward pass needs no copy of the input.
 at::Tensor activate(at::Tensor input, Activation activation) {
   switch (activation) {
     case Activation::kNone: break;

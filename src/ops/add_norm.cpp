@@ -2,9 +2,9 @@
 
 #include <torch/csrc/autograd/custom_function.h>
 
+#include "device/device.h"
 #include "ops/cpu_tensors.h"
 #include "ops/gpu_tensors.h"
-#include "trainer/device/device.h"
 
 namespace trainer {
 namespace {

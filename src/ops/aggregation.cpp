@@ -1,12 +1,12 @@
-#include "trainer/ops/aggregation.h"
+#include "ops/aggregation.h"
 
 #include <ATen/Dispatch.h>
 #include <ATen/Parallel.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include "ops/aggregation_kernel.h"
+#include "ops/fast_kernels.h"
 #include "ops/gpu_tensors.h"
-#include "trainer/ops/fast_kernels.h"
 
 namespace trainer {
 namespace {
@@ -54,7 +54,7 @@ at::Tensor run(const Shape& shape, const at::Tensor& first, const at::Tensor& se
   return result;
 }
 
-// On values [N, H, W, C] and weights [N, H, W, 9, K], both contiguous.
+// Takes values [N, H, W, C] and weights [N, H, W, 9, K], both contiguous.
 struct Aggregation : torch::autograd::Function<Aggregation> {
   static Shape shape_of(const at::Tensor& values, const at::Tensor& weights, int64_t groups) {
     const auto side = [&](int dim) { return static_cast<int>(values.size(dim)); };

@@ -15,7 +15,7 @@ inline constexpr int kTaps = 9;
 
 /// Values are laid out [pixel][channel], and weights [pixel][tap][kernel].
 struct Shape {
-  int64_t pixels;  ///< Of the whole batch
+  int64_t pixels;  ///< The pixels of the whole batch
   int height;
   int width;
   int channels;

@@ -4,7 +4,7 @@
 
 #include "ops/cpu/attention.h"
 #include "ops/cpu_tensors.h"
-#include "trainer/ops/fast_kernels.h"
+#include "ops/fast_kernels.h"
 
 namespace trainer {
 namespace {

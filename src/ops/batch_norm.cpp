@@ -1,12 +1,11 @@
-#include "trainer/ops/batch_norm.h"
+#include "ops/batch_norm.h"
 
 #include <torch/csrc/autograd/custom_function.h>
 
-#include "ops/batch_norm_kernels.h"
 #include "ops/cpu_tensors.h"
+#include "ops/fast_kernels.h"
 #include "ops/gpu_tensors.h"
 #include "ops/norm_maps.h"
-#include "trainer/ops/fast_kernels.h"
 
 namespace trainer {
 namespace {
@@ -16,25 +15,25 @@ using torch::autograd::variable_list;
 
 at::Tensor pixel_major(const at::Tensor& maps) { return gpu::tileable(maps, kPixelMajor); }
 
-// What both directions know of a call.
+// The state that the forward and backward passes of one call share.
 struct NormCall : torch::CustomClassHolder {
   /// Fills the table from this rank's parts, or from all ranks' totals. `complete` adds what is
   /// particular to the direction, and is told whether the sums are this rank's own.
-  void settle(const NormMaps& maps, at::Tensor parts,
-              const std::function<void(norm::Settlement&, bool own)>& complete) const {
+  void finish(const NormMaps& maps, at::Tensor parts,
+              const std::function<void(norm::Finishing&, bool own)>& complete) const {
     const auto step = [&](const at::Tensor& total, bool own) {
       const int64_t count = parts.defined() ? parts.size(0) : 0;
-      norm::Settlement settlement{.rows = maps.rows(),
-                                  .channels = maps.channels(),
-                                  .backwards = maps.upstream.defined(),
-                                  .learns = learns,
-                                  .table = maps.address_of(maps.table),
-                                  .parts = maps.address_of(parts),
-                                  .part_count = count,
-                                  .ranks = own ? 1 : count,
-                                  .total = maps.address_of(total)};
-      complete(settlement, own);
-      maps.settle(settlement);
+      norm::Finishing finishing{.rows = maps.rows(),
+                                .channels = maps.channels(),
+                                .backwards = maps.upstream.defined(),
+                                .learns = learns,
+                                .table = maps.address_of(maps.table),
+                                .parts = maps.address_of(parts),
+                                .part_count = count,
+                                .ranks = own ? 1 : count,
+                                .total = maps.address_of(total)};
+      complete(finishing, own);
+      maps.finish(finishing);
     };
     if (!learns || !extras.gather) return step({}, /*own=*/true);
     const at::Tensor total = at::empty({norm::kPartRows, maps.channels()}, parts.options());
@@ -64,15 +63,15 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
                       ? maps.result
                       : at::empty(input.numel() / gpu::kWidth, input.options().dtype(at::kByte));
     }
-    call->settle(maps, state.learns ? maps.run(norm::Pass::kStatistics) : at::Tensor(),
-                 [&](norm::Settlement& settlement, bool /*own*/) {
-                   settlement.weight = maps.address_of(weight);
-                   settlement.bias = maps.address_of(bias);
-                   settlement.running_mean = maps.address_of(state.running_mean);
-                   settlement.running_variance = maps.address_of(state.running_variance);
-                   settlement.batches = maps.address_of<int64_t>(call->extras.batches);
-                   settlement.momentum = state.momentum;
-                   settlement.eps = state.eps;
+    call->finish(maps, state.learns ? maps.run(norm::Pass::kStatistics) : at::Tensor(),
+                 [&](norm::Finishing& finishing, bool /*own*/) {
+                   finishing.weight = maps.address_of(weight);
+                   finishing.bias = maps.address_of(bias);
+                   finishing.running_mean = maps.address_of(state.running_mean);
+                   finishing.running_variance = maps.address_of(state.running_variance);
+                   finishing.batches = maps.address_of<int64_t>(call->extras.batches);
+                   finishing.momentum = state.momentum;
+                   finishing.eps = state.eps;
                  });
     maps.run(norm::Pass::kForward);
     context->save_for_backward({input, maps.table, maps.open});
@@ -94,11 +93,11 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
         .residual_gradient = saved[2].defined() ? at::empty_like(saved[0]) : at::Tensor()};
     const at::Tensor weight_gradient = at::empty(maps.channels(), maps.table.options());
     const at::Tensor bias_gradient = at::empty_like(weight_gradient);
-    call->settle(maps, maps.run(norm::Pass::kGradientSums),
-                 [&](norm::Settlement& settlement, bool own) {
+    call->finish(maps, maps.run(norm::Pass::kGradientSums),
+                 [&](norm::Finishing& finishing, bool own) {
                    if (!own) return;
-                   settlement.weight_gradient = maps.address_of(weight_gradient);
-                   settlement.bias_gradient = maps.address_of(bias_gradient);
+                   finishing.weight_gradient = maps.address_of(weight_gradient);
+                   finishing.bias_gradient = maps.address_of(bias_gradient);
                  });
     maps.run(norm::Pass::kBackward);
     const bool passes_through = call->adds && !maps.open.defined();
@@ -152,23 +151,6 @@ at::Tensor batch_norm_act(const at::Tensor& input, const NormState& state, Activ
   return uses_batch_norm_kernels(input, activation, residual)
              ? run_batch_norm_kernels(input, state, activation, residual, {})
              : batch_norm_act_reference(input, state, activation, residual);
-}
-
-at::Tensor fused_batch_norm_act(const at::Tensor& input, const NormState& state,
-                                Activation activation, const at::Tensor& residual) {
-  TORCH_CHECK(can_fuse(input, activation, residual), "these steps cannot be fused");
-  if (has_norm_kernels(input))
-    return run_batch_norm_kernels(input, state, activation, residual, {});
-  // Rounding only once, as they do, and with their precision where the mean is large.
-  const auto widened = [](const at::Tensor& tensor) { return tensor.to(at::kDouble); };
-  NormState wide = state;
-  for (at::Tensor* part : {&wide.weight, &wide.bias, &wide.running_mean, &wide.running_variance})
-    *part = widened(*part);
-  const at::Tensor output = batch_norm_act_reference(
-      widened(input), wide, activation, residual.defined() ? widened(residual) : residual);
-  state.running_mean.copy_(wide.running_mean);
-  state.running_variance.copy_(wide.running_variance);
-  return output.to(input.scalar_type());
 }
 
 at::Tensor batch_norm_act_reference(const at::Tensor& input, const NormState& state,

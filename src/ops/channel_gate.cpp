@@ -3,9 +3,9 @@
 #include <torch/csrc/autograd/custom_function.h>
 
 #include "ops/cpu_tensors.h"
+#include "ops/fast_kernels.h"
 #include "ops/gate_passes.h"
 #include "ops/squeeze_excite.h"
-#include "trainer/ops/fast_kernels.h"
 
 namespace trainer {
 namespace {

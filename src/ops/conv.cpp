@@ -4,10 +4,10 @@
 
 #include "ops/conv_method.h"
 #include "ops/cpu_tensors.h"
+#include "ops/fast_kernels.h"
 #include "ops/fused_conv.h"
 #include "ops/gradient_slot.h"
 #include "ops/simd/rows.h"
-#include "trainer/ops/fast_kernels.h"
 
 namespace trainer {
 namespace {
@@ -39,7 +39,7 @@ struct ConvCall : torch::CustomClassHolder {
       output_sizes = {shape.batch, shape.outputs, shape.out_height(), shape.out_width()};
   }
 
-  /// Whether the kernel can add it.
+  /// Whether the kernel can fuse the addition of this tensor.
   bool takes(const at::Tensor& addend) const {
     return !addend.defined() || (suits_simd_kernels(addend) && addend.sizes() == output_sizes);
   }
@@ -146,7 +146,7 @@ struct SimdConv : torch::autograd::Function<SimdConv> {
   }
 };
 
-at::Tensor end_with(const at::Tensor& output, const ConvEnding& ending) {
+at::Tensor end_with(const at::Tensor& output, const ConvEpilogue& ending) {
   return activate(ending.addend.defined() ? output + ending.addend : output, ending.activation);
 }
 
@@ -168,7 +168,7 @@ at::Tensor libtorch_conv(const at::Tensor& input, const at::Tensor& weight, cons
 }  // namespace
 
 at::Tensor fused_conv(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
-                      const ConvGeometry& geometry, const ConvEnding& ending,
+                      const ConvGeometry& geometry, const ConvEpilogue& ending,
                       std::optional<ConvMethod> method, at::Tensor* shortcut) {
   if (!method) method = choose_conv_method(input, weight, geometry);
   const bool plain_bias =
@@ -201,7 +201,7 @@ at::Tensor linear(const at::Tensor& input, const at::Tensor& weight, const at::T
 
 at::Tensor PackedConv::operator()(const at::Tensor& input, const at::Tensor& like,
                                   const Source& source, const ConvGeometry& geometry,
-                                  const ConvEnding& ending) {
+                                  const ConvEpilogue& ending) {
   const ConvMethod method = choose_conv_method(input, like, geometry);
   std::optional<ConvCall> own;
   if (method != ConvMethod::kLibTorch) own.emplace(input, like, geometry, method);

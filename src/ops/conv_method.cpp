@@ -5,8 +5,8 @@
 
 #include "ops/cpu/direct.h"
 #include "ops/cpu_tensors.h"
+#include "ops/fast_kernels.h"
 #include "ops/simd/target.h"
-#include "trainer/ops/fast_kernels.h"
 
 namespace trainer {
 namespace {
@@ -18,7 +18,7 @@ bool winograd_pays(const cpu::ConvShape& s) {
   const int64_t tiles = s.batch * cpu::blocks_of(s.height, 4) * cpu::blocks_of(s.width, 4);
   const auto channels =
       static_cast<double>(2 * s.inputs * s.outputs) / static_cast<double>(s.inputs + s.outputs);
-  // In multiplications for each pair of channels. Transforming a tile costs about as much as 40
+  // Costs are multiplications for each pair of channels. Transforming a tile costs as much as 40
   // more channels, and transforming the filters as much as 70 more tiles.
   const double winograd = 36 * (static_cast<double>(tiles) * (1 + 40 / channels) + 70);
   const auto direct = static_cast<double>(s.batch * (3 * s.height - 2) * (3 * s.width - 2));
@@ -26,7 +26,7 @@ bool winograd_pays(const cpu::ConvShape& s) {
   return winograd < (in_pairs || cpu::packing_of(s).on_amx ? direct / 2 : direct);
 }
 
-// By tests/ops/shapes_benchmark.cpp. oneDNN is also a little faster at a stem and at a depthwise
+// From tests/ops/shapes_benchmark.cpp. oneDNN is also a little faster at a stem and at a depthwise
 // forward pass, but no faster in a model, where ours take the next layer along.
 bool onednn_is_faster(const cpu::ConvShape& s) {
   return s.type == simd::Type::kFloat && s.groups > 1 && s.kernel > 1 && s.inputs / s.groups <= 32;
@@ -67,7 +67,7 @@ ConvMethod choose_conv_method(const at::Tensor& input, const at::Tensor& weight,
   const cpu::ConvShape s = conv_shape(input, weight, geometry);
   if (s.groups > 1 && s.groups == s.inputs && s.groups == s.outputs)
     return input.is_contiguous(kPixelMajor) ? kDepthwise : kLibTorch;
-  if (s.kernel * s.kernel / s.taps_per_run() > cpu::kMostSegments || onednn_is_faster(s))
+  if (s.kernel * s.kernel / s.taps_per_run() > cpu::kMaxSegments || onednn_is_faster(s))
     return kLibTorch;
   if (s.kernel == 1 && s.stride == 1 && s.padding == 0) return kPointwise;
   if (winograd_pays(s)) return kWinograd;

@@ -5,7 +5,7 @@
 
 #include "ops/simd/values.h"
 
-// Between tensors and the CPU kernels' raw memory.
+// Conversions from tensors to the raw memory that the CPU kernels take.
 namespace trainer {
 
 inline constexpr auto kPixelMajor = at::MemoryFormat::ChannelsLast;
@@ -27,7 +27,7 @@ T* data_or_null(const at::Tensor& tensor) {
   return tensor.defined() ? tensor.data_ptr<T>() : nullptr;
 }
 
-/// As an argument of an autograd function, which takes no undefined tensor.
+/// Wraps a tensor for an autograd function, which takes no undefined tensor.
 inline std::optional<at::Tensor> if_defined(const at::Tensor& tensor) {
   return tensor.defined() ? std::optional(tensor) : std::nullopt;
 }

@@ -1,13 +1,13 @@
-#include "trainer/ops/fast_kernels.h"
+#include "ops/fast_kernels.h"
 
 #include <ATen/Version.h>
 
 #include <atomic>
 
 #include "core/processor.h"
+#include "core/system.h"
+#include "core/text.h"
 #include "ops/simd/target.h"
-#include "trainer/core/system.h"
-#include "trainer/core/text.h"
 
 namespace trainer {
 namespace {
@@ -47,8 +47,6 @@ bool has_simd_kernels() {
   static const bool wide_enough = follow_libtorch();
   return wide_enough;
 }
-
-bool has_simd_products() { return has_simd_kernels(); }
 
 bool suits_simd_kernels(const at::Tensor& maps) {
   return has_simd_kernels() && maps.is_cpu() && maps.numel() > 0 &&

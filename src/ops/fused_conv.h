@@ -7,19 +7,19 @@
 // still in registers. A weight with two dimensions makes a linear layer, over the last dimension.
 namespace trainer {
 
-/// activation(output + addend). The addend may be undefined.
-struct ConvEnding {
+/// The epilogue of a convolution: activation(output + addend). The addend may be undefined.
+struct ConvEpilogue {
   Activation activation = Activation::kNone;
   at::Tensor addend{};
 };
 
-/// Differentiable. If `shortcut` holds the input, it may be replaced by an alias whose gradient is
-/// added in the convolution's own pass.
+/// It is differentiable. A `shortcut` that holds the input may be replaced by an alias whose
+/// gradient is added in the convolution's own pass.
 at::Tensor fused_conv(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
-                      const ConvGeometry& geometry, const ConvEnding& ending,
+                      const ConvGeometry& geometry, const ConvEpilogue& ending,
                       std::optional<ConvMethod> method = {}, at::Tensor* shortcut = nullptr);
 
-/// For inference with a weight that stays the same, which is laid out for the kernel only once.
+/// A convolution for inference, whose constant weight is packed for the kernel only once.
 class PackedConv {
  public:
   /// The weight, and the bias or an undefined tensor.
@@ -27,7 +27,7 @@ class PackedConv {
 
   /// `source` is asked again only if an input needs another layout. `like` has its weight's shape.
   at::Tensor operator()(const at::Tensor& input, const at::Tensor& like, const Source& source,
-                        const ConvGeometry& geometry, const ConvEnding& ending);
+                        const ConvGeometry& geometry, const ConvEpilogue& ending);
 
  private:
   /// The method, the type, the packed size and the padding.

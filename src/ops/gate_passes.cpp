@@ -3,9 +3,9 @@
 #include "ops/cpu/parallel.h"
 #include "ops/cpu/scratch.h"
 #include "ops/cpu_tensors.h"
+#include "ops/fast_kernels.h"
 #include "ops/gpu_tensors.h"
 #include "ops/simd/rows.h"
-#include "trainer/ops/fast_kernels.h"
 
 namespace trainer {
 namespace {

@@ -9,7 +9,7 @@ namespace trainer {
 bool has_gate_passes(const at::Tensor& maps);
 
 at::Tensor average_pixels(const at::Tensor& maps);
-/// Over the pixels, in float32.
+/// Sums maps * factors over the pixels, in float32.
 at::Tensor sum_products(const at::Tensor& maps, const at::Tensor& factors);
 /// maps * gate, plus an equal share of `spread` for each pixel, if that is defined.
 at::Tensor scale_pixels(const at::Tensor& maps, const at::Tensor& gate,

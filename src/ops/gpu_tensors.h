@@ -5,10 +5,10 @@
 #include "device/accelerator.h"
 #include "ops/gpu/launch.h"
 
-// Between tensors and the GPU kernels' raw memory.
+// Conversions from tensors to the raw memory that the GPU kernels take.
 namespace trainer::gpu {
 
-/// For the kernel that is launched next. An undefined tensor gives null.
+/// Returns the tensor's address for the next kernel launch, or null if it is undefined.
 template <class T = float>
 T* address_of(const at::Tensor& tensor) {
   if (!tensor.defined()) return nullptr;
@@ -16,14 +16,14 @@ T* address_of(const at::Tensor& tensor) {
   return static_cast<T*>(accelerator::kernel_address(tensor));
 }
 
-/// Whether it is on a GPU, of a type that with_type() takes, and not empty.
+/// Whether a tensor is on a GPU, of a type that with_type() takes, and not empty.
 inline bool suits_kernels(const at::Tensor& tensor) {
   const at::ScalarType type = tensor.scalar_type();
   return accelerator::holds(tensor) && tensor.numel() > 0 &&
          (type == at::kFloat || type == at::kHalf || type == at::kBFloat16);
 }
 
-/// Whether they are such channels-last maps, in whole packs that a PixelGrid can count.
+/// Whether the kernels take these maps: channels-last, in whole packs that a PixelGrid can count.
 inline bool suits_map_kernels(const at::Tensor& maps) {
   return suits_kernels(maps) && maps.dim() == 4 &&
          maps.is_contiguous(at::MemoryFormat::ChannelsLast) && maps.size(1) % kWidth == 0 &&

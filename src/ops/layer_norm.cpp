@@ -5,8 +5,8 @@
 #include "ops/add_norm.h"
 #include "ops/cpu/sums.h"
 #include "ops/cpu_tensors.h"
+#include "ops/fast_kernels.h"
 #include "ops/simd/layer_norm.h"
-#include "trainer/ops/fast_kernels.h"
 
 namespace trainer {
 namespace {
@@ -30,8 +30,8 @@ struct SimdLayerNorm : torch::autograd::Function<SimdLayerNorm> {
     const at::Tensor output = at::empty_like(input, type);
     const at::Tensor statistics = at::empty({input.numel() / channels, 2}, weight.options());
     cpu::for_rows(statistics.size(0), channels, [&](cpu::Range rows) {
-      simd::normalize_layers(normed_rows(input, weight, statistics, rows), bias.data_ptr<float>(),
-                             static_cast<float>(eps), values_of(output) + rows.begin * channels);
+      simd::layer_norm_forward(normed_rows(input, weight, statistics, rows), bias.data_ptr<float>(),
+                               static_cast<float>(eps), values_of(output) + rows.begin * channels);
     });
     context->save_for_backward({input, weight, statistics});
     context->set_materialize_grads(false);

@@ -9,7 +9,7 @@ at::Tensor fast_layer_norm(const at::Tensor& input, const at::Tensor& weight,
                            const at::Tensor& bias, double eps);
 
 struct NormedBranch {
-  /// In the type that the products after it take.
+  /// The norm's output, in the dtype that the following matrix products take.
   at::Tensor normalized;
   /// The sum, for the next residual connection. Its gradient is added in the norm's own pass.
   at::Tensor shortcut;

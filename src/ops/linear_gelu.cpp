@@ -2,8 +2,8 @@
 
 #include <torch/csrc/autograd/custom_function.h>
 
+#include "ops/fast_kernels.h"
 #include "ops/gpu_tensors.h"
-#include "trainer/ops/fast_kernels.h"
 
 namespace trainer {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <torch/csrc/autograd/custom_function.h>
 
-#include "ops/cpu/sweep.h"
+#include "ops/cpu/gather.h"
 #include "ops/cpu_tensors.h"
+#include "ops/fast_kernels.h"
 #include "ops/gpu_tensors.h"
 #include "ops/simd/pool.h"
-#include "trainer/ops/fast_kernels.h"
 
 namespace trainer {
 namespace {
@@ -18,23 +18,23 @@ cpu::ConvShape pool_shape(simd::Type type, at::IntArrayRef sizes) {
   return {type, sizes[0], sizes[2], sizes[3], sizes[1], sizes[1], 3, 2, 1};
 }
 
-// A sample at a time, since the sweeps of a stride share its lines of the cache.
-void pool_sweeps(void (*kernel)(const simd::PoolRows&), const std::vector<cpu::Sweep>& sweeps,
-                 const at::Tensor& source, const at::Tensor& target, const at::Tensor& winners) {
+// Pools a sample at a time, since the gathers of a stride share its cache lines.
+void pool_gathers(void (*kernel)(const simd::PoolRows&), const std::vector<cpu::Gather>& gathers,
+                  const at::Tensor& source, const at::Tensor& target, const at::Tensor& winners) {
   const int64_t batch = source.size(0);
   cpu::for_ranges(batch, 1, [&](cpu::Range samples) {
     std::vector<std::vector<simd::Row>> rows;
-    std::vector<std::vector<simd::PoolTap>> taps(sweeps.size());
-    for (size_t i = 0; i < sweeps.size(); ++i) {
-      const cpu::SweepRows points(sweeps[i], /*batch=*/1);
+    std::vector<std::vector<simd::PoolTap>> taps(gathers.size());
+    for (size_t i = 0; i < gathers.size(); ++i) {
+      const cpu::GatherRows points(gathers[i], /*batch=*/1);
       points({0, points.count()}, rows.emplace_back(points.count()).data());
-      for (const cpu::Tap& tap : sweeps[i].taps)
+      for (const cpu::Tap& tap : gathers[i].taps)
         taps[i].push_back(
-            {sweeps[i].source.offset(0, tap.down, tap.right), static_cast<int32_t>(tap.index)});
+            {gathers[i].source.offset(0, tap.down, tap.right), static_cast<int32_t>(tap.index)});
     }
     for (int64_t sample = samples.begin; sample < samples.end; ++sample) {
       const auto start = [&](const at::Tensor& maps) { return maps.numel() / batch * sample; };
-      for (size_t i = 0; i < sweeps.size(); ++i) {
+      for (size_t i = 0; i < gathers.size(); ++i) {
         kernel({rows[i], taps[i], source.size(1), values_of(source) + start(source),
                 values_of(target) + start(target), winners.data_ptr<uint8_t>() + start(winners)});
       }
@@ -48,7 +48,7 @@ struct MaxPool : torch::autograd::Function<MaxPool> {
     at::Tensor output = at::empty({s.batch, s.outputs, s.out_height(), s.out_width()},
                                   input.options(), kPixelMajor);
     const at::Tensor winners = at::empty_like(output, at::kByte);
-    pool_sweeps(simd::pool_maxima, {cpu::forward_sweep(s)}, input, output, winners);
+    pool_gathers(simd::pool_maxima, {cpu::forward_gather(s)}, input, output, winners);
     context->save_for_backward({winners});
     context->saved_data["sizes"] = input.sizes();
     return output;
@@ -58,9 +58,9 @@ struct MaxPool : torch::autograd::Function<MaxPool> {
     const at::Tensor upstream = gradients[0].contiguous(kPixelMajor);
     const at::Tensor result =
         at::empty(context->saved_data["sizes"].toIntVector(), upstream.options(), kPixelMajor);
-    pool_sweeps(simd::route_to_winners,
-                cpu::backward_sweeps(pool_shape(type_of(result), result.sizes())), upstream, result,
-                context->get_saved_variables()[0]);
+    pool_gathers(simd::route_to_winners,
+                 cpu::backward_gathers(pool_shape(type_of(result), result.sizes())), upstream,
+                 result, context->get_saved_variables()[0]);
     return {result};
   }
 };
@@ -93,9 +93,9 @@ struct GpuMaxPool : torch::autograd::Function<GpuMaxPool> {
     const at::Tensor result =
         at::empty(context->saved_data["sizes"].toIntVector(), upstream.options(), kPixelMajor);
     gpu::with_type(result.scalar_type(), [&]<class T>(T) {
-      gpu::launch(gpu::RouteToWinners<T>{pixel_grid(result), gpu::address_of<T>(upstream),
-                                         gpu::address_of<T>(result),
-                                         gpu::address_of<gpu::Winners>(winners)});
+      gpu::launch(gpu::MaxPoolBackward<T>{pixel_grid(result), gpu::address_of<T>(upstream),
+                                          gpu::address_of<T>(result),
+                                          gpu::address_of<gpu::Winners>(winners)});
     });
     return {result};
   }

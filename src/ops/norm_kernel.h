@@ -21,7 +21,7 @@ enum class Pass : uint8_t {
 /// The rows of a table of numbers for each channel.
 enum Row : uint8_t { kMean, kInverseDeviation, kScale, kBias, kMeanGradient, kProjection, kRows };
 
-/// For a CPU. Maps are [rows][channels]. A pass leaves those null that it does not use.
+/// The operands of a CPU pass. Maps are [rows][channels], and null if the pass does not use them.
 struct Problem {
   int64_t rows;
   int64_t channels;
@@ -47,8 +47,8 @@ struct Sums {
 };
 
 /// The step between two passes, which fills the table from the sums.
-struct Settlement {
-  /// Of one rank.
+struct Finishing {
+  /// The number of rows on one rank.
   int64_t rows;
   int64_t channels;
   bool backwards;
@@ -62,20 +62,20 @@ struct Settlement {
   /// If set, the table is left alone, and this gets the part that the other ranks need.
   float* total;
 
-  // Forwards.
+  // These are set for the forward pass.
   const float* weight = nullptr;
   const float* bias = nullptr;
   float* running_mean = nullptr;
   float* running_variance = nullptr;
-  /// May be null.
+  /// The counter of batches to increment, or null.
   int64_t* batches = nullptr;
   double momentum = 0;
   double eps = 0;
-  // Backwards. They are this rank's own, and so are null when the parts are the ranks'.
+  // The backward pass writes this rank's own gradients here; null if the parts are the ranks'.
   float* weight_gradient = nullptr;
   float* bias_gradient = nullptr;
 
-  /// Every `step`-th part from `begin`, relative to the origin of part 0.
+  /// Sums every `step`-th part from `begin`, relative to the origin of part 0.
   TRAINER_PORTABLE Sums add_up(int64_t c, int64_t begin = 0, int64_t step = 1) const {
     Sums sums;
     for (int64_t i = begin; i < part_count; i += step) {
@@ -88,7 +88,7 @@ struct Settlement {
     return sums;
   }
 
-  TRAINER_PORTABLE void settle(int64_t c, Sums sums) const {
+  TRAINER_PORTABLE void finish(int64_t c, Sums sums) const {
     if (weight_gradient != nullptr) {
       weight_gradient[c] =
           static_cast<float>(sums.second * table[kInverseDeviation * channels + c]);
@@ -103,11 +103,11 @@ struct Settlement {
       set(kMeanGradient, c, learns ? sums.first / count() : 0);
       set(kProjection, c, learns ? sums.second * inverse * inverse / count() : 0);
     } else {
-      settle_statistics(c, sums);
+      finish_statistics(c, sums);
     }
   }
 
-  TRAINER_PORTABLE void settle_statistics(int64_t c, Sums sums) const {
+  TRAINER_PORTABLE void finish_statistics(int64_t c, Sums sums) const {
     double mean = running_mean[c];
     double variance = running_variance[c];
     if (learns) {

@@ -68,9 +68,9 @@ at::Tensor NormMaps::run(norm::Pass pass) const {
   return parts;
 }
 
-void NormMaps::settle(const norm::Settlement& settlement) const {
-  if (!input.is_cpu()) return gpu::launch(gpu::SettleNorm{settlement});
-  for (int64_t c = 0; c < settlement.channels; ++c) settlement.settle(c, settlement.add_up(c));
+void NormMaps::finish(const norm::Finishing& finishing) const {
+  if (!input.is_cpu()) return gpu::launch(gpu::FinishNorm{finishing});
+  for (int64_t c = 0; c < finishing.channels; ++c) finishing.finish(c, finishing.add_up(c));
 }
 
 template <class T>

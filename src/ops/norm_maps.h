@@ -21,11 +21,11 @@ struct NormMaps {
   int64_t channels() const { return input.size(1); }
   int64_t rows() const { return input.numel() / channels(); }
 
-  /// Gives a pass that takes sums [parts, norm::kPartRows, channels].
+  /// Runs a pass. One that takes sums returns them as [parts, norm::kPartRows, channels].
   at::Tensor run(norm::Pass pass) const;
-  void settle(const norm::Settlement& settlement) const;
+  void finish(const norm::Finishing& finishing) const;
 
-  /// For a Settlement. An undefined tensor gives null.
+  /// Returns a tensor's address for a Finishing, or null if it is undefined.
   template <class T = float>
   T* address_of(const at::Tensor& tensor) const;
 };

@@ -65,14 +65,14 @@ struct Momentum {
   bool nesterov;
 };
 
-/// Adam's two averages. `a` undoes the bias of the second.
+/// Adam's two moments. `a` is the bias correction of the second.
 struct Moments {
   TRAINER_PORTABLE void gather(auto& e, const auto& gradient) const {
     e.first = beta1.mix(e.first, gradient);
     e.second = beta2.mix(e.second, gradient * gradient);
   }
   TRAINER_PORTABLE auto denominator(const auto& e) const { return sqrt(e.second * e.a) + eps; }
-  /// `b` undoes the bias of the first.
+  /// `b` is the bias correction of the first moment.
   TRAINER_PORTABLE auto direction(const auto& e) const { return e.first * e.b / denominator(e); }
 
   Beta beta1;
@@ -266,7 +266,7 @@ struct Projected {
 };
 
 /// Lookahead's slow weights, in `first`, go the share `a` of the way to the fast ones.
-struct LookBack {
+struct LookaheadSync {
   TRAINER_PORTABLE void operator()(auto& e) const {
     e.first = e.first + (e.weight - e.first) * e.a;
     e.weight = e.first;
@@ -284,9 +284,9 @@ inline constexpr bool kTakesSums =
 template <class Inner>
 inline constexpr bool kTakesSums<Angles<Inner>> = true;
 
-using Any =
-    std::variant<GradientSquares, Sgd, Adam, Nadam, Radam, Lion, AverageGradient, Adadelta, Rmsprop,
-                 Novograd, LarsSquares, Lars, LambMoments, Lamb, Angles<NesterovAdam>,
-                 Projected<NesterovAdam>, Angles<Momentum>, Projected<Momentum>, LookBack, Rescale>;
+using Any = std::variant<GradientSquares, Sgd, Adam, Nadam, Radam, Lion, AverageGradient, Adadelta,
+                         Rmsprop, Novograd, LarsSquares, Lars, LambMoments, Lamb,
+                         Angles<NesterovAdam>, Projected<NesterovAdam>, Angles<Momentum>,
+                         Projected<Momentum>, LookaheadSync, Rescale>;
 
 }  // namespace trainer::formula

@@ -1,4 +1,4 @@
-#include "trainer/optim/flat_weights.h"
+#include "optim/flat_weights.h"
 
 namespace trainer {
 namespace {

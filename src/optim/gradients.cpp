@@ -1,31 +1,31 @@
-#include "trainer/optim/gradients.h"
+#include "optim/gradients.h"
 
 #include <ATen/core/grad_mode.h>
 
-#include "optim/sweep.h"
+#include "optim/update_pass.h"
 
 namespace trainer {
 namespace {
 
 // One norm for each output unit; for a vector, one in all.
 at::Tensor unit_norms(at::TensorList tensors) {
-  const Sweep sweep{.weights = tensors, .gradients = tensors, .by_unit = true};
-  return run_sweep(formula::GradientSquares{}, sweep)[0].sqrt();
+  const UpdatePass pass{.weights = tensors, .gradients = tensors, .by_unit = true};
+  return run_update_pass(formula::GradientSquares{}, pass)[0].sqrt();
 }
 
 void clip_adaptively(at::TensorList parameters, at::TensorList gradients, double threshold) {
   if (parameters.empty()) return;
   const at::Tensor limits = unit_norms(parameters).clamp_min_(1e-3).mul_(threshold);
   const at::Tensor factors = limits.div_(unit_norms(gradients).clamp_min_(1e-6)).clamp_max_(1);
-  run_sweep(formula::Rescale{}, {.weights = gradients, .by_unit = true, .factors = factors});
+  run_update_pass(formula::Rescale{}, {.weights = gradients, .by_unit = true, .factors = factors});
 }
 
 }  // namespace
 
 at::Tensor gradient_norm(at::TensorList gradients) {
   if (!fits_update_kernel(gradients)) return at::stack(at::_foreach_norm(gradients)).norm();
-  const Sweep sweep{.weights = gradients, .gradients = gradients};
-  return run_sweep(formula::GradientSquares{}, sweep)[0].sum().sqrt_();
+  const UpdatePass pass{.weights = gradients, .gradients = gradients};
+  return run_update_pass(formula::GradientSquares{}, pass)[0].sum().sqrt_();
 }
 
 at::Tensor clipping_factor(const at::Tensor& norm, double threshold) {

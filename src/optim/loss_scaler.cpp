@@ -1,4 +1,4 @@
-#include "trainer/optim/loss_scaler.h"
+#include "optim/loss_scaler.h"
 
 namespace trainer {
 

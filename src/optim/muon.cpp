@@ -7,7 +7,7 @@
 namespace trainer {
 namespace {
 
-// By the rows and columns of the flattened weight.
+// Whether Muon takes a weight depends on the rows and columns of its flattened matrix.
 bool suits_muon(const at::Tensor& weight) {
   if (weight.dim() < 2 || weight.size(1) == 1) return false;
   const std::array sides{weight.size(0), weight.numel() / weight.size(0)};
@@ -52,8 +52,8 @@ TensorVector muon_directions(at::TensorList momenta, double eps) {
 
 // Calls `use` with the update of those parameters that are matrices, or that are not.
 void with_part(const Update& whole, bool matrices, const std::function<void(Update&)>& use) {
-  constexpr std::array kLists{&Sweep::weights, &Sweep::gradients, &Sweep::first, &Sweep::second,
-                              &Sweep::averages};
+  constexpr std::array kLists{&UpdatePass::weights, &UpdatePass::gradients, &UpdatePass::first,
+                              &UpdatePass::second, &UpdatePass::averages};
   std::array<TensorVector, kLists.size()> chosen;
   Update part = whole;
   for (size_t list = 0; list < kLists.size(); ++list) {

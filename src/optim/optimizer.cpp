@@ -1,11 +1,11 @@
-#include "trainer/optim/optimizer.h"
+#include "optim/optimizer.h"
 
 #include <ATen/core/grad_mode.h>
 #include <fmt/ranges.h>
 
+#include "core/error.h"
+#include "core/text.h"
 #include "optim/parameter_store.h"
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
 
 namespace trainer {
 namespace {
@@ -87,11 +87,11 @@ void note_change(at::TensorList tensors) {
 struct Optimizer::Pending {
   at::Tensor scale{};
   float limit = INFINITY;
-  /// Their norm after that, if it is known.
+  /// The gradients' norm after the pending scaling and clipping, if it is known.
   at::Tensor norm{};
 };
 
-double Optimizer::usual_eps(const std::string& name) { return kind_named(name).eps; }
+double Optimizer::default_eps(const std::string& name) { return kind_named(name).eps; }
 
 void Optimizer::check(const OptimizerOptions& options) { make_rule(options); }
 
@@ -111,7 +111,7 @@ void Optimizer::set_rates(Rates rates) {
   weight_decay_ = rates.weight_decay;
 }
 
-bool Optimizer::carry_averages(const StateDict& averages, double decay) {
+bool Optimizer::fuse_ema(const StateDict& averages, double decay) {
   // Lookahead changes the weights again after the rule's pass.
   if (has_slow_weights_.defined() || !store_->add_averages(averages)) return false;
   average_decay_ = decay;
@@ -144,8 +144,6 @@ Optimizer::Outcome Optimizer::update(const LossScaler& scaler, const ClipOptions
   apply(skip, pending);
   return {norm, skip};
 }
-
-void Optimizer::step(const at::Tensor& skip) { apply(skip, {}); }
 
 void Optimizer::apply(const at::Tensor& skip, const Pending& pending) {
   const at::NoGradGuard no_grad;
@@ -181,20 +179,21 @@ void Optimizer::apply(const at::Tensor& skip, const Pending& pending) {
     rule_->apply(each, rule_->options);
   }
   note_change(store_->parameters());
-  if (has_slow_weights_.defined()) look_back((steps_ % kLookaheadSteps == 0) * (1 - skip));
+  if (has_slow_weights_.defined()) sync_lookahead((steps_ % kLookaheadSteps == 0) * (1 - skip));
 }
 
 void Optimizer::finish_epoch() {
-  if (has_slow_weights_.defined()) look_back(at::ones_like(steps_));
+  if (has_slow_weights_.defined()) sync_lookahead(at::ones_like(steps_));
 }
 
 // `due` is 1 or 0. As in timm, the slow weights start as the fast ones of the first meeting.
-void Optimizer::look_back(const at::Tensor& due) {
+void Optimizer::sync_lookahead(const at::Tensor& due) {
   const at::NoGradGuard no_grad;
   const at::Tensor share = 1 - (1 - kLookaheadShare) * has_slow_weights_;
   for (const ParameterStore::Group& group : store_->groups()) {
-    run_sweep(formula::LookBack{},
-              {.weights = group.weights, .first = group.slow_weights, .skip = 1 - due, .a = share});
+    run_update_pass(
+        formula::LookaheadSync{},
+        {.weights = group.weights, .first = group.slow_weights, .skip = 1 - due, .a = share});
   }
   note_change(store_->parameters());
   has_slow_weights_.clamp_min_(due);

@@ -2,7 +2,7 @@
 
 #include <ATen/core/grad_mode.h>
 
-#include "trainer/core/text.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {

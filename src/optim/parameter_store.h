@@ -7,8 +7,8 @@
 
 namespace trainer {
 
-/// All that belongs to the parameters, laid out once: each tensor has its parameter's layout, so
-/// that a sweep walks them side by side and nothing is packed or copied in a step.
+/// The parameters and their optimizer state. Each state tensor has its parameter's layout, so
+/// that a pass walks them side by side and nothing is packed or copied in a step.
 class ParameterStore {
  public:
   /// Parameters that share their rates and their type.
@@ -25,18 +25,18 @@ class ParameterStore {
     TensorVector slow_weights{};
     TensorVector averages{};
 
-    /// Autograd's own tensors; a copy only of one that arrived in another layout.
+    /// Returns autograd's own gradients, and copies only one whose layout is not its weight's.
     TensorVector gradients() const;
   };
 
   ParameterStore(const StateDict& parameters, const OptimizerOptions& options,
                  std::vector<Slot> slots, bool looks_ahead);
 
-  /// In the model's order.
+  /// The parameters come in the model's order.
   const TensorVector& parameters() const { return parameters_; }
   const std::vector<Group>& groups() const { return groups_; }
 
-  /// Takes in each parameter's namesake, unless one is missing or unfit for our kernels.
+  /// Pairs each parameter with the average of its name. False if one is missing or unfit to fuse.
   bool add_averages(const StateDict& averages);
   /// The live state, as "<parameter>.<slot>".
   StateDict state() const;

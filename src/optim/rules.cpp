@@ -26,7 +26,7 @@ void set_scalars(const Update& u, const at::Tensor& values) {
   u.scalars.copy_(at::where(u.skip.to(at::kBool), u.scalars, values));
 }
 
-// Where ours is switched off on a GPU, SGD and Adam have LibTorch's own.
+// Where our GPU update kernel is off, SGD and Adam use LibTorch's fused kernels.
 bool takes_fused_kernel(const Update& u) {
   return !u.weights[0].is_cpu() && !fits_update_kernel(u.weights);
 }

@@ -1,4 +1,4 @@
-#include "trainer/optim/schedule.h"
+#include "optim/schedule.h"
 
 #include <ATen/ATen.h>
 #include <ATen/CPUGeneratorImpl.h>

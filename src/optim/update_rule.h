@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "optim/sweep.h"
-#include "trainer/optim/optimizer.h"
+#include "optim/optimizer.h"
+#include "optim/update_pass.h"
 
 namespace trainer {
 
@@ -12,11 +12,11 @@ namespace trainer {
 struct Slot {
   std::string name;
   double initial = 0;
-  /// One number rather than one for each element.
+  /// Whether it holds one number for each parameter, rather than one for each element.
   bool scalar = false;
 };
 
-/// How the units of some parameters belong to them, in tensors on their device.
+/// Maps output units to their parameters, in tensors on the parameters' device.
 struct Units {
   /// Where each parameter's units begin, and then where the last one's end.
   at::Tensor offsets;
@@ -29,15 +29,15 @@ struct Units {
 
 /// One update of parameters that share their rates. `first` and `second` are the slots that are
 /// not scalar.
-struct Update : Sweep {
-  /// A pass that leaves the weights, and so their averages, as they are. Returns its sums.
+struct Update : UpdatePass {
+  /// Runs a pass that leaves the weights and their averages unchanged, and returns its sums.
   at::Tensor measure(const formula::Any& formula) const {
-    Sweep without_averages = *this;
+    UpdatePass without_averages = *this;
     without_averages.averages = {};
-    return run_sweep(formula, without_averages);
+    return run_update_pass(formula, without_averages);
   }
-  /// The pass that changes the weights.
-  void move(const formula::Any& formula) const { run_sweep(formula, *this); }
+  /// Runs the pass that changes the weights.
+  void move(const formula::Any& formula) const { run_update_pass(formula, *this); }
 
   /// The scalar slot: a number for each parameter.
   at::Tensor scalars{};
@@ -45,7 +45,7 @@ struct Update : Sweep {
   double weight_decay = 0;
   /// The updates made so far, this one included.
   at::Tensor steps{};
-  /// Of all groups' clipped gradients; defined only if the rule asks for it.
+  /// The norm of all groups' clipped gradients; defined only if the rule needs it.
   at::Tensor gradient_norm{};
 };
 

@@ -6,8 +6,6 @@
 #include <cmath>
 #include <optional>
 
-#include "core/score_kinds.h"
-
 namespace trainer {
 namespace {
 
@@ -31,8 +29,8 @@ std::optional<Diagnosis> overfitting(const Epochs& epochs) {
       "model.drop_path or solver.weight_decay, or train for fewer epochs."};
 }
 
-// In words, if it is large. As the learning rate dies down, the loss may level off before the
-// score.
+// Describes the gain if it is large. As the learning rate decays, the loss may level off before the
+// score does.
 std::optional<std::string> gain_between(const Scores& then, const Scores& last) {
   constexpr double kLeastLossFall = 0.02;
   constexpr double kLeastScoreGain = 0.05;
@@ -60,14 +58,14 @@ std::optional<Diagnosis> still_improving(const Epochs& epochs, const BestModel& 
 }
 
 std::optional<Diagnosis> bound_by_data(std::span<const EpochRecord> history) {
-  constexpr double kMostWait = 0.2;
+  constexpr double kMaxWait = 0.2;
   double waiting = 0;
   double training = 0;
   for (const EpochRecord& record : history) {
     waiting += record.train.data_wait_seconds;
     training += record.train.seconds;
   }
-  if (waiting <= kMostWait * training) return std::nullopt;
+  if (waiting <= kMaxWait * training) return std::nullopt;
   return Diagnosis{
       fmt::format("The run is bound by data: it waited for the loader {:.0f}% of the time.",
                   100 * waiting / training),

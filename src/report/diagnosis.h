@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "trainer/core/scores.h"
+#include "core/scores.h"
 
 namespace trainer {
 

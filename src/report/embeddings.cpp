@@ -4,8 +4,8 @@
 
 #include <fstream>
 
-#include "trainer/core/error.h"
-#include "trainer/core/table.h"
+#include "core/error.h"
+#include "core/table.h"
 
 namespace trainer {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "trainer/core/files.h"
+#include "core/files.h"
 
 namespace trainer {
 
@@ -12,7 +12,7 @@ class EmbeddingWriter {
   EmbeddingWriter(const fs::path& folder, int64_t width);
 
   void add(const std::string& path, std::span<const float> values);
-  /// Returns how many rows there are.
+  /// Commits both files, and returns the number of rows.
   int64_t finish();
 
  private:

@@ -1,9 +1,11 @@
-#include "trainer/report/findings.h"
+#include "report/findings.h"
 
 #include <fmt/std.h>
+#include <ranges>
 
-#include "trainer/core/table.h"
-#include "trainer/core/text.h"
+#include "core/table.h"
+#include "core/text.h"
+#include "report/pages.h"
 
 namespace trainer {
 namespace {
@@ -52,6 +54,31 @@ void report_findings(const Findings& findings, const fs::path& table,
     print(fmt::format("Their pictures: {}", table.parent_path() / "check.html"));
   }
   write_atomically(table, rows);
+}
+
+void write_findings_page(const fs::path& file, const DeepFindings& findings,
+                         const std::function<Image(int64_t)>& picture) {
+  constexpr size_t kMaxGroups = 200;
+  constexpr size_t kMaxInAGroup = 8;
+  const auto describe = [&](const std::vector<FileGroup>& groups) {
+    Json shown = Json::array();
+    for (const FileGroup& group : groups | std::views::take(kMaxGroups)) {
+      Json& files = shown.emplace_back();
+      for (const FoundFile& found : group | std::views::take(kMaxInAGroup)) {
+        files.push_back({{"path", to_valid_utf8(found.path)},
+                         {"split", found.split},
+                         {"label", to_valid_utf8(found.label)},
+                         {"likely", to_valid_utf8(found.likely)},
+                         {"reason", found.failure},
+                         {"jpeg", thumbnail(picture, found.index)}});
+      }
+    }
+    return Json{{"count", groups.size()}, {"groups", shown}};
+  };
+  write_page(file, "src/report/findings.js",
+             {{"suspect_label", describe(findings.suspect_labels)},
+              {"near_duplicate", describe(findings.near_duplicates)},
+              {"outlier", describe(findings.outliers)}});
 }
 
 }  // namespace trainer

@@ -1,16 +1,15 @@
 // The page is drawn by report.js, from the JSON that is gathered here.
 
-#include "trainer/report/html.h"
+#include "report/html.h"
 
+#include "config/keys.h"
 #include "config/values.h"
-#include "core/score_kinds.h"
+#include "core/text.h"
 #include "report/diagnosis.h"
 #include "report/pages.h"
+#include "report/results.h"
 #include "report/review.h"
 #include "report/step_history.h"
-#include "trainer/config/keys.h"
-#include "trainer/core/text.h"
-#include "trainer/report/results.h"
 
 namespace trainer {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <openssl/evp.h>
 
-#include "trainer/core/error.h"
-#include "trainer/core/resources.h"
-#include "trainer/media/decode.h"
+#include "core/error.h"
+#include "core/resources.h"
+#include "media/decode.h"
 #include "trainer/media/resize.h"
 
 namespace trainer {

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "trainer/core/files.h"
-#include "trainer/core/json.h"
+#include "core/files.h"
+#include "core/json.h"
 #include "trainer/media/image.h"
 
 // What the HTML pages share.

@@ -1,8 +1,8 @@
-#include "trainer/report/progress.h"
+#include "report/progress.h"
 
 #include <algorithm>
 
-#include "trainer/core/log.h"
+#include "core/log.h"
 
 namespace trainer {
 

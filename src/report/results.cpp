@@ -1,11 +1,11 @@
-#include "trainer/report/results.h"
+#include "report/results.h"
 
 #include "core/faults.h"
-#include "core/score_kinds.h"
-#include "trainer/report/tensorboard.h"
+#include "report/tensorboard.h"
 
 #include <fmt/ranges.h>
 
+#include <spdlog/spdlog.h>
 #include <algorithm>
 #include <set>
 
@@ -75,7 +75,7 @@ std::string csv_line(const Json& row) {
   return fmt::format("{}\n", fmt::join(cells, ","));
 }
 
-// In percent; null if there is nothing to take a share of.
+// Returns a percentage; null if `whole` is 0.
 Json share(int64_t part, int64_t whole) {
   return whole == 0 ? Json() : Json(100.0 * static_cast<double>(part) / static_cast<double>(whole));
 }
@@ -152,6 +152,31 @@ void write_scores(const fs::path& file, const Scores& scores, int64_t updates, c
   result.update(more);
   result["updates"] = updates;
   write_atomically(file, result.dump(2) + '\n');
+}
+
+std::string format_scores(const Scores& scores, std::string_view also) {
+  std::string text;
+  for (const auto& [name, value] : scores.all()) {
+    const ScoreKind kind = kind_of_score(name);
+    if (kind.headline || name == also)
+      text += fmt::format("{} {}, ", kind.title, kind.format(value));
+  }
+  return fmt::format(
+      "{}loss {:.4f}{}", text, scores.loss,
+      scores.unreadable > 0 ? fmt::format(", {} unreadable", scores.unreadable) : "");
+}
+
+void log_each_score(const Scores& scores) {
+  for (const auto& [name, value] : scores.all()) {
+    if (std::isnan(value)) continue;
+    const ScoreKind kind = kind_of_score(name);
+    std::string line = fmt::format("  {:<18}{:>9}", kind.title, kind.format(value));
+    if (const auto found = scores.intervals.find(name); found != scores.intervals.end()) {
+      const auto [low, high] = found->second;
+      line += fmt::format("  (95% interval {} to {})", kind.format(low), kind.format(high));
+    }
+    spdlog::info("{}", line);
+  }
 }
 
 }  // namespace trainer

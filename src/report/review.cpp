@@ -1,7 +1,7 @@
 #include "report/review.h"
 
+#include "core/text.h"
 #include "report/pages.h"
-#include "trainer/core/text.h"
 
 namespace trainer {
 
@@ -19,13 +19,13 @@ void write_review(const fs::path& folder, int epoch, const Json& review,
 }
 
 void complete_review(const fs::path& folder, int epoch, const Json& additions,
-                     const Illustrator& illustrator) {
-  constexpr size_t kMostPictures = 200;
+                     const SampleRenderer& illustrator) {
+  constexpr size_t kMaxPictures = 200;
   Json saved = saved_for_epoch(folder / "mistakes.json", epoch);
   if (saved.is_null()) return;
   saved.update(additions);
   Json& mistakes = saved["mistakes"];
-  for (size_t rank = 0; rank < std::min(mistakes.size(), kMostPictures); ++rank) {
+  for (size_t rank = 0; rank < std::min(mistakes.size(), kMaxPictures); ++rank) {
     Json& mistake = mistakes[rank];
     // The files may have changed since that epoch.
     const int64_t sample = mistake.value("sample", illustrator.samples);

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "trainer/core/files.h"
-#include "trainer/core/json.h"
+#include "core/files.h"
+#include "core/json.h"
 #include "trainer/media/image.h"
 
 // mistakes.json: a task's review of the best model, which the report shows.
@@ -19,7 +19,7 @@ void write_review(const fs::path& folder, int epoch, const Json& review,
                   const std::function<Image(int64_t)>& picture);
 
 /// The samples that were reviewed. Drawing one may throw InputError.
-struct Illustrator {
+struct SampleRenderer {
   int64_t samples;
   std::function<std::string(int64_t)> name;
   std::function<Image(int64_t)> picture;
@@ -29,9 +29,9 @@ struct Illustrator {
 
 /// Adds what is too costly for each epoch: `additions`, more pictures, and heat maps for the worst.
 void complete_review(const fs::path& folder, int epoch, const Json& additions,
-                     const Illustrator& illustrator);
+                     const SampleRenderer& illustrator);
 
-/// Null unless the file is about this epoch's weights.
+/// Reads a JSON file; null unless it is about this epoch's weights.
 Json saved_for_epoch(const fs::path& file, int epoch);
 
 }  // namespace trainer

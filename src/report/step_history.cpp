@@ -7,23 +7,28 @@
 #include <span>
 
 #include "core/faults.h"
-#include "trainer/core/text.h"
+#include "core/folders.h"
+#include "core/table.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {
 
 using StepRow = std::array<double, 4>;
 
-// Without the heading, and without a line that a kill has cut short.
+// Reads the rows of steps.csv, skipping the heading and any line that a kill has cut short.
 std::vector<StepRow> read_steps(const fs::path& folder, int64_t last_update) {
   std::vector<StepRow> rows;
-  std::ifstream file(folder / "steps.csv");
-  for (std::string line; std::getline(file, line) && !file.eof();) {
-    const std::vector<std::string_view> cells = split(line, ',');
+  const fs::path file = folder / "steps.csv";
+  std::string text = is_file(file) ? read_file(file, SIZE_MAX) : "";
+  text.resize(text.rfind('\n') + 1);
+  for (TableReader reader(text); const std::optional<TableRow> line = reader.next();) {
+    const std::vector<std::string>& cells = line->cells;
     StepRow row{};
     if (cells.size() != row.size()) continue;
-    std::ranges::transform(cells, row.begin(),
-                           [](auto cell) { return parse_number<double>(cell).value_or(NAN); });
+    std::ranges::transform(cells, row.begin(), [](const auto& cell) {
+      return parse_number<double>(cell).value_or(NAN);
+    });
     if (row[0] <= static_cast<double>(last_update)) rows.push_back(row);
   }
   return rows;
@@ -48,9 +53,9 @@ void StepHistory::add(int64_t update, const Json& scalars) {
 }
 
 Json step_curves(const fs::path& folder, int64_t last_update) {
-  constexpr size_t kMostPoints = 400;
+  constexpr size_t kMaxPoints = 400;
   const std::vector<StepRow> rows = read_steps(folder, last_update);
-  const size_t each = (rows.size() + kMostPoints - 1) / kMostPoints;
+  const size_t each = (rows.size() + kMaxPoints - 1) / kMaxPoints;
   Json points = Json::array();
   for (size_t first = 0; first < rows.size(); first += each) {
     const auto neighbours = std::span(rows).subspan(first, std::min(each, rows.size() - first));

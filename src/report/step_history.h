@@ -2,8 +2,8 @@
 
 #include <fstream>
 
-#include "trainer/core/files.h"
-#include "trainer/core/json.h"
+#include "core/files.h"
+#include "core/json.h"
 
 // steps.csv: the loss, gradient norm and learning rate of the update at each log step.
 namespace trainer {

@@ -1,17 +1,15 @@
 // TFRecords of Event messages.
 
-#include "trainer/report/tensorboard.h"
+#include "report/tensorboard.h"
 
 #include <crc32c/crc32c.h>
 
 #include <bit>
 #include <chrono>
-#include <fstream>
 
+#include "core/error.h"
 #include "core/folders.h"
 #include "core/protobuf.h"
-#include "report/step_events.h"
-#include "trainer/core/error.h"
 
 namespace trainer {
 namespace {

@@ -1,10 +1,9 @@
-#include "trainer/report/training_log.h"
+#include "report/training_log.h"
 
 #include <spdlog/spdlog.h>
 
-#include "report/score_lines.h"
-#include "trainer/core/text.h"
-#include "trainer/report/results.h"
+#include "core/text.h"
+#include "report/results.h"
 
 namespace trainer {
 

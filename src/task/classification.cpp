@@ -1,4 +1,4 @@
-// One class for each sample.
+// The classification task, in which each sample has one class.
 
 #include <fmt/format.h>
 #include "task/guesses.h"
@@ -23,8 +23,8 @@ class Classification final : public Task {
       : Task(std::move(spec)), criterion_(loss.criterion, device) {}
 
   at::Tensor loss(const at::Tensor& logits, const Targets& targets,
-                  const at::Tensor& taught) const override {
-    return criterion_(logits, targets, taught);
+                  const at::Tensor& teacher_outputs) const override {
+    return criterion_(logits, targets, teacher_outputs);
   }
 
   std::vector<std::string> training_score_names() const override { return {"top1", "top5"}; }
@@ -101,10 +101,11 @@ class Classification final : public Task {
     return review_guesses(guesses_in(scored), [&](int64_t i) { return labels[i]; }, mistakes);
   }
 
-  std::vector<Doubt> doubts(const at::Tensor& logits, const at::Tensor& labels) const override {
+  std::vector<SuspectLabel> suspect_labels(const at::Tensor& logits,
+                                           const at::Tensor& labels) const override {
     constexpr double kLeastOdds = 5;
     const at::Tensor shares = logits.to(at::kDouble).softmax(1);
-    std::vector<Doubt> found;
+    std::vector<SuspectLabel> found;
     for (int64_t row = 0; row < shares.size(0); ++row) {
       const auto own = Scored::row<double>(shares, row);
       const auto best = std::ranges::max_element(own);
@@ -130,9 +131,9 @@ class Classification final : public Task {
     return logits.size(1) == 1 ? logits.sigmoid() : logits.softmax(1);
   }
 
-  // What raises all logits alike is evidence for none.
-  at::Tensor emphasis(const at::Tensor& logits) const override {
-    const at::Tensor chosen = Task::emphasis(logits);
+  // What raises all logits alike is evidence for no class.
+  at::Tensor heat_map_weights(const at::Tensor& logits) const override {
+    const at::Tensor chosen = Task::heat_map_weights(logits);
     return logits.size(1) == 1 ? chosen : chosen - chosen.mean(1, /*keepdim=*/true);
   }
 
@@ -152,7 +153,7 @@ class Classification final : public Task {
     return sum;
   }
 
-  // How far confidence is from accuracy, in bins of equal width.
+  // The expected calibration error (ECE), over bins of equal width.
   static double calibration_error(const Scored& scored) {
     const auto confidences = Scored::row<float>(scored.digests, kConfidence);
     const auto hits = Scored::row<float>(scored.digests, kTop1);
@@ -184,7 +185,7 @@ class Classification final : public Task {
     return sums;
   }
 
-  // Each class against the rest, by the logarithm of its probability.
+  // One-vs-rest AUROC, which ranks samples by each class's log-probability.
   static double auroc(const Scored& scored) {
     const int64_t classes = scored.digests.size(0) - kLogits;
     if (classes == 0) return NAN;

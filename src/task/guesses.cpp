@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "core/table.h"
 #include "task/reliability.h"
 #include "task/statistics.h"
-#include "trainer/core/table.h"
 
 namespace trainer {
 

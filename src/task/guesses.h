@@ -4,26 +4,26 @@
 
 #include "task/task.h"
 
-// How guesses at classes are written down.
+// Formats class predictions for CSV files, the report and `predict`.
 namespace trainer {
 
 inline constexpr const char* kGuessColumns =
     "label,prediction,probability,label_name,prediction_name";
 
-/// A class without a name has its index for one.
+/// Returns the class's name, or its index as text if it has none.
 std::string class_name(std::span<const std::string> classes, int64_t index);
 
-/// What a classifier took each sample for.
+/// Returns the predicted class of each sample, with its probability.
 std::vector<Guess> guesses_in(const Scored& scored);
 
-/// The cells under kGuessColumns.
+/// Formats one sample's CSV cells, in the order of kGuessColumns.
 std::string guess_cells(int64_t label, Guess guess, std::span<const std::string> classes);
 
-/// The confusions, how far confidence can be trusted, and the most confident mistakes.
+/// Reports the confusion counts, the reliability of confidence, and the most confident mistakes.
 Json review_guesses(std::span<const Guess> guesses, const std::function<int64_t(int64_t)>& label,
                     size_t mistakes);
 
-/// predict's "top", and a row of `rank,index,label,prob` for each entry of it.
+/// Lists the top classes for `predict`: as the field "top", and as rows `rank,index,label,prob`.
 Answer list_top_classes(std::span<const double> logits, std::span<const double> probabilities,
                         const TaskSpec& task, size_t top);
 

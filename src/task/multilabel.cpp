@@ -1,20 +1,20 @@
-// Any number of classes for each sample.
+// The multi-label task, in which each sample has any number of classes.
 
 #include <fmt/ranges.h>
 
 #include <numeric>
 
+#include "core/table.h"
 #include "loss/cell_losses.h"
 #include "task/guesses.h"
 #include "task/statistics.h"
-#include "trainer/core/table.h"
 
 namespace trainer {
 namespace {
 
 // A threshold that was fitted to fewer positives would only fit them.
-constexpr int64_t kFewestPositivesForOwnThreshold = 10;
-constexpr int64_t kMostCellsForSharedThreshold = 1 << 24;
+constexpr int64_t kMinPositivesForOwnThreshold = 10;
+constexpr int64_t kMaxCellsForSharedThreshold = 1 << 24;
 
 double sigmoid(double logit) { return 1 / (1 + std::exp(-logit)); }
 
@@ -34,7 +34,7 @@ void for_known_cells(const Scored& scored, int64_t own, const Visit& visit, size
   }
 }
 
-// Of the classes from `first` to `end` as one, on every `step`th sample.
+// Pools the classes from `first` to `end` into one curve, over every `step`th sample.
 ScoreCurve curve_of(const Scored& scored, int64_t first, int64_t end, size_t step = 1) {
   std::vector<double> positives;
   std::vector<double> negatives;
@@ -53,7 +53,7 @@ std::vector<double> along_curves(const Scored& scored, double (ScoreCurve::*scor
 }
 
 // The threshold as a logit. Comparing those keeps apart what a sigmoid would round to 1.
-double bar_of(std::span<const double> thresholds, size_t own) {
+double logit_threshold(std::span<const double> thresholds, size_t own) {
   return thresholds.empty() ? 0 : std::log(thresholds[own] / (1 - thresholds[own]));
 }
 
@@ -61,7 +61,7 @@ void count_decisions(const Scored& scored, Evaluation& counts) {
   const int64_t classes = scored.targets.size(0);
   counts.actual = counts.predicted = counts.correct = std::vector<int64_t>(classes);
   for (int64_t own = 0; own < classes; ++own) {
-    const double bar = bar_of(scored.thresholds, own);
+    const double bar = logit_threshold(scored.thresholds, own);
     for_known_cells(scored, own, [&](double logit, bool positive) {
       counts.actual[own] += positive ? 1 : 0;
       counts.predicted[own] += logit > bar ? 1 : 0;
@@ -75,7 +75,7 @@ std::vector<int64_t> wrong_tags(const Scored& scored, size_t sample) {
   for (int64_t own = 0; own < scored.targets.size(0); ++own) {
     const int8_t tag = Scored::row<int8_t>(scored.targets, own)[sample];
     const bool chosen =
-        Scored::row<float>(scored.digests, own)[sample] > bar_of(scored.thresholds, own);
+        Scored::row<float>(scored.digests, own)[sample] > logit_threshold(scored.thresholds, own);
     if (tag >= 0 && chosen != (tag > 0)) wrong.push_back(own);
   }
   return wrong;
@@ -109,20 +109,20 @@ class MultiLabel final : public Task {
       : Task(std::move(spec)), loss_(loss, device) {}
 
   at::Tensor loss(const at::Tensor& logits, const Targets& targets,
-                  const at::Tensor& taught) const override {
-    return loss_(logits, targets, taught);
+                  const at::Tensor& teacher_outputs) const override {
+    return loss_(logits, targets, teacher_outputs);
   }
 
   std::vector<double> choose_thresholds(const Scored& scored) const override {
     const int64_t classes = scored.targets.size(0);
     std::vector<double> bars = for_each_class(classes, [&](int64_t own) -> double {
       const ScoreCurve curve = curve_of(scored, own, own + 1);
-      return curve.positives() < kFewestPositivesForOwnThreshold ? NAN : curve.best_threshold();
+      return curve.positives() < kMinPositivesForOwnThreshold ? NAN : curve.best_threshold();
     });
     std::optional<double> shared;
     for (double& bar : bars) {
       if (std::isnan(bar) && !shared) {
-        const size_t step = 1 + scored.targets.numel() / kMostCellsForSharedThreshold;
+        const size_t step = 1 + scored.targets.numel() / kMaxCellsForSharedThreshold;
         shared = curve_of(scored, 0, classes, step).best_threshold();
       }
       if (std::isnan(bar)) bar = shared.value_or(NAN);
@@ -154,7 +154,7 @@ class MultiLabel final : public Task {
   Json review(const Scored& scored, size_t mistakes) const override {
     std::vector<double> worst(scored.targets.size(1), NAN);
     for (int64_t own = 0; own < scored.targets.size(0); ++own) {
-      const double bar = bar_of(scored.thresholds, own);
+      const double bar = logit_threshold(scored.thresholds, own);
       const auto logits = Scored::row<float>(scored.digests, own);
       const auto tags = Scored::row<int8_t>(scored.targets, own);
       for (const int64_t i : scored.samples) {
@@ -171,10 +171,11 @@ class MultiLabel final : public Task {
     return {{"mistakes", list}, {"thresholds", by_threshold(scored)}};
   }
 
-  std::vector<Doubt> doubts(const at::Tensor& logits, const at::Tensor& tags) const override {
+  std::vector<SuspectLabel> suspect_labels(const at::Tensor& logits,
+                                           const at::Tensor& tags) const override {
     constexpr double kLeastLogOdds = 3;
     const at::Tensor against = (logits * (1 - 2 * tags)).masked_fill_(tags < 0, 0);
-    std::vector<Doubt> found;
+    std::vector<SuspectLabel> found;
     for (int64_t row = 0; row < against.size(0); ++row) {
       const auto own = Scored::row<float>(against, row);
       const double worst = std::ranges::max(own);
@@ -216,7 +217,9 @@ class MultiLabel final : public Task {
   Answer answer(std::span<const double> logits, size_t top) const override {
     std::vector<double> probabilities;
     std::ranges::transform(logits, std::back_inserter(probabilities), sigmoid);
-    const auto is_chosen = [&](size_t own) { return logits[own] > bar_of(spec().thresholds, own); };
+    const auto is_chosen = [&](size_t own) {
+      return logits[own] > logit_threshold(spec().thresholds, own);
+    };
     Answer all = list_top_classes(logits, probabilities, spec(), logits.size());
     Answer answer{{{"labels", Json::array()}, {"top", Json::array()}}, {}};
     for (size_t rank = 0; rank < all.rows.size(); ++rank) {
@@ -242,7 +245,7 @@ class MultiLabel final : public Task {
     return sum / cells;
   }
 
-  // The sample's own, and those that it was given.
+  // Returns a sample's true tags and its predicted tags, each joined by `separator`.
   std::array<std::string, 2> tags_at(const Scored& scored, int64_t sample,
                                      std::string_view separator) const {
     std::vector<std::string> truth;
@@ -250,14 +253,14 @@ class MultiLabel final : public Task {
     for (int64_t own = 0; own < scored.targets.size(0); ++own) {
       if (Scored::row<int8_t>(scored.targets, own)[sample] > 0)
         truth.push_back(spec().classes[own]);
-      if (Scored::row<float>(scored.digests, own)[sample] > bar_of(scored.thresholds, own))
+      if (Scored::row<float>(scored.digests, own)[sample] > logit_threshold(scored.thresholds, own))
         guess.push_back(spec().classes[own]);
     }
     return {fmt::to_string(fmt::join(truth, separator)),
             fmt::to_string(fmt::join(guess, separator))};
   }
 
-  TagLoss loss_;
+  MultiLabelLoss loss_;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
+#include "core/error.h"
+#include "core/text.h"
 #include "task/task.h"
-#include "trainer/core/error.h"
-#include "trainer/core/text.h"
 
 namespace trainer {
 
@@ -22,10 +22,6 @@ const std::vector<TaskEntry>& all_tasks() {
 }
 
 }  // namespace
-
-const TaskEntry& task_for(LabelKind labels) {
-  return *std::ranges::find(all_tasks(), labels, &TaskEntry::labels);
-}
 
 const TaskEntry& find_task(const std::string& name) {
   std::vector<std::string> names;

@@ -1,11 +1,11 @@
-// One or more numbers for each sample. The model learns them standardised.
+// The regression task: each sample has one or more numbers, which the model learns standardised.
 
 #include <fmt/ranges.h>
 
+#include "core/table.h"
 #include "loss/cell_losses.h"
 #include "task/guesses.h"
 #include "task/statistics.h"
-#include "trainer/core/table.h"
 
 namespace trainer {
 namespace {
@@ -43,8 +43,8 @@ class Regression final : public Task {
         loss_(loss, this->spec().scale.mean, this->spec().scale.deviation, device) {}
 
   at::Tensor loss(const at::Tensor& outputs, const Targets& targets,
-                  const at::Tensor& taught) const override {
-    return loss_(outputs, targets, taught);
+                  const at::Tensor& teacher_outputs) const override {
+    return loss_(outputs, targets, teacher_outputs);
   }
 
   double score(std::string_view name, const Scored& scored) const override {
@@ -88,14 +88,15 @@ class Regression final : public Task {
     return {{"mistakes", list}, {"scatter", scatter(scored)}};
   }
 
-  std::vector<Doubt> doubts(const at::Tensor& outputs, const at::Tensor& targets) const override {
+  std::vector<SuspectLabel> suspect_labels(const at::Tensor& outputs,
+                                           const at::Tensor& targets) const override {
     constexpr double kLeastRatio = 8;  // over five deviations of a normal error
     const at::Tensor guesses = outputs.to(at::kDouble);
     for (int64_t own = 0; own < guesses.size(1); ++own)
       guesses.select(1, own).mul_(deviation(own)).add_(unscaled(0, own));
     const at::Tensor errors = (guesses - targets).abs();
     const at::Tensor ratios = (errors / std::get<0>(errors.nanmedian(0))).nan_to_num(0, 0).amax(1);
-    std::vector<Doubt> found;
+    std::vector<SuspectLabel> found;
     for (int64_t row = 0; row < ratios.size(0); ++row) {
       const double ratio = ratios.const_data_ptr<double>()[row];
       if (ratio < kLeastRatio) continue;
@@ -123,8 +124,8 @@ class Regression final : public Task {
     return fmt::to_string(fmt::join(cells, ","));
   }
 
-  // Whatever takes the values away from their means.
-  at::Tensor emphasis(const at::Tensor& outputs) const override { return outputs.sign(); }
+  // A heat map shows whatever moves the values away from their means.
+  at::Tensor heat_map_weights(const at::Tensor& outputs) const override { return outputs.sign(); }
 
   std::string answer_header() const override {
     std::vector<std::string> headings;
@@ -158,11 +159,11 @@ class Regression final : public Task {
 
   // For each of the first targets, [truth, prediction] of a few hundred samples.
   Json scatter(const Scored& scored) const {
-    constexpr int64_t kMostTargets = 12;
-    constexpr size_t kMostPoints = 500;
-    const size_t step = (scored.samples.size() + kMostPoints - 1) / kMostPoints;
+    constexpr int64_t kMaxTargets = 12;
+    constexpr size_t kMaxPoints = 500;
+    const size_t step = (scored.samples.size() + kMaxPoints - 1) / kMaxPoints;
     Json all = Json::array();
-    for (int64_t own = 0; own < std::min(scored.targets.size(0), kMostTargets); ++own) {
+    for (int64_t own = 0; own < std::min(scored.targets.size(0), kMaxTargets); ++own) {
       Json& points = all.emplace_back(Json::array());
       for (size_t at = 0; at < scored.samples.size(); at += step)
         points.push_back(
@@ -186,7 +187,7 @@ class Regression final : public Task {
                           [&](int64_t own) { return errors_of(scored, own).score(name); });
   }
 
-  NumberLoss loss_;
+  RegressionCriterion loss_;
 };
 
 }  // namespace

@@ -30,7 +30,7 @@ Json reliability_of(const std::vector<Outcome>& outcomes) {
   return points;
 }
 
-// No threshold parts equal confidences, so no point does.
+// No threshold separates equal confidences, so the curve has no point between them.
 Json coverage_of(const std::vector<Outcome>& surest_first) {
   constexpr int64_t kPoints = 50;
   const int64_t total = std::ssize(surest_first);

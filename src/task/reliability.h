@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "trainer/core/json.h"
+#include "core/json.h"
 
 namespace trainer {
 
@@ -12,7 +12,7 @@ struct Outcome {
   bool right;
 };
 
-/// For the report, in percent. "reliability" has [mean confidence, accuracy, samples] for each
+/// Report data, in percent. "reliability" has [mean confidence, accuracy, samples] for each
 /// tenth of the range that has any. "coverage" has [share kept, accuracy, least confidence] as the
 /// least sure are set aside.
 Json review_confidence(std::vector<Outcome> outcomes);

@@ -3,11 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "trainer/core/json.h"
+#include "core/json.h"
 
 namespace trainer {
 
-/// Outputs times `deviation`, plus `mean`, are in the user's units. Both empty: as they are.
+/// Outputs times `deviation`, plus `mean`, are in the user's units. Both are empty if unscaled.
 struct OutputScale {
   std::vector<double> mean{};
   std::vector<double> deviation{};
@@ -21,16 +21,16 @@ struct TaskSpec {
   /// The names of the classes or targets. A classifier may have more outputs than these.
   std::vector<std::string> classes{};
   OutputScale scale{};
-  /// For each class, as chosen on the validation split. Empty: 0.5.
+  /// Each class's decision threshold, chosen on the validation split. If empty, all are 0.5.
   std::vector<double> thresholds{};
   /// Empty, or each class's longer name from the class map.
   std::vector<std::string> titles{};
 
-  /// As snapshots and exported folders have it, which keep the classes elsewhere.
+  /// Serialises the spec for snapshots and exports, without the classes, which they keep elsewhere.
   Json stored() const;
-  /// `ema` picks the thresholds of the averaged weights. Throws InputError.
+  /// Parses what stored() wrote. `ema` picks the EMA weights' thresholds. Throws InputError.
   static TaskSpec from(const Json& stored, std::vector<std::string> classes, bool ema = false);
-  /// Keeps thresholds where from() finds them.
+  /// Writes thresholds into `stored`, where from() reads them.
   static void store_thresholds(Json& stored, const std::vector<double>& thresholds, bool ema);
 };
 

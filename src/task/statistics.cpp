@@ -6,9 +6,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/score_kinds.h"
+#include "core/random.h"
+#include "core/scores.h"
 #include "task/task.h"
-#include "trainer/core/random.h"
 
 namespace trainer {
 namespace {
@@ -16,8 +16,8 @@ namespace {
 constexpr double kDeviationsFor95 = 1.959963984540054;
 // Large splits get fewer resamples, and have narrow intervals anyway.
 constexpr int64_t kValuesToResample = 20'000'000;
-constexpr int64_t kFewestResamples = 20;
-constexpr int64_t kMostResamples = 500;
+constexpr int64_t kMinResamples = 20;
+constexpr int64_t kMaxResamples = 500;
 
 }  // namespace
 
@@ -120,7 +120,7 @@ std::array<double, 2> Task::interval(std::string_view name, double value,
                                      const Scored& scored) const {
   const int64_t count = std::ssize(scored.samples);
   const int64_t resamples =
-      std::clamp(kValuesToResample / scored.digests.numel(), kFewestResamples, kMostResamples);
+      std::clamp(kValuesToResample / scored.digests.numel(), kMinResamples, kMaxResamples);
   Scored resampled = scored;
   std::vector<double> found;
   for (int64_t i = 0; i < resamples; ++i) {

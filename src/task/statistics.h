@@ -12,10 +12,10 @@ namespace trainer {
 /// How one class's scores order its positives among its negatives. Equal scores are one step.
 class ScoreCurve {
  public:
-  /// Any NaN leaves all that follows undefined.
+  /// If any score is NaN, all the metrics are NaN.
   ScoreCurve(std::vector<double> positives, std::span<const double> negatives);
 
-  /// These are NaN without positives, and the second also without negatives.
+  /// Both metrics are NaN without positives, and AUROC also without negatives.
   double average_precision() const;
   double auroc() const;
   /// The score above which F1 is best, halfway between two that occur. NaN without positives.
@@ -26,7 +26,7 @@ class ScoreCurve {
   // One for each distinct score of a positive, from the highest down.
   struct Step {
     double score;
-    /// With at least this score.
+    /// The positives and negatives with at least this score.
     int64_t positives = 0;
     int64_t negatives = 0;
     int64_t tied_negatives = 0;
@@ -37,14 +37,14 @@ class ScoreCurve {
   int64_t negatives_;
 };
 
-/// `score` of each class, on all threads.
+/// Computes `score` for each class in parallel.
 std::vector<double> for_each_class(int64_t classes, const std::function<double(int64_t)>& score);
 
-/// Of those that are not NaN.
+/// Averages the values that are not NaN.
 double mean_of_defined(std::span<const double> values);
 
 double percent(int64_t part, int64_t whole);
-/// NaN for a class that neither occurs nor was predicted.
+/// F1 is NaN for a class that neither occurs nor was predicted.
 double f1_score(int64_t actual, int64_t predicted, int64_t correct);
 
 /// Wilson's 95% interval for a share of `samples`.

@@ -4,17 +4,17 @@
 #include <span>
 
 #include "core/label_kind.h"
+#include "core/scores.h"
 #include "loss/spec.h"
 #include "task/spec.h"
-#include "trainer/core/scores.h"
 
 namespace trainer {
 
 /// What a model made of a split, on the host. Tensors have a column for each sample.
 struct Scored {
-  /// float32: what Task::digest() kept.
+  /// What Task::digest() kept of the outputs, in float32.
   at::Tensor digests;
-  /// As in Targets, but transposed; classes are one row.
+  /// The targets, transposed from the layout in Targets. Class indices are one row.
   at::Tensor targets;
   /// The columns to score: those of the readable samples, or a resampling of them.
   std::vector<int64_t> samples;
@@ -26,7 +26,7 @@ struct Scored {
   }
 };
 
-/// One file's result, in both of predict's forms.
+/// One file's prediction, both as JSON fields and as CSV rows.
 struct Answer {
   Json fields;
   /// CSV rows, without the path.
@@ -34,11 +34,11 @@ struct Answer {
 };
 
 /// A label that a model which never saw its sample disagrees with.
-struct Doubt {
+struct SuspectLabel {
   int64_t row;
   std::string likely;
   std::string reason;
-  /// The greater, the more doubtful.
+  /// Ranks the suspects: the greater it is, the more doubtful the label.
   double weight;
 };
 
@@ -53,54 +53,56 @@ class Task {
 
   const TaskSpec& spec() const { return spec_; }
 
-  // On the device. These read nothing back from it.
+  // These methods run on the device, and read nothing back from it.
 
-  /// A batch's mean, in float32. `taught` is a teacher's outputs in the user's units, or undefined.
+  /// Returns the batch's mean loss in float32. `teacher_outputs` is in the user's units, or
+  /// undefined without a teacher.
   virtual at::Tensor loss(const at::Tensor& outputs, const Targets& targets,
-                          const at::Tensor& taught) const = 0;
+                          const at::Tensor& teacher_outputs) const = 0;
   virtual std::vector<std::string> training_score_names() const { return {}; }
-  /// A value for each of those names; NaN if the batch is mixed.
+  /// Returns a value for each of training_score_names(); NaN under mixup or cutmix.
   virtual at::Tensor training_scores(const at::Tensor& outputs, const Targets& /*targets*/) const {
     return at::empty({0}, outputs.options().dtype(at::kFloat));
   }
-  /// From [views, N, K] to [N, K].
+  /// Merges the outputs of each sample's views, from [views, N, K] to [N, K].
   virtual at::Tensor merge_views(const at::Tensor& outputs, bool /*video*/) const {
     return outputs.mean(0);
   }
-  /// What scoring needs of each sample. Unless `whole` is set, there is no room for all outputs.
+  /// Reduces outputs to what scoring needs. Unless `whole` is set, there is no room for them all.
   virtual at::Tensor digest(const at::Tensor& outputs, const at::Tensor& /*targets*/,
                             bool /*whole*/) const {
     return outputs;
   }
 
-  // On the host.
+  // These methods run on the host.
 
   virtual std::vector<double> choose_thresholds(const Scored& /*scored*/) const { return {}; }
-  /// "loss" or one of the entry's scores. NaN where it is undefined.
+  /// Computes "loss" or one of TaskEntry::scores. Returns NaN where it is undefined.
   virtual double score(std::string_view name, const Scored& scored) const = 0;
-  /// The 95% interval of that `value`, by default from the bootstrap.
+  /// Returns the 95% confidence interval of a score's `value`, by default from the bootstrap.
   virtual std::array<double, 2> interval(std::string_view name, double value,
                                          const Scored& scored) const;
   /// Fills in what the evaluation says of each class.
   virtual void detail(const Scored& scored, Evaluation& evaluation) const = 0;
-  /// For the report: "mistakes", each with its "sample", worst first; and anything more.
+  /// Returns report data: "mistakes", each with its "sample", worst first, and any other fields.
   virtual Json review(const Scored& scored, size_t mistakes) const = 0;
 
-  /// Of these [N, K] outputs, and targets as in Targets.
-  virtual std::vector<Doubt> doubts(const at::Tensor& outputs, const at::Tensor& targets) const = 0;
+  /// Finds the labels that held-out [N, K] outputs contradict. `targets` is as in Targets.
+  virtual std::vector<SuspectLabel> suspect_labels(const at::Tensor& outputs,
+                                                   const at::Tensor& targets) const = 0;
 
   /// The columns of predictions.csv after the path, and a sample's cells there.
   virtual std::string table_header() const = 0;
   virtual std::string table_row(const Scored& scored, int64_t sample, bool readable) const = 0;
 
-  /// What [N, K] logits mean as probabilities; undefined if nothing.
+  /// Converts [N, K] logits to probabilities; undefined for a task that has none.
   virtual at::Tensor probabilities(const at::Tensor& /*logits*/) const { return {}; }
   /// How much each of these [N, K] outputs counts in a heat map. By default only the largest does.
-  virtual at::Tensor emphasis(const at::Tensor& outputs) const {
+  virtual at::Tensor heat_map_weights(const at::Tensor& outputs) const {
     return (outputs == outputs.amax(1, /*keepdim=*/true)).to(at::kFloat);
   }
 
-  /// For predict. The outputs are in the user's units, and `top` is how many classes to list.
+  /// These format a result for `predict`: outputs in the user's units, and the `top` classes.
   virtual std::string answer_header() const = 0;
   virtual Answer answer(std::span<const double> outputs, size_t top) const = 0;
 
@@ -111,7 +113,7 @@ class Task {
 struct TaskEntry {
   std::string name;
   LabelKind labels;
-  /// Besides the loss. The first is the default eval_metric.
+  /// The task's metrics besides the loss. The first is the default eval_metric.
   std::vector<std::string> scores;
   std::shared_ptr<const Task> (*make)(TaskSpec spec, const LossSpec& loss, at::Device device);
 };
@@ -121,11 +123,8 @@ std::shared_ptr<const Task> make_as(TaskSpec spec, const LossSpec& loss, at::Dev
   return std::make_shared<Kind>(std::move(spec), loss, device);
 }
 
-/// Throws InputError, which suggests the nearest name.
+/// Throws InputError for an unknown name, and suggests the nearest one.
 const TaskEntry& find_task(const std::string& name);
-
-/// The first that takes such labels.
-const TaskEntry& task_for(LabelKind labels);
 
 /// A task that only scores and predicts needs no loss.
 std::shared_ptr<const Task> make_task(const TaskSpec& spec, const LossSpec& loss = {},

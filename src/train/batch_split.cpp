@@ -16,7 +16,7 @@ std::string batch_keys(const BatchLayout& layout) {
                      layout.accumulation);
 }
 
-// Nothing unless batches of that size make up the same update.
+// Returns nothing unless batches of that size add up to an update of the same size.
 std::optional<BatchLayout> with_batch_size(BatchLayout layout, int64_t batch_size, int unit) {
   const int64_t images = layout.batch_size * layout.accumulation;
   if (batch_size < 1 || images % batch_size != 0 || batch_size % unit != 0) return std::nullopt;
@@ -26,6 +26,18 @@ std::optional<BatchLayout> with_batch_size(BatchLayout layout, int64_t batch_siz
 }
 
 }  // namespace
+
+BatchLayout checked_layout(const SolverSpec& solver, const Group& group, int64_t samples) {
+  const BatchLayout layout{solver.batch_size, group.rank(), group.size(), solver.accumulation};
+  if (samples < layout.global_batch()) {
+    solver.origins.refuse("data_loader.batch_size",
+                          "one update takes {} images ({} x {} ranks x {} accumulation steps), "
+                          "but there are only {} training images; lower it",
+                          layout.global_batch(), layout.batch_size, layout.ranks,
+                          layout.accumulation, samples);
+  }
+  return layout;
+}
 
 BatchSplit::BatchSplit(const Specs& specs, const Runtime& runtime, const BatchLayout& configured)
     : specs_(specs), runtime_(runtime), layout_(configured) {}
@@ -37,7 +49,7 @@ void BatchSplit::follow_stored(Learner& learner) {
   const std::string text =
       group.broadcast(group.is_main() && fs::exists(file) ? read_file(file, 1 << 20) : "");
   if (text.empty()) return;
-  const std::string now = group.broadcast(circumstances());
+  const std::string now = group.broadcast(cache_key());
   const Json stored = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (stored.is_object() && stored.value("chosen_for", Json()) != now) return;
   const std::optional<BatchLayout> split =
@@ -58,7 +70,7 @@ void BatchSplit::shrink_to_fit(Learner& learner, Loader& loader, int epoch) {
         training_plans(loader.dataset().size(), layout_, specs_.solver.seed, epoch, 0));
     std::string cause;
     try {
-      learner.rehearse(stream.next().value_or(HostBatch{}));
+      learner.dry_run(stream.next().value_or(HostBatch{}));
     } catch (const BatchTooLarge& failure) {
       cause = failure.what();
     }
@@ -84,7 +96,7 @@ Error BatchSplit::advice_after(const BatchTooLarge& failure) const {
 
 bool BatchSplit::store_if_new() {
   if (!std::exchange(is_new_, false)) return false;
-  const Json split{{"chosen_for", circumstances()},
+  const Json split{{"chosen_for", cache_key()},
                    {"batch_size", layout_.batch_size},
                    {"grad_accum_steps", layout_.accumulation}};
   if (runtime_.group.is_main())
@@ -111,7 +123,7 @@ void BatchSplit::shrink(Learner& learner, std::string_view cause) {
       too_large, batch_keys(layout_), cause);
 }
 
-std::string BatchSplit::circumstances() const {
+std::string BatchSplit::cache_key() const {
   const ModelSpec& model = specs_.model;
   return fmt::format(
       "{}, {}, {} at {}{}, {} x {} images", accelerator::facts_of(runtime_.device).name,

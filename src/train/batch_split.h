@@ -1,10 +1,13 @@
 #pragma once
 
-#include "setup/specs.h"
-#include "trainer/data/loader.h"
-#include "trainer/train/learner.h"
+#include "loader/loader.h"
+#include "resolve/specs.h"
+#include "train/learner.h"
 
 namespace trainer {
+
+/// Returns the configured layout. Throws InputError if an update takes more samples than exist.
+BatchLayout checked_layout(const SolverSpec& solver, const Group& group, int64_t samples);
 
 /// How an update is divided into batches. When a batch does not fit on a GPU, the batches shrink
 /// and more of them are accumulated, so that the update keeps its size.
@@ -24,15 +27,15 @@ class BatchSplit {
   /// Takes the next smaller batch after this failure. Where a run cannot go on by itself, as on a
   /// CPU or in the midst of several ranks' update, it throws advice_after().
   void shrink_after(const BatchTooLarge& failure, Learner& learner);
-  /// Names the keys that would help.
+  /// Returns an error that names the config keys that would save memory.
   Error advice_after(const BatchTooLarge& failure) const;
-  /// Call after an update has succeeded. Returns whether the split was new.
+  /// Saves the split if it is new, and returns whether it was. Call it after a successful update.
   bool store_if_new();
 
  private:
   std::optional<BatchLayout> smaller() const;
   void shrink(Learner& learner, std::string_view cause);
-  std::string circumstances() const;
+  std::string cache_key() const;
 
   const Specs& specs_;
   const Runtime& runtime_;

@@ -1,7 +1,7 @@
 #include "train/divergence.h"
 
-#include "trainer/core/text.h"
-#include "trainer/train/step_meter.h"
+#include "core/text.h"
+#include "train/step_meter.h"
 
 namespace trainer {
 

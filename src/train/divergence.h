@@ -1,8 +1,8 @@
 #pragma once
 
-#include "trainer/checkpoint/run_state.h"
-#include "trainer/core/error.h"
-#include "trainer/core/files.h"
+#include "checkpoint/run_state.h"
+#include "core/error.h"
+#include "core/files.h"
 
 namespace trainer {
 
@@ -11,7 +11,7 @@ class DivergedError : public Error {
   using Error::Error;
 };
 
-/// How to go on. The newest snapshots are finite, but may be too ruined to resume from.
+/// Advises how to recover. The newest snapshots are finite, but may be too ruined to resume from.
 std::string way_back_from_divergence(const RunState& state, const fs::path& best_file);
 
 }  // namespace trainer

@@ -5,16 +5,16 @@
 
 #include <numeric>
 
+#include "core/random.h"
+#include "device/device.h"
 #include "train/lbfgs.h"
-#include "trainer/core/random.h"
-#include "trainer/device/device.h"
 
 namespace trainer {
 namespace {
 
 constexpr int64_t kChunkRows = 4096;
 // More values than this are read anew in each pass.
-constexpr int64_t kMostHeldValues = 1 << 27;
+constexpr int64_t kMaxHeldValues = 1 << 27;
 
 // The strengths that are tried, in units of the features' variance times the loss's curvature.
 constexpr double kStrongest = 100;
@@ -22,7 +22,8 @@ constexpr double kStrengthStep = 0.316227766;
 constexpr int kStrengths = 13;
 
 // The loss's mean, and its gradient by the outputs.
-Slope slope_of(const Task& task, const at::Tensor& outputs, const at::Tensor& targets) {
+ValueAndGradient loss_and_gradient(const Task& task, const at::Tensor& outputs,
+                                   const at::Tensor& targets) {
   const at::AutoGradMode records(true);
   const at::Tensor leaf = outputs.detach().requires_grad_();
   const at::Tensor loss = task.loss(leaf, {targets}, {});
@@ -31,6 +32,13 @@ Slope slope_of(const Task& task, const at::Tensor& outputs, const at::Tensor& ta
 
 }  // namespace
 
+std::shared_ptr<const Task> probe_task(const Specs& specs, at::Device device) {
+  LossSpec loss = specs.solver.loss;
+  loss.criterion.consistent_views = 1;
+  loss.criterion.teacher_share = 0;
+  return make_task(specs.task, loss, device);
+}
+
 HeadFit::HeadFit(Examples examples, const Task& task, int64_t outputs, at::Device device,
                  std::function<void()> tick)
     : examples_(std::move(examples)),
@@ -38,9 +46,9 @@ HeadFit::HeadFit(Examples examples, const Task& task, int64_t outputs, at::Devic
       outputs_(outputs),
       device_(device),
       tick_(std::move(tick)) {
-  const ExactProducts exact;  // the line search compares losses that differ in their last digits
+  const NoTf32Guard exact;  // the line search compares losses that differ in their last digits
   std::vector<int64_t> rows = Rng(0, Purpose::kOrder).permutation(std::ssize(examples_.folds));
-  rows.resize(std::min(std::ssize(rows), kMostValidated));
+  rows.resize(std::min(std::ssize(rows), kMaxValidated));
   std::ranges::sort(rows, {}, [&](int64_t row) { return std::pair{examples_.folds[row], row}; });
   const Chunk all{examples_.features(rows).to(device_), examples_.targets(rows).to(device_)};
   mean_ = all.features.mean(0);
@@ -74,12 +82,12 @@ void HeadFit::measure_spread(const at::Tensor& features) {
   axes_ = axes_.to(at::kFloat).to(device_);
 }
 
-// Over a whole unit, since an absolute error has none nearby.
+// Curvature is measured over a step of about 1, since an absolute error has none locally.
 void HeadFit::measure_curvature(const at::Tensor& targets) {
   const at::Tensor step =
       at::randn({targets.size(0), outputs_}, at::detail::createCPUGenerator(0)).to(device_);
-  const at::Tensor change =
-      slope_of(task_, step, targets).gradient - slope_of(task_, step * 0, targets).gradient;
+  const at::Tensor change = loss_and_gradient(task_, step, targets).gradient -
+                            loss_and_gradient(task_, step * 0, targets).gradient;
   const double found = (change * step).sum().item<double>() / static_cast<double>(outputs_);
   if (found > 0) curvature_ = found;
 }
@@ -90,7 +98,7 @@ void HeadFit::cross_validate(const std::vector<Chunk>& parts) {
   std::vector heads(kFolds, zero_head());
   double least = INFINITY;
   double strength = kStrongest * strength_;
-  // From strong to weak, so that each fit starts near its end.
+  // The penalty goes from strong to weak, so that each fit starts near its solution.
   for (int tried = 0, worse = 0; tried < kStrengths && worse < 2;
        ++tried, strength *= kStrengthStep) {
     double loss = 0;
@@ -129,12 +137,12 @@ LinearHead HeadFit::fit(const Pass& pass, int64_t rows, double strength, const L
     pass([&](const Chunk& chunk) {
       tick_();
       const double share = static_cast<double>(chunk.features.size(0)) / static_cast<double>(rows);
-      const Slope slope = slope_of(task_, head(chunk.features), chunk.targets);
+      const ValueAndGradient slope = loss_and_gradient(task_, head(chunk.features), chunk.targets);
       value += share * slope.value;
       gradient.weight.addmm_(slope.gradient.t(), chunk.features, 1, share);
       gradient.bias.add_(slope.gradient.sum(0), share);
     });
-    return Slope{
+    return ValueAndGradient{
         value,
         at::cat({gradient.weight.mm(basis.t()), gradient.bias.unsqueeze(1) * bias_scale}, 1)};
   };
@@ -152,9 +160,9 @@ double HeadFit::summed_loss(const Chunk& chunk, const LinearHead& head) const {
 double HeadFit::penalty() const { return strength_ / static_cast<double>(examples_.folds.size()); }
 
 std::pair<LinearHead, double> HeadFit::on_all_rows() const {
-  const ExactProducts exact;
+  const NoTf32Guard exact;
   const int64_t rows = std::ssize(examples_.folds);
-  // Shuffled, since a weighted loss is a chunk's own weighted mean.
+  // The rows are shuffled, since a weighted loss is a chunk's own weighted mean.
   const std::vector<int64_t> order = Rng(0, Purpose::kOrder).permutation(rows);
   std::vector<Chunk> held;
   const Pass pass = [&](const auto& use) {
@@ -167,7 +175,7 @@ std::pair<LinearHead, double> HeadFit::on_all_rows() const {
       const Chunk chunk = read_chunk(some);
       use(chunk);
       const int64_t values_in_a_row = mean_.numel() + chunk.targets[0].numel();
-      if ((begin + kChunkRows) * values_in_a_row <= kMostHeldValues) held.push_back(chunk);
+      if ((begin + kChunkRows) * values_in_a_row <= kMaxHeldValues) held.push_back(chunk);
     }
   };
   const LinearHead start = validated() ? heads_[0] : zero_head();

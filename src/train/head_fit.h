@@ -1,45 +1,49 @@
 #pragma once
 
 #include "models/backbone.h"
+#include "resolve/specs.h"
 #include "task/task.h"
 
 namespace trainer {
 
-/// Features and their targets, of which the functions give any rows, on the host.
+/// A training set of features and targets, whose functions read any rows on the host.
 struct Examples {
   using Rows = std::function<at::Tensor(std::span<const int64_t> rows)>;
 
   Rows features;
   Rows targets;
-  /// Each row's part in the cross-validation, below HeadFit::kFolds.
+  /// Each row's cross-validation fold, below HeadFit::kFolds.
   std::vector<int> folds;
 };
+
+/// The task with the loss that a head is fitted by.
+std::shared_ptr<const Task> probe_task(const Specs& specs, at::Device device);
 
 /// A linear head that minimises a task's mean loss plus penalty() / 2 times its squared weights.
 class HeadFit {
  public:
   static constexpr int kFolds = 5;
-  /// Of more rows, a sample chooses the penalty.
-  static constexpr int64_t kMostValidated = 20'000;
+  /// Cross-validation uses a random sample of at most this many rows.
+  static constexpr int64_t kMaxValidated = 20'000;
 
   /// Chooses the penalty by cross-validation. It computes on `device`, which the task must be for,
   /// and returns its results on the host. `tick` is called often, and may throw.
   HeadFit(Examples examples, const Task& task, int64_t outputs, at::Device device,
           std::function<void()> tick);
 
-  /// For a fit to all rows.
+  /// Returns the L2 penalty for a fit to all rows.
   double penalty() const;
   /// Fits all rows to convergence, in bounded memory. Also returns its mean loss.
   std::pair<LinearHead, double> on_all_rows() const;
 
-  /// False if all rows are in one part. The penalty is then a usual one.
+  /// False if all rows are in one fold, in which case the penalty is a default.
   bool validated() const { return !heads_.empty(); }
   /// Each row's outputs from a head that was not fitted to it.
   at::Tensor held_out(std::span<const int64_t> rows) const;
 
  private:
   struct Chunk {
-    /// Less their mean.
+    /// The features are centred on their mean.
     at::Tensor features;
     at::Tensor targets;
   };
@@ -51,7 +55,7 @@ class HeadFit {
   void measure_spread(const at::Tensor& features);
   void measure_curvature(const at::Tensor& targets);
   void cross_validate(const std::vector<Chunk>& parts);
-  /// The heads of these calls take features less their mean.
+  /// The heads in fit() and summed_loss() take centred features.
   LinearHead fit(const Pass& pass, int64_t rows, double strength, const LinearHead& start,
                  double tolerance) const;
   double summed_loss(const Chunk& chunk, const LinearHead& head) const;
@@ -66,11 +70,11 @@ class HeadFit {
   /// The features' principal axes, as columns, and on the host the variance along each.
   at::Tensor axes_;
   at::Tensor variances_;
-  /// Of one sample's loss, by an output.
+  /// The second derivative of one sample's loss with respect to an output.
   double curvature_ = 1;
   /// The penalty on the summed loss, which so holds for any number of rows.
   double strength_ = 0;
-  /// For each part, fitted to the others.
+  /// One head for each fold, fitted to the other folds.
   std::vector<LinearHead> heads_;
 };
 

@@ -6,7 +6,7 @@ namespace trainer {
 namespace {
 
 constexpr size_t kRememberedSteps = 12;
-constexpr int kMostSteps = 500;
+constexpr int kMaxSteps = 500;
 
 double scalar_product(const at::Tensor& x, const at::Tensor& y) {
   return x.flatten().dot(y.flatten()).item<double>();
@@ -38,14 +38,14 @@ at::Tensor newton_direction(const std::deque<Secant>& secants, const at::Tensor&
 
 }  // namespace
 
-at::Tensor minimize(const std::function<Slope(const at::Tensor&)>& function, at::Tensor start,
-                    double tolerance) {
+at::Tensor minimize(const std::function<ValueAndGradient(const at::Tensor&)>& function,
+                    at::Tensor start, double tolerance) {
   at::Tensor point = std::move(start);
-  Slope here = function(point);
+  ValueAndGradient here = function(point);
   std::deque<Secant> secants;
-  for (int count = 0; count < kMostSteps; ++count) {
+  for (int count = 0; count < kMaxSteps; ++count) {
     at::Tensor step = -newton_direction(secants, here.gradient);
-    Slope there = function(point + step);
+    ValueAndGradient there = function(point + step);
     for (;; there = function(point + step.mul_(0.3))) {
       const double promised = -scalar_product(step, here.gradient);
       if (!(promised > tolerance * here.value)) return point;

@@ -1,23 +1,18 @@
-#include "trainer/train/learner.h"
+#include "train/learner.h"
 
 #include <c10/util/ScopeExit.h>
 #include <spdlog/spdlog.h>
 
-#include "device/pacer.h"
-#include "dist/gradient_sum.h"
-#include "ops/gradient_slot.h"
-#include "setup/memory.h"
-#include "setup/model.h"
-#include "task/task.h"
-#include "trainer/core/text.h"
-#include "trainer/device/device.h"
-#include "trainer/train/step_meter.h"
+#include "core/text.h"
+#include "device/device.h"
+#include "device/memory.h"
+#include "train/step_meter.h"
 
 namespace trainer {
 namespace {
 
 // An estimate. Up to here, launching takes longer than sending the gradients after the last pass.
-constexpr int64_t kMostParametersWithoutOverlap = 50'000'000;
+constexpr int64_t kMaxParametersWithoutOverlap = 50'000'000;
 
 std::vector<at::Tensor> tensors_of(const StateDict& state) {
   std::vector<at::Tensor> tensors;
@@ -62,46 +57,46 @@ class RunningState {
 Learner::Learner(const ModelSpec& model, const TaskSpec& task, const SolverSpec& solver,
                  const Runtime& runtime)
     : runtime_(runtime),
-      solver_(std::make_shared<SolverSpec>(solver)),
+      solver_(solver),
       accumulation_(solver.accumulation),
-      model_(build_model(model, runtime)),
+      model_(build_model(model, runtime.placement())),
       weights_(FlatWeights::adopt(model_->state_dict(), model_->frozen())),
       trainable_(model_->trainable()),
       parameters_(tensors_of(trainable_)),
       head_parameters_(count_matching(trainable_, model_->heads())),
       task_(make_task(task, solver.loss, runtime.device)),
+      objective_(make_objective(solver, model.input, runtime)),
       optimizer_(trainable_, solver.optimizer_for(*model_)),
       scaler_(runtime.amp_dtype == at::kHalf, runtime.device),
-      pacer_(std::make_shared<Pacer>(runtime.device)),
-      parallel_(std::in_place, runtime.group, parameters_, solver.wire_dtype) {
+      pacer_(runtime.device),
+      parallel_(std::in_place, runtime.group, parameters_, solver.allreduce_dtype) {
   // Processors may round random draws differently.
   for (const at::Tensor& drawn : {weights_.parameters(), weights_.frozen()}) {
     if (drawn.numel() > 0) runtime.group.broadcast(drawn);
   }
   // With several ranks, the gradients' home is DataParallel's buckets.
-  if (runtime.device.is_cpu() && runtime.group.size() == 1)
-    gradient_slots_ = std::make_shared<GradientSlots>(parameters_);
+  if (runtime.device.is_cpu() && runtime.group.size() == 1) gradient_slots_.emplace(parameters_);
   if (solver.ema_decay) {
     ema_ = weights_.clone(solver.ema_on_host ? at::kCPU : runtime.device);
-    optimizer_carries_ema_ = optimizer_.carry_averages(ema_->state_dict(), *solver.ema_decay);
+    optimizer_fuses_ema_ = optimizer_.fuse_ema(ema_->state_dict(), *solver.ema_decay);
   }
   if (solver.keeps_swa) swa_ = weights_.clone(at::kCPU);
-  if (solver.teacher) teacher_.emplace(*solver.teacher, model.input, runtime);
+
   if (solver.cuda_graph && runtime.chosen().cuda_graph && !runtime.device.is_cpu())
     record_updates(graph_recorder(runtime.device));
 }
 
 void Learner::record_updates(Recorder recorder) {
   const int ranks = runtime_.group.size();
-  std::optional<std::string> obstacle = solver_->recording_obstacle(ranks);
-  if (ranks > 1 && weights_.parameters().numel() > kMostParametersWithoutOverlap)
+  std::optional<std::string> obstacle = solver_.recording_obstacle(ranks);
+  if (ranks > 1 && weights_.parameters().numel() > kMaxParametersWithoutOverlap)
     obstacle = "a model so large that its gradients should travel during the backward pass";
   if (obstacle) {
     spdlog::info("Updates run without a CUDA graph, because of {}", *obstacle);
     return;
   }
   parallel_.reset();
-  gradient_sum_ = std::make_shared<GradientSum>(runtime_.group, parameters_, solver_->wire_dtype);
+  gradient_sum_.emplace(runtime_.group, parameters_, solver_.allreduce_dtype);
   graph_.emplace("updates", std::move(recorder), [this](const Batch& batch) {
     drop_gradients();  // of a recording that broke off
     return add_gradients(batch, /*last=*/true);
@@ -111,7 +106,7 @@ void Learner::record_updates(Recorder recorder) {
 // What the host does here depends on shapes alone, so that a GPU can replay it. Returns the batch's
 // share of the loss, and then of the training scores.
 at::Tensor Learner::add_gradients(const Batch& batch, bool last) {
-  const auto [whole_loss, outputs] = loss_and_outputs(batch);
+  const auto [whole_loss, outputs] = forward(batch);
   const at::Tensor loss = whole_loss / accumulation_;
   if (parallel_) {
     parallel_->backward(scaler_.scale(loss), /*average=*/last);
@@ -141,7 +136,7 @@ at::Tensor Learner::accumulate(const std::function<HostBatch()>& next_batch) {
 
 at::Tensor Learner::update(const std::function<HostBatch()>& next_batch, Rates rates) {
   if (!model_->is_training()) model_->train();
-  pacer_->begin_update();
+  pacer_.begin_update();
   optimizer_.set_rates(rates);
   const RunningState before(weights_);
   at::Tensor means;
@@ -156,35 +151,35 @@ at::Tensor Learner::update(const std::function<HostBatch()>& next_batch, Rates r
     spdlog::info("Updates now run as a CUDA graph");
 
   // All ranks hold the same averaged gradients, so they agree on skipping without a word.
-  const auto [norm, skip] = optimizer_.update(scaler_, solver_->clip, head_parameters_);
+  const auto [norm, skip] = optimizer_.update(scaler_, solver_.clip, head_parameters_);
   scaler_.update(skip);
   drop_gradients();
 
   before.restore_unless_finite(skip);
-  const double decay = solver_->ema_decay.value_or(0);
-  if (ema_ && optimizer_carries_ema_) {
+  const double decay = solver_.ema_decay.value_or(0);
+  if (ema_ && optimizer_fuses_ema_) {
     ema_->average_buffers_towards(weights_, decay, skip);
   } else if (ema_) {
     ema_->average_towards(weights_, decay, skip);
   }
-  pacer_->end_update();
+  pacer_.end_update();
   return at::cat({means.slice(0, 0, 1), norm.view(1), skip.view(1), scaler_.factor().view(1),
                   means.slice(0, 1)});
 }
 
-void Learner::rehearse(const HostBatch& batch) {
+void Learner::dry_run(const HostBatch& batch) {
   model_->train();
   const RunningState before(weights_);
-  if (solver_->syncs_batch_norm) model_->override_batch_norms({.group = Group()});
+  if (solver_.syncs_batch_norm) model_->override_batch_norms({.group = Group()});
   const auto undo = c10::make_scope_exit([&] {
-    if (solver_->syncs_batch_norm) model_->override_batch_norms({.group = runtime_.group});
+    if (solver_.syncs_batch_norm) model_->override_batch_norms({.group = runtime_.group});
     before.restore();
     drop_gradients();
   });
   try {
     // A second pass starts with the first one's gradients in memory.
     for (int step = 0; step < std::min(accumulation_, 2); ++step)
-      scaler_.scale(loss_and_outputs(upload(batch)).first).backward();
+      scaler_.scale(forward(upload(batch)).loss).backward();
   } catch (const std::exception& error) {
     explain_if_too_large(error);
   }
@@ -212,18 +207,16 @@ void Learner::drop_gradients() {
   for (at::Tensor& parameter : parameters_) parameter.mutable_grad().reset();
 }
 
-std::pair<at::Tensor, at::Tensor> Learner::loss_and_outputs(const Batch& batch) {
+LossAndLogits Learner::forward(const Batch& batch) {
   const Autocast autocast(runtime_.device, runtime_.amp_dtype);
-  const at::Tensor taught = teacher_ ? teacher_->logits(batch.images) : at::Tensor();
-  const at::Tensor outputs = model_->forward(batch.images);
-  return {task_->loss(outputs, batch.targets, taught), outputs};
+  return objective_->compute(*model_, *task_, batch);
 }
 
-// Also seeds the dropout of the pass over it.
+// Uploading a batch also seeds the dropout of the pass over it.
 Batch Learner::upload(const HostBatch& batch) const {
   const BatchPlan& plan = batch.plan;
   seed_device(runtime_.device,
-              Rng(solver_->seed, Purpose::kDropout, {plan.epoch, plan.position}).bits());
+              Rng(solver_.seed, Purpose::kDropout, {plan.epoch, plan.position}).bits());
   return runtime_.upload(batch, runtime_.input_dtype);
 }
 
@@ -241,7 +234,7 @@ int64_t Learner::take_swa_weights() {
   return count;
 }
 
-void Learner::observe(const HostBatch& batch, int64_t seen) {
+void Learner::update_statistics(const HostBatch& batch, int64_t seen) {
   model_->train();
   model_->override_batch_norms({.momentum = 1 / static_cast<double>(seen + 1)});
   const at::Tensor images = upload(batch).images;
@@ -304,7 +297,7 @@ void Learner::restore(const Snapshot& snapshot, std::string_view origin) {
   if (snapshot.weights.empty()) return;
   // The outputs stay in the scale that they were learnt in, even if the data has changed.
   if (const Json& task = snapshot.state.task; !task.is_null())
-    task_ = make_task(TaskSpec::from(task, task_->spec().classes), solver_->loss, runtime_.device);
+    task_ = make_task(TaskSpec::from(task, task_->spec().classes), solver_.loss, runtime_.device);
   if (graph_) graph_->release();
   copy_state(snapshot.weights, weights_.state_dict(), origin);
   if (ema_)

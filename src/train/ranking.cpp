@@ -1,9 +1,9 @@
-#include "trainer/train/ranking.h"
+#include "train/ranking.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "core/score_kinds.h"
+#include "core/scores.h"
 
 namespace trainer {
 namespace {

@@ -1,11 +1,11 @@
-#include "trainer/train/reporting.h"
+#include "train/reporting.h"
 
-#include "checkpoint/header.h"
+#include "checkpoint/snapshot.h"
+#include "checkpoint/snapshot_store.h"
 #include "core/faults.h"
+#include "report/html.h"
+#include "report/results.h"
 #include "task/task.h"
-#include "trainer/checkpoint/snapshot_store.h"
-#include "trainer/report/html.h"
-#include "trainer/report/results.h"
 
 namespace trainer {
 namespace {

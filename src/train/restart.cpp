@@ -2,9 +2,9 @@
 
 #include <spdlog/spdlog.h>
 
+#include "config/keys.h"
 #include "core/folders.h"
-#include "trainer/config/keys.h"
-#include "trainer/core/text.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {

@@ -1,17 +1,16 @@
-#include "trainer/train/resume.h"
+#include "train/resume.h"
 
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
+#include "config/keys.h"
 #include "config/origins.h"
-#include "train/progress_words.h"
-#include "trainer/config/keys.h"
-#include "trainer/core/text.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {
 
-// Relative inside the experiment, so that moving the folder does not make the request look new.
+// A path inside the experiment is relative, so that moving the folder makes no new request.
 std::string resume_request(const Config& config) {
   const fs::path inside =
       config.model.resume.lexically_relative(fs::weakly_canonical(config.folder));
@@ -19,7 +18,7 @@ std::string resume_request(const Config& config) {
       (inside.empty() || *inside.begin() == ".." ? config.model.resume : inside).string());
 }
 
-// As the command line would have it.
+// Formats a key and its value as a command-line override.
 std::string override_of(const std::string& key, const Json& value) {
   const bool is_plain =
       value.is_string() && value != "null" && value.get<std::string>().find_first_of("['\"") != 0;

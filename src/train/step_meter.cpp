@@ -1,8 +1,8 @@
-#include "trainer/train/step_meter.h"
+#include "train/step_meter.h"
 
 #include <spdlog/spdlog.h>
 
-#include "trainer/train/learner.h"
+#include "train/learner.h"
 
 namespace trainer {
 

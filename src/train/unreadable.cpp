@@ -1,10 +1,10 @@
 #include "train/unreadable.h"
 
-#include "trainer/core/error.h"
+#include "core/error.h"
 
 namespace trainer {
 
-void recall_unreadable(Experiment& run) {
+void recall_unreadable(Run& run) {
   const Group& group = run.runtime.group;
   const Dataset& dataset = run.train_loader.dataset();
   const std::vector<int64_t>& before = run.state.unreadable;
@@ -17,7 +17,7 @@ void recall_unreadable(Experiment& run) {
   }
 }
 
-void pool_unreadable(Experiment& run) {
+void pool_unreadable(Run& run) {
   std::set<int64_t> all;
   for (const std::string& text :
        run.runtime.group.gather_texts(Json(run.train_loader.unreadable()).dump()))

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "trainer/train/experiment.h"
+#include "train/run.h"
 
 // data_loader.max_unreadable is for the whole run: all its ranks, and all its launches.
 namespace trainer {
 
-/// Takes over those of the snapshot's unreadable training samples that still are.
-void recall_unreadable(Experiment& run);
+/// Retries the training samples that the snapshot lists as unreadable, and counts those that fail.
+void recall_unreadable(Run& run);
 
-/// Puts those that any rank has met into the run's state. Every rank must call it.
-void pool_unreadable(Experiment& run);
+/// Gathers all ranks' unreadable samples into the run's state. Every rank must call it.
+void pool_unreadable(Run& run);
 
 }  // namespace trainer

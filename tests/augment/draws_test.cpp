@@ -1,10 +1,10 @@
 #include <set>
 
+#include "augment/erase.h"
+#include "augment/mix.h"
+#include "augment/rand_augment.h"
+#include "augment/transform.h"
 #include "support/support.h"
-#include "trainer/augment/erase.h"
-#include "trainer/augment/mix.h"
-#include "trainer/augment/rand_augment.h"
-#include "trainer/augment/transform.h"
 
 namespace trainer::test {
 namespace {

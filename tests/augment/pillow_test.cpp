@@ -1,6 +1,6 @@
+#include "augment/auto_augment.h"
+#include "augment/transform.h"
 #include "support/support.h"
-#include "trainer/augment/auto_augment.h"
-#include "trainer/augment/transform.h"
 
 namespace trainer::test {
 namespace {

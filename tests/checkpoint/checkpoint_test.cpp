@@ -1,8 +1,8 @@
 #include <zlib.h>
 
+#include "checkpoint/pickle.h"
 #include "support/experiment.h"
 #include "support/paths.h"
-#include "trainer/checkpoint/pickle.h"
 
 namespace trainer::test {
 namespace {

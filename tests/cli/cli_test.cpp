@@ -1,8 +1,9 @@
+#include "config/config.h"
+#include "core/system.h"
+#include "core/text.h"
+#include "device/device.h"
 #include "support/experiment.h"
 #include "support/paths.h"
-#include "trainer/config/config.h"
-#include "trainer/core/text.h"
-#include "trainer/device/device.h"
 
 namespace trainer::test {
 namespace {
@@ -161,10 +162,13 @@ TEST(Models, ListsThoseThatMatch) {
 TEST(Bench, RunsOneStageOnTheAskedNumberOfImagesAndWritesNothing) {
   const TinyExperiment experiment;
   for (const auto& [stage, images] : {std::pair{"loader", 101}, {"step", 56}}) {
+    const Stopwatch clock;
     const Outcome outcome = experiment.call({"bench", stage}, {fmt::format("--images={}", images)});
     ASSERT_TRUE(ended(outcome, 0));
     const Json timing = Json::parse(outcome.out);
     EXPECT_EQ(timing["images"], images);
+    EXPECT_THAT(timing["seconds"].get<double>(),
+                AllOf(testing::Gt(0), testing::Lt(clock.seconds())));
     EXPECT_DOUBLE_EQ(timing["images_per_s"].get<double>() * timing["seconds"].get<double>(),
                      images);
   }

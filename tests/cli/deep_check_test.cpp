@@ -1,9 +1,9 @@
+#include "core/text.h"
+#include "media/decode.h"
 #include "media/likeness.h"
 #include "support/browser.h"
 #include "support/experiment.h"
-#include "tools/neighbours.h"
-#include "trainer/core/text.h"
-#include "trainer/media/decode.h"
+#include "tools/check/neighbours.h"
 #include "trainer/media/resize.h"
 
 namespace trainer::test {
@@ -48,7 +48,7 @@ TEST(Neighbours, AreExactForFewRowsAndFindTheCopiesAmongMany) {
   EXPECT_TRUE(
       nearest_neighbours(few.slice(0, 0, 2), 2).indices[0].equal(at::tensor({1, -1}, at::kLong)));
 
-  const int64_t half = kMostComparedInPairs;
+  const int64_t half = kMaxComparedInPairs;
   const at::Tensor originals = at::randn({half, 32});
   const at::Tensor indices =
       nearest_neighbours(unit(at::cat({originals, originals + at::randn({half, 32}) / 4})), 4)

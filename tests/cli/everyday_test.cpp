@@ -1,9 +1,9 @@
+#include "config/config.h"
+#include "core/text.h"
+#include "media/decode.h"
 #include "support/experiment.h"
 #include "support/paths.h"
-#include "trainer/config/config.h"
-#include "trainer/core/text.h"
-#include "trainer/data/demo.h"
-#include "trainer/media/decode.h"
+#include "tools/init/demo.h"
 
 namespace trainer::test {
 namespace {

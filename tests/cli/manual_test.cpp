@@ -1,9 +1,9 @@
 #include <regex>
 
+#include "config/keys.h"
+#include "core/text.h"
 #include "support/paths.h"
 #include "support/process.h"
-#include "trainer/config/keys.h"
-#include "trainer/core/text.h"
 
 // The docs may name only what exists.
 

@@ -1,10 +1,10 @@
 #include <regex>
 
+#include "core/text.h"
 #include "support/browser.h"
 #include "support/experiment.h"
 #include "support/labelled.h"
 #include "support/paths.h"
-#include "trainer/core/text.h"
 
 // Starting again, going on, and comparing runs.
 

@@ -1,8 +1,10 @@
-#include "trainer/config/config.h"
+#include "config/config.h"
 
+#include "config/config_file.h"
+#include "config/keys.h"
+#include "core/resources.h"
 #include "support/paths.h"
 #include "support/support.h"
-#include "trainer/config/keys.h"
 
 namespace trainer::test {
 namespace {
@@ -99,8 +101,27 @@ TEST(Config, PathsStartAtTheFolderOrOnTheCommandLineAtTheWorkingDirectory) {
 TEST(Config, TheResolvedConfigReadsBackTheSame) {
   const Config config = parse("", {"solver.min_lr=1e-7", "logger_name=a \"b\" ü",
                                    "BN.dist_bn=reduce", "augmentation.mean=[0.1]"});
-  EXPECT_EQ(to_json(parse(to_yaml(config))), to_json(config));
-  EXPECT_THAT(to_yaml(config), HasSubstr("min_lr: 1.0e-07"));
+  EXPECT_EQ(to_json(parse(ConfigFile::of(config, /*with_defaults=*/true).text())), to_json(config));
+  EXPECT_THAT(ConfigFile::of(config, /*with_defaults=*/true).text(), HasSubstr("min_lr: 1.0e-07"));
+}
+
+TEST(ConfigFile, OddTextsReadBackAsTheyWereAndShippedRecipesKeepTheirKeysAndComments) {
+  for (const std::string text : {"007", "no", "a: b", "x #y", "[a]", "größe", "a\nb", "'q'", "\"",
+                                 "~", "*", "a\\b", "1e-3", "a "}) {
+    Config config;
+    config.logger_name = text;
+    config.data_loader.ignore = {text, "a,b"};
+    const Config back = parse_config(ConfigFile::of(config, /*with_defaults=*/false).text(), ".");
+    EXPECT_EQ(back.logger_name, text);
+    EXPECT_EQ(back.data_loader.ignore, config.data_loader.ignore);
+  }
+  for (const auto& [name, bytes] : resources()) {
+    if (!name.ends_with(".yaml")) continue;
+    const std::string shipped(bytes);
+    const std::string written = ConfigFile::from_text(shipped).text();
+    EXPECT_EQ(to_json(parse_config(written, ".")), to_json(parse_config(shipped, "."))) << name;
+    EXPECT_EQ(std::ranges::count(written, '#'), std::ranges::count(shipped, '#')) << name;
+  }
 }
 
 TEST(Config, TheKeyReferenceInTheDocsIsCurrent) {

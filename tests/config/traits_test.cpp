@@ -1,6 +1,6 @@
-#include "config/idle_keys.h"
+#include "config/unused_keys.h"
+#include "core/text.h"
 #include "support/experiment.h"
-#include "trainer/core/text.h"
 
 namespace trainer::test {
 namespace {
@@ -18,7 +18,7 @@ TEST(Traits, EveryConditionNamesKeysThatExist) {
 
 TEST(Traits, SayWhyAKeyHasNoEffect) {
   const auto reason = [](const char* key, const Words& overrides) {
-    return why_idle(parse_config("", "/exp", overrides), *find_key(key)).value_or("");
+    return why_unused(parse_config("", "/exp", overrides), *find_key(key)).value_or("");
   };
   EXPECT_EQ(reason("model.model_ema_decay", {}), "without model.model_ema");
   EXPECT_EQ(reason("model.model_ema_decay", {"model.model_ema=true"}), "");

@@ -1,7 +1,7 @@
 #include <set>
 
+#include "core/text.h"
 #include "support/support.h"
-#include "trainer/core/text.h"
 
 namespace trainer::test {
 namespace {

@@ -1,10 +1,10 @@
-#include "trainer/device/device.h"
+#include "device/device.h"
 
 #include <sys/resource.h>
 
+#include "device/arena.h"
+#include "device/cpu_allocator.h"
 #include "support/support.h"
-#include "trainer/device/arena.h"
-#include "trainer/device/cpu_allocator.h"
 
 namespace trainer::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "trainer/dist/data_parallel.h"
+#include "dist/data_parallel.h"
 
 #include <future>
 

@@ -2,8 +2,8 @@
 #include <fstream>
 #include <set>
 
+#include "core/text.h"
 #include "support/experiment.h"
-#include "trainer/core/text.h"
 
 // Ranks that are missing, disagree, die or hang.
 

@@ -3,9 +3,9 @@
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include "core/cores.h"
+#include "core/system.h"
 #include "dist/sockets.h"
 #include "support/experiment.h"
-#include "trainer/core/system.h"
 
 // Meeting under real launchers, and under what they leave behind.
 

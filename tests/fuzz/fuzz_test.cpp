@@ -1,10 +1,10 @@
 #include <caffe2/serialize/inline_container.h>
 
+#include "checkpoint/snapshot.h"
+#include "core/system.h"
 #include "fuzz/targets.h"
+#include "media/decode.h"
 #include "support/support.h"
-#include "trainer/checkpoint/snapshot.h"
-#include "trainer/core/system.h"
-#include "trainer/media/decode.h"
 
 namespace trainer::test {
 namespace {

@@ -3,27 +3,29 @@
 #include <caffe2/serialize/inline_container.h>
 #include <spdlog/spdlog.h>
 
-#include "data/file_index.h"
-#include "data/flag_list.h"
-#include "data/json_table.h"
-#include "data/label_rows.h"
-#include "data/row_splits.h"
-#include "data/splitting.h"
-#include "data/table_survey.h"
-#include "setup/card.h"
-#include "tools/layout/class_rule.h"
-#include "tools/layout/split_folders.h"
-#include "trainer/augment/transform.h"
-#include "trainer/checkpoint/snapshot.h"
-#include "trainer/config/keys.h"
-#include "trainer/config/timm_args.h"
-#include "trainer/core/text.h"
-#include "trainer/data/class_map.h"
-#include "trainer/data/label_file.h"
-#include "trainer/data/video_dataset.h"
-#include "trainer/data/video_list.h"
-#include "trainer/media/exif.h"
-#include "trainer/models/zen_structure.h"
+#include "augment/transform.h"
+#include "checkpoint/snapshot.h"
+#include "config/config_file.h"
+#include "config/keys.h"
+#include "config/timm_args.h"
+#include "core/text.h"
+#include "dataset/class_map.h"
+#include "dataset/detect/class_rule.h"
+#include "dataset/detect/split_folders.h"
+#include "dataset/detect/table_survey.h"
+#include "dataset/label_rows.h"
+#include "dataset/sources/file_index.h"
+#include "dataset/sources/flag_list.h"
+#include "dataset/sources/json_table.h"
+#include "dataset/sources/label_table.h"
+#include "dataset/sources/row_splits.h"
+#include "dataset/sources/video_list.h"
+#include "dataset/split/splitting.h"
+#include "loader/video_dataset.h"
+#include "media/exif.h"
+#include "models/zen_structure.h"
+#include "pretrained/card.h"
+#include "support/tables.h"
 
 namespace trainer::test {
 namespace {
@@ -45,6 +47,8 @@ void read_weights(std::string_view bytes) {
     if (tensor.numel() < 100000) copy_to_host({{name, tensor}});  // touches every element
   }
 }
+
+void rewrite(const Config& config) { ConfigFile::of(config, /*with_defaults=*/true).text(); }
 
 void augment(std::string_view policy) {
   const TrainTransform transform{.size = {8, 8}, .colors = {make_policy(policy)}};
@@ -97,8 +101,8 @@ bool feed_parser(std::string_view input) {
   const std::string_view data = input.substr(1);
   try {
     switch (input[0]) {
-      case 'c': to_yaml(parse_config(std::string(data), "/exp")); break;
-      case 'o': to_yaml(parse_config("", "/exp", {std::string(data)})); break;
+      case 'c': rewrite(parse_config(std::string(data), "/exp")); break;
+      case 'o': rewrite(parse_config("", "/exp", {std::string(data)})); break;
       case 'a': augment(data); break;
       case 'i': decode(data); break;
       case 'e': return Orientation::from_exif(data).transpose;
@@ -129,7 +133,7 @@ bool feed_parser(std::string_view input) {
         break;
       case 'k':  // in JSON
       case 'm': parse_class_map(data, "map"); break;
-      case 'y': to_yaml(convert_timm_args(data, "args").config); break;
+      case 'y': ConfigFile::of(convert_timm_args(data, "args").config, true).text(); break;
       case 'f': return !FrameNames(data, 1)(7).empty();
       default: return false;
     }

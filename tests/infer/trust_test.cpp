@@ -1,11 +1,11 @@
+#include "core/text.h"
 #include "infer/calibration.h"
 #include "infer/heat_map.h"
-#include "setup/resolve.h"
+#include "media/decode.h"
+#include "resolve/resolve.h"
 #include "support/experiment.h"
 #include "support/labelled.h"
 #include "support/paths.h"
-#include "trainer/core/text.h"
-#include "trainer/media/decode.h"
 
 // Confidence, unknown pictures and heat maps.
 
@@ -74,7 +74,7 @@ TEST_P(Trust, AFinishedRunPredictsWithConfidenceAndOtherSnapshotsWithout) {
   ASSERT_TRUE(ended(experiment.train(keys), 0, {"Calibrated on 60 validation samples"}));
   const fs::path best = experiment / "snapshot/model_best.pth.tar";
   const auto written = fs::last_write_time(best);
-  EXPECT_THAT(experiment.train(keys).err, Not(HasSubstr("Calibrated")));
+  EXPECT_TRUE(succeeded_without(experiment.train(keys), "Calibrated"));
   EXPECT_EQ(fs::last_write_time(best), written);
 
   const Words predict{"predict", "--logits"};
@@ -135,6 +135,7 @@ class RedDetector : public Classifier {
   RedDetector() {
     append_as<Stage>("stage").append<Lambda>(
         [](const at::Tensor& x) { return at::avg_pool2d(x, 4).relu(); });
+    begin_head();
     append_as<Lambda>("head", [](const at::Tensor& x) { return x.mean({2, 3}).slice(1, 0, 1); });
   }
 };

@@ -1,4 +1,4 @@
-#include "trainer/loss/criterion.h"
+#include "loss/criterion.h"
 
 #include "support/support.h"
 

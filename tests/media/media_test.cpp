@@ -1,8 +1,8 @@
 #include <zlib.h>
 
+#include "media/decode.h"
 #include "support/paths.h"
 #include "support/process.h"
-#include "trainer/media/decode.h"
 #include "trainer/media/resize.h"
 
 namespace trainer::test {
@@ -134,10 +134,12 @@ TEST(Decode, ThePixelLimitComesBeforeThePixelsInEveryFormat) {
 }
 
 TEST(Decode, FiftyMegapixelsJustWork) {
-  const Image corner =
-      decode_image(encoded(Image({8660, 5774}, {0, 0, 0}), "a.jpg"), {},
-                   [](Size size) { return Rect{size.width - 9, size.height - 7, 9, 7}; });
-  EXPECT_EQ(distance(tensor_of(corner), at::zeros({7, 9, 3})), 0);
+  Image large({8660, 5774}, {0, 0, 0});
+  large.fill({8660 - 64, 5774 - 64, 64, 64}, {200, 200, 200});
+  const Image corner = decode_image(encoded(large, "a.jpg"), {}, [](Size size) {
+    return Rect{size.width - 9, size.height - 7, 9, 7};
+  });
+  EXPECT_LE(distance(tensor_of(corner), at::full({7, 9, 3}, 200)), 2);
 }
 
 TEST(Resize, TheFastKernelAndAnyWindowGiveThePortableKernelsBytes) {

@@ -1,9 +1,9 @@
 #include "models/layers/fusion.h"
 
+#include "device/device.h"
+#include "ops/fast_kernels.h"
 #include "support/support.h"
-#include "trainer/device/device.h"
 #include "trainer/models/registry.h"
-#include "trainer/ops/fast_kernels.h"
 
 namespace trainer::test {
 namespace {
@@ -18,8 +18,7 @@ StateDict passes_of(Classifier& model, const at::Tensor& images,
   StateDict results;
   {
     const at::NoGradGuard no_grad;
-    InferenceWeights packed;
-    const InferenceWeights::InUse in_use(packed);
+    const InferenceWeights packed(model);
     model.eval();
     results.emplace_back("inference", forward());
   }
@@ -74,6 +73,35 @@ TEST_P(WholeModel, IsAsCloseToFloat64AsWithLibTorchsKernels) {
       EXPECT_LT(error(ours), 2 * error(plain) + corners) << type << ' ' << exact[i].first;
     }
   }
+}
+
+struct DoubledConv : Conv2d {
+  DoubledConv() : Conv2d(3, 8) {}
+  at::Tensor forward(const at::Tensor& input) override { return 2 * Conv2d::forward(input); }
+};
+
+struct OwnModel : Classifier {
+  explicit OwnModel(double factor) : input_factor(factor), conv(append<DoubledConv>()) {
+    append<Lambda>([](const at::Tensor& maps) { return maps.mean({2, 3}); });
+    append<Linear>(8, 2);
+    initialize(0);
+    check_features({3, 4, 4});
+  }
+  at::Tensor forward(const at::Tensor& input) override {
+    return Sequential::forward(input * input_factor);
+  }
+
+  double input_factor;
+  Conv2d& conv;
+};
+
+TEST(OwnLayers, ASubclassWithItsOwnForwardIsNeverBypassed) {
+  OwnModel model(1);
+  const at::Tensor images = at::randn({2, 3, 4, 4}).contiguous(at::MemoryFormat::ChannelsLast);
+  EXPECT_TRUE(close(model.forward_features(images),
+                    2 * at::conv2d(images, model.conv.weight()).mean({2, 3}), 1e-5));
+  EXPECT_THAT(refusal([&] { OwnModel(3).forward_features(images); }),
+              HasSubstr("a forward() of its own"));
 }
 
 INSTANTIATE_TEST_SUITE_P(, WholeModel,

@@ -1,9 +1,9 @@
+#include "core/text.h"
+#include "device/device.h"
 #include "models/arguments.h"
 #include "models/layers/fusion.h"
+#include "models/profile.h"
 #include "support/process.h"
-#include "trainer/core/text.h"
-#include "trainer/device/device.h"
-#include "trainer/models/profile.h"
 #include "trainer/models/registry.h"
 
 namespace trainer::test {
@@ -72,7 +72,7 @@ TEST(Models, LayerDecayAndWeightDecayGroupsAreTimms) {
       EXPECT_EQ(parameter.dim() > 1 && !matches_any(key, model->conventions().undecayed),
                 timm["decays"][key].number())
           << key;
-      if (name[0] == 'v') {
+      if (name[0] != 's') {  // timm counts Swin's stages in place of its blocks
         EXPECT_EQ(std::pow(0.5, distances.at(key)), timm["scales"][key].number()) << key;
       }
     }
@@ -136,9 +136,17 @@ TEST_P(ModelTest, LogitsGradientsAndStatisticsMatchTimm) {
     EXPECT_TRUE(close(model->forward(images.to(at::kFloat)), timm["eval_logits"].tensor(), 1e-5));
     {
       const at::NoGradGuard no_grad;
-      InferenceWeights packed;
-      const InferenceWeights::InUse in_use(packed);
+      const InferenceWeights packed(*model);
       EXPECT_TRUE(close(model->forward(images.to(at::kFloat)), timm["eval_logits"].tensor(), 1e-5));
+      std::vector<BlockOutput> blocks;
+      const at::Tensor features = model->forward_intermediates(images.to(at::kFloat), blocks);
+      EXPECT_TRUE(close(features, timm["features"].tensor(), 1e-4));
+      EXPECT_TRUE(close(model->forward_head(features), timm["eval_logits"].tensor(), 1e-5));
+      EXPECT_TRUE(close(model->forward_head(features, /*pre_logits=*/true),
+                        timm["pre_logits"].tensor(), 1e-4));
+      size_t count = 0;
+      model->for_each<Stage>([&](const Stage& stage) { count += stage.children().size(); });
+      EXPECT_EQ(blocks.size(), count);
     }
 
     for (const auto& [key, tensor] : model->state_dict()) {

@@ -1,11 +1,11 @@
+#include "checkpoint/safetensors.h"
 #include "checkpoint/shard_index.h"
 #include "models/backbone.h"
-#include "setup/loaders.h"
-#include "setup/resolve.h"
+#include "resolve/resolve.h"
+#include "runtime/loaders.h"
 #include "support/experiment.h"
 #include "support/labelled.h"
 #include "support/paths.h"
-#include "trainer/checkpoint/safetensors.h"
 
 // Folders as Transformers saves them, against what it computes.
 
@@ -20,7 +20,7 @@ class Transformers : public testing::Test {
     return ask_oracle("hugging_face.save", changes);
   }
 
-  trainer::Setup open(const Words& overrides = {}) const {
+  trainer::Resolved open(const Words& overrides = {}) const {
     return resolve(parse_config("device: cpu", root_.path(), overrides),
                    {.job = Request::Job::kPredict, .weights = {model_, {}}});
   }
@@ -54,12 +54,14 @@ TEST_F(Transformers, EachArchitectureGivesItsLogitsFeaturesAndLabelsFromJpegByte
     const at::Tensor images =
         runtime.upload(loader.stream(evaluation_plans(1, {})).next().value_or(HostBatch{})).images;
     if (!theirs["features"].is_none()) {
-      const auto model = load_backbone(specs.model, trained.weights, runtime);
-      EXPECT_TRUE(close(Backbone(*model).features(images), theirs["features"].tensor(), 2e-5));
+      const auto model = load_backbone(specs.model, trained.weights, runtime.placement());
+      EXPECT_TRUE(
+          close(Backbone(*model).run(images).pre_logits, theirs["features"].tensor(), 2e-5));
     }
     if (theirs["logits"].is_none()) continue;
-    EXPECT_TRUE(close(load_trained(specs.model, specs.task, trained, runtime)->forward(images),
-                      theirs["logits"].tensor(), 2e-5));
+    EXPECT_TRUE(
+        close(load_trained(specs.model, specs.task, trained, runtime.placement())->forward(images),
+              theirs["logits"].tensor(), 2e-5));
     if (kind != "CLIPModel") {
       EXPECT_THAT(specs.task.classes, ElementsAre("cat", "dog", "eel"));
     }
@@ -71,9 +73,9 @@ TEST_F(Transformers, VideoMaeGivesItsLogitsWithEitherPool) {
     const Answer theirs = save("VideoMAEForVideoClassification", {{"use_mean_pooling", averages}});
     const auto [specs, config, data, trained] = open({"video.num_frames=4"});
     const Runtime runtime(specs.compute, specs.model.input, Launch{});
-    EXPECT_TRUE(close(
-        load_trained(specs.model, specs.task, trained, runtime)->forward(theirs["clips"].tensor()),
-        theirs["logits"].tensor(), 2e-5));
+    EXPECT_TRUE(close(load_trained(specs.model, specs.task, trained, runtime.placement())
+                          ->forward(theirs["clips"].tensor()),
+                      theirs["logits"].tensor(), 2e-5));
   }
 }
 
@@ -119,7 +121,7 @@ TEST_F(Transformers, WhatCannotBeComputedIsRefusedByName) {
     return refusal([&] {
       const auto [specs, config, data, trained] = open(overrides);
       load_trained(specs.model, specs.task, trained,
-                   Runtime(specs.compute, specs.model.input, Launch{}));
+                   Runtime(specs.compute, specs.model.input, Launch{}).placement());
     });
   };
   save("ViTForImageClassification", {{"hidden_act", "relu"}});

@@ -1,6 +1,6 @@
+#include "media/decode.h"
 #include "support/experiment.h"
 #include "support/labelled.h"
-#include "trainer/media/decode.h"
 
 // export --format onnx, through the real executable.
 
@@ -29,7 +29,9 @@ TEST(OnnxExport, TakesAnyPictureAndAnswersAsPredictForEachTask) {
         ask_oracle("deployment.run_pictures", {{"file", file}, {"pictures", {picture}}}).items()[0];
     const at::Tensor logits = numbers_in(line["logits"]);
     EXPECT_TRUE(close(answer["logits"].tensor(), logits, task == "regression" ? 1e-5 : 1e-2));
-    if (task != "regression") {
+    if (task == "regression") {  // its second target spans only 0.0025
+      EXPECT_NEAR(answer["logits"].tensor()[1].item<double>(), logits[1].item<double>(), 5e-5);
+    } else {
       const Json& top = line["top"][0];
       EXPECT_NEAR(answer["probabilities"].tensor()[top["index"].get<int>()].item<double>(),
                   top["prob"].get<double>(), 5e-3);

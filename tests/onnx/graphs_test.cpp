@@ -1,9 +1,9 @@
+#include "media/decode.h"
 #include "onnx/preprocessing.h"
 #include "onnx/translation.h"
+#include "ops/fast_kernels.h"
 #include "support/support.h"
-#include "trainer/media/decode.h"
 #include "trainer/models/registry.h"
-#include "trainer/ops/fast_kernels.h"
 
 namespace trainer::test {
 namespace {
@@ -14,7 +14,7 @@ class Onnx : public testing::Test {
   ~Onnx() override { set_fast_kernels(true); }
 
   void write(const onnx::Forward& forward, const onnx::Integers& sample,
-             size_t most_inline_bytes = onnx::Graph::kMostInlineBytes) const {
+             size_t most_inline_bytes = onnx::Graph::kMaxInlineBytes) const {
     onnx::Graph graph;
     onnx::Dimensions sizes{"batch"};
     sizes.insert(sizes.end(), sample.begin(), sample.end());
@@ -36,7 +36,7 @@ class Onnx : public testing::Test {
   }
 
   void expect_the_same(const std::string& name, ModelOptions options, bool in_opencv = false,
-                       size_t most_inline_bytes = onnx::Graph::kMostInlineBytes) const {
+                       size_t most_inline_bytes = onnx::Graph::kMaxInlineBytes) const {
     SCOPED_TRACE(name);
     const at::NoGradGuard no_grad;
     options.num_classes = 8;

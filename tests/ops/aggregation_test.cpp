@@ -1,7 +1,7 @@
-#include "trainer/ops/aggregation.h"
+#include "ops/aggregation.h"
 
+#include "device/device.h"
 #include "support/support.h"
-#include "trainer/device/device.h"
 
 namespace trainer::test {
 namespace {

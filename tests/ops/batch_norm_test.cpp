@@ -1,4 +1,4 @@
-#include "trainer/ops/batch_norm.h"
+#include "ops/batch_norm.h"
 
 #include <torch/csrc/autograd/autograd.h>
 
@@ -36,7 +36,10 @@ void expect_batch_norm_to_match_the_reference(at::Device device) {
     const Activation activation = std::array{kNone, kRelu, kRelu6, kSilu, kHardSwish}[i % 5];
     const at::ScalarType dtype =
         std::array{at::kFloat, at::kFloat, at::kFloat, at::kHalf, at::kBFloat16}[rng.below(5)];
-    const int64_t channels = rng.chance(0.7) ? 8 * rng.between(1, 12) : rng.between(1, 20);
+    // A GPU leaves other channel counts to LibTorch, and a CPU float16.
+    if (device.is_cpu() && dtype == at::kHalf) continue;
+    const int64_t channels =
+        rng.chance(0.7) || !device.is_cpu() ? 8 * rng.between(1, 12) : rng.between(1, 20);
     const std::vector<int64_t> sizes{rng.between(4, 8), channels, rng.between(2, 12),
                                      rng.between(1, 12)};
     // A mean far from 0, which a plain sum of squares would lose digits to.
@@ -47,9 +50,12 @@ void expect_batch_norm_to_match_the_reference(at::Device device) {
     for (at::Tensor& operand : ours) {
       theirs.push_back(operand.to(at::kDouble));
       operand = operand.to(device);
+      if (operand.dim() == 4) operand = operand.contiguous(at::MemoryFormat::ChannelsLast);
     }
+    ASSERT_TRUE(
+        uses_batch_norm_kernels(ours[0], activation, ours.size() > 4 ? ours[3] : at::Tensor()));
     const bool learns = rng.chance(0.7);
-    ASSERT_TRUE(close(through_batch_norm(fused_batch_norm_act, ours, activation, learns),
+    ASSERT_TRUE(close(through_batch_norm(batch_norm_act, ours, activation, learns),
                       through_batch_norm(batch_norm_act_reference, theirs, activation, learns),
                       dtype == at::kFloat ? 1e-4 : 1e-2))
         << i;
@@ -69,11 +75,12 @@ TEST_P(VectorBatchNorm, MatchesTheReferenceInBothDirections) {
 INSTANTIATE_ON_EACH_TARGET(VectorBatchNorm);
 
 TEST_P(FusedOps, BatchNormLetsNanThroughEveryActivation) {
-  const at::Tensor input = at::full({2, 8, 2, 2}, NAN, device());
+  const at::Tensor input =
+      at::full({2, 8, 2, 2}, NAN, device()).contiguous(at::MemoryFormat::ChannelsLast);
   const at::Tensor ones = at::ones(8, device());
   for (const auto activation :
        {Activation::kRelu, Activation::kRelu6, Activation::kSilu, Activation::kHardSwish})
-    EXPECT_TRUE(fused_batch_norm_act(input, {ones, ones, ones, ones, false}, activation)
+    EXPECT_TRUE(batch_norm_act(input, {ones, ones, ones, ones, false}, activation)
                     .isnan()
                     .all()
                     .item<bool>());

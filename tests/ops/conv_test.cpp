@@ -1,8 +1,8 @@
 #include <ATen/core/grad_mode.h>
 
+#include "device/device.h"
 #include "ops/fused_conv.h"
 #include "ops/targets.h"
-#include "trainer/device/device.h"
 
 namespace trainer::test {
 namespace {

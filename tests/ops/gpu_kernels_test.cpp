@@ -1,14 +1,14 @@
 #include <torch/csrc/autograd/autograd.h>
 
+#include "device/device.h"
+#include "loader/batch.h"
 #include "ops/add_norm.h"
+#include "ops/batch_norm.h"
 #include "ops/linear_gelu.h"
 #include "ops/max_pool.h"
 #include "ops/squeeze_excite.h"
 #include "ops/targets.h"
-#include "optim/sweep.h"
-#include "trainer/data/batch.h"
-#include "trainer/device/device.h"
-#include "trainer/ops/batch_norm.h"
+#include "optim/update_pass.h"
 
 // Our GPU kernels at awkward sizes, against LibTorch in float64 on the CPU.
 
@@ -65,7 +65,7 @@ TEST_P(GpuKernels, LayerScaleResidualAndLayerNorm) {
                                          {5, 768},
                                          {3, 1408},
                                          {2, 2048},
-                                         {5700, 16}}) {
+                                         {8500, 16}}) {
     for (const at::ScalarType type : kTypes) {
       const bool adds = rng.chance(0.7);
       const at::Tensor scales =
@@ -116,8 +116,8 @@ TEST_P(GpuKernels, BatchNormOverManyStripsAndChunksAndFromAnUnalignedView) {
     };
   };
   for (const std::vector<int64_t>& sizes :
-       {std::vector<int64_t>{3, 264, 5, 3}, {2, 2056, 3, 1}, {5, 256, 61, 57}}) {
-    EXPECT_TRUE(matches(with(fused_batch_norm_act), with(batch_norm_act_reference),
+       {std::vector<int64_t>{3, 264, 5, 3}, {2, 2056, 3, 1}, {5, 256, 75, 69}}) {
+    EXPECT_TRUE(matches(with(batch_norm_act), with(batch_norm_act_reference),
                         {drawn({c10::multiply_integers(sizes) + 1}), drawn({sizes[1]}),
                          drawn({sizes[1]}), drawn(sizes)},
                         at::kFloat));
@@ -168,9 +168,9 @@ TEST_P(GpuKernels, AnUpdateOfMoreParametersThanOneLaunchTakes) {
       for (const at::Tensor& weight : weights)
         own.push_back(weight.to(options, false, /*copy=*/true));
       EXPECT_EQ(fits_update_kernel(own), !own[0].is_cpu());
-      Sweep sweep{.weights = own, .gradients = own, .by_unit = by_unit};
-      sweep.factors = run_sweep(formula::GradientSquares{}, sweep)[0].rsqrt();
-      run_sweep(formula::Rescale{}, sweep);
+      UpdatePass pass{.weights = own, .gradients = own, .by_unit = by_unit};
+      pass.factors = run_update_pass(formula::GradientSquares{}, pass)[0].rsqrt();
+      run_update_pass(formula::Rescale{}, pass);
       StateDict results;
       for (const at::Tensor& weight : own)
         results.emplace_back(std::to_string(results.size()), weight);

@@ -6,11 +6,11 @@
 
 #include <chrono>
 
+#include "device/cpu_allocator.h"
+#include "device/device.h"
+#include "ops/fast_kernels.h"
 #include "ops/fused_conv.h"
 #include "ops/simd/target.h"
-#include "trainer/device/cpu_allocator.h"
-#include "trainer/device/device.h"
-#include "trainer/ops/fast_kernels.h"
 
 namespace trainer {
 namespace {

@@ -3,9 +3,9 @@
 #include <ATen/Parallel.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include "ops/fast_kernels.h"
 #include "ops/simd/target.h"
 #include "support/support.h"
-#include "trainer/ops/fast_kernels.h"
 
 namespace trainer::test {
 

@@ -1,9 +1,9 @@
-#include "trainer/optim/optimizer.h"
+#include "optim/optimizer.h"
 
+#include "checkpoint/snapshot.h"
+#include "optim/gradients.h"
+#include "optim/loss_scaler.h"
 #include "support/support.h"
-#include "trainer/checkpoint/snapshot.h"
-#include "trainer/optim/gradients.h"
-#include "trainer/optim/loss_scaler.h"
 
 namespace trainer::test {
 namespace {
@@ -50,6 +50,8 @@ TEST_P(OptimizerTest, TwentyStepsMatchTimmAndSurviveSnapshots) {
     const OptimizerOptions options{.name = cases[i]["opt"],
                                    .momentum = cases[i]["momentum"],
                                    .betas = cases[i].value("betas", std::vector<double>())};
+    const ClipOptions& clip = clips.at(cases[i]["clip"]);
+    const LossScaler scaler(true, device());
     Optimizer optimizer(named, options);
     // Its twin is built anew from saved bytes before each step, and must not differ in a bit.
     StateDict twin = named;
@@ -60,19 +62,19 @@ TEST_P(OptimizerTest, TwentyStepsMatchTimmAndSurviveSnapshots) {
       for (at::Tensor& parameter : parameters)
         parameter.mutable_grad() = at::full_like(parameter, NAN);
       optimizer.set_rates(kRates);
-      optimizer.step(at::ones({}, device()));
-      for (auto& [name, tensor] : named)
-        tensor.mutable_grad() = gradients[name].tensor().to(device());
-      clip_gradients(parameters, gradient_norm(gradients_of(parameters)),
-                     clips.at(cases[i]["clip"]), 2);
-      for (size_t p = 0; p < twin.size(); ++p)
+      EXPECT_EQ(optimizer.update(scaler, clip, 2).skipped.item<float>(), 1);
+      // Scaled as in float16, by a power of two.
+      for (size_t p = 0; p < named.size(); ++p) {
+        parameters[p].mutable_grad() =
+            scaler.scale(gradients[named[p].first].tensor().to(device()));
         twin[p].second.mutable_grad() = parameters[p].grad().clone();
-      optimizer.step(at::zeros({}, device()));
+      }
+      optimizer.update(scaler, clip, 2);
 
       Optimizer resumed(twin, options);
       copy_state(through_snapshot(saved), resumed.state(), "the snapshot");
       resumed.set_rates(kRates);
-      resumed.step(at::zeros({}, device()));
+      resumed.update(scaler, clip, 2);
       saved = copy_to_host(resumed.state());
     }
     EXPECT_TRUE(identical(twin, named)) << cases[i];
@@ -89,7 +91,9 @@ TEST_P(OptimizerTest, TheLossScaleHalvesOnOverflowAndDoublesAfter2000CleanUpdate
   EXPECT_EQ(gradient.item<float>(), 32768);
   scaler.unscale({gradient});
   EXPECT_EQ(gradient.item<float>(), 1);
-  for (int i = 0; i < 2000; ++i) scaler.update(one * 0);
+  for (int i = 0; i < 1999; ++i) scaler.update(one * 0);
+  EXPECT_EQ(scaler.scale(one).item<float>(), 32768);
+  scaler.update(one * 0);
   EXPECT_EQ(scaler.scale(one).item<float>(), 65536);
 }
 

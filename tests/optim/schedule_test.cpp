@@ -1,4 +1,4 @@
-#include "trainer/optim/schedule.h"
+#include "optim/schedule.h"
 
 #include "support/support.h"
 

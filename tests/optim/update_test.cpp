@@ -2,8 +2,8 @@
 #include <ATen/record_function.h>
 
 #include "ops/simd/target.h"
+#include "optim/optimizer.h"
 #include "support/experiment.h"
-#include "trainer/optim/optimizer.h"
 
 namespace trainer::test {
 namespace {
@@ -47,7 +47,7 @@ struct Trainee {
 
   // Returns the last gradient norm.
   at::Tensor train(const ClipOptions& clip) {
-    const bool carried = optimizer.carry_averages(averages, kEmaDecay);
+    const bool carried = optimizer.fuse_ema(averages, kEmaDecay);
     at::Tensor norm;
     for (int step = 0; step < 12; ++step) {
       draw_gradients(step);
@@ -64,7 +64,7 @@ struct Trainee {
       scaler.unscale(gradients_of(parameters));
       norm = gradient_norm(gradients_of(parameters));
       clip_gradients(parameters, norm, clip, 2);
-      optimizer.step(at::zeros({}));
+      optimizer.update({false, at::kCPU}, {}, 0);
       move_averages();
     }
     return norm;
@@ -173,7 +173,7 @@ TEST(Update, CopiesNoWeightsOnACpuAndReadsNothingBackElsewhere) {
   for (const std::string& rule : all_rules()) {
     for (const at::ScalarType dtype : {at::kFloat, at::kDouble}) {
       Trainee trainee(rule, dtype);
-      EXPECT_EQ(trainee.optimizer.carry_averages(trainee.averages, kEmaDecay),
+      EXPECT_EQ(trainee.optimizer.fuse_ema(trainee.averages, kEmaDecay),
                 dtype == at::kFloat && !rule.starts_with("lookahead"));
       trainee.draw_gradients(0);
       const int64_t version = trainee.parameters[0]._version();
@@ -190,7 +190,7 @@ TEST(Update, ASharedWeightMovesOnce) {
   Optimizer optimizer({{"a", weight}, {"b", weight}}, {.name = "momentum"});
   optimizer.set_rates({.lr = 0.25});
   weight.mutable_grad() = at::ones_like(weight);
-  optimizer.step(at::zeros({}));
+  optimizer.update({false, at::kCPU}, {}, 0);
   EXPECT_TRUE(weight.equal(at::full_like(weight, 0.75)));
 }
 

@@ -92,6 +92,8 @@ def passes(name, pool, size, **arguments):
     images = torch.randn(4, 3, size, size, dtype=torch.float64)
     answer = {"weights": copy_of(model), "images": images}
     answer["eval_logits"] = model.eval()(images).detach()
+    answer["features"] = model.forward_features(images).detach()
+    answer["pre_logits"] = model.forward_head(answer["features"], pre_logits=True).detach()
     answer["logits"] = model.train()(images)
     answer["logits"].square().mean().backward()
     answer["gradients"] = {key: value.grad for key, value in model.named_parameters()}

@@ -1,9 +1,9 @@
 #include <regex>
 
+#include "core/text.h"
 #include "support/browser.h"
 #include "support/experiment.h"
 #include "support/labelled.h"
-#include "trainer/core/text.h"
 
 namespace trainer::test {
 namespace {

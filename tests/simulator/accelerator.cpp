@@ -5,10 +5,10 @@
 #include <c10/util/ScopeExit.h>
 #include <fmt/format.h>
 
+#include "core/system.h"
 #include "simulator/random.h"
 #include "simulator/settings.h"
 #include "simulator/timeline.h"
-#include "trainer/core/system.h"
 
 namespace trainer::accelerator {
 namespace {

@@ -1,11 +1,11 @@
+#include "core/text.h"
+#include "device/device.h"
+#include "media/decode.h"
+#include "optim/optimizer.h"
 #include "simulator/timeline.h"
 #include "support/comparison.h"
-#include "trainer/core/text.h"
-#include "trainer/device/device.h"
-#include "trainer/media/decode.h"
 #include "trainer/models/layers/batch_norm.h"
 #include "trainer/models/registry.h"
-#include "trainer/optim/optimizer.h"
 
 // What is queued for a GPU, and how the host keeps out of its way.
 

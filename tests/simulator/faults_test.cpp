@@ -1,11 +1,11 @@
+#include "checkpoint/pth.h"
+#include "device/device.h"
+#include "device/transfer.h"
 #include "ops/gpu_tensors.h"
+#include "runtime/step_graph.h"
 #include "simulator/blocks.h"
 #include "simulator/timeline.h"
 #include "support/support.h"
-#include "trainer/checkpoint/pth.h"
-#include "trainer/device/device.h"
-#include "trainer/device/transfer.h"
-#include "trainer/setup/step_graph.h"
 
 // Planted faults, each of which a GPU would punish. The simulator must too.
 

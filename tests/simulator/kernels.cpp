@@ -1,5 +1,5 @@
-// Takes the place of ops/gpu/launch.cu. This file alone is compiled with ASan and UBSan, so they
-// check every access of our kernels, and its alignment.
+// Takes the place of ops/gpu/launch.cu. For the tests' own process it is compiled with ASan and
+// UBSan, which so check every access of our kernels, and its alignment.
 
 #include <cstring>
 #include <functional>

@@ -1,6 +1,7 @@
 // trainer on a simulated accelerator, for the tests alone.
 
 #include <cstdio>
+#include <cstdlib>
 
 #include "simulator/timeline.h"
 #include "trainer/cli/cli.h"
@@ -9,5 +10,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   const int code = trainer::run_cli(argc, argv);
   if (trainer::simulator::counts().operators > 0)
     std::fprintf(stderr, "%s\n", trainer::simulator::describe_counts().c_str());
-  return code;
+  // Taking thousands of operators out of LibTorch's tables again would only cost time.
+  std::fflush(nullptr);
+  std::_Exit(code);
 }

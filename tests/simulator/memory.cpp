@@ -4,9 +4,13 @@
 
 #include <atomic>
 
+#include "device/arena.h"
 #include "simulator/settings.h"
 #include "simulator/timeline.h"
-#include "trainer/device/arena.h"
+
+// Null in a program without ASan.
+#pragma weak __asan_poison_memory_region
+#pragma weak __asan_unpoison_memory_region
 
 namespace trainer::simulator {
 namespace {
@@ -25,16 +29,21 @@ Arena& large_blocks() {
   return *arena;
 }
 
+void set_poisoned(const std::byte* start, size_t size, bool poisoned) {
+  const auto set = poisoned ? __asan_poison_memory_region : __asan_unpoison_memory_region;
+  if (set != nullptr) set(start, size);
+}
+
 std::byte* take_large(size_t size) {
   auto* const start = static_cast<std::byte*>(large_blocks().allocate(size + 2 * kGuardBytes));
   if (start == nullptr) throw std::bad_alloc();
-  __asan_poison_memory_region(start, size + 2 * kGuardBytes);
-  __asan_unpoison_memory_region(start + kGuardBytes, size);
+  set_poisoned(start, size + 2 * kGuardBytes, true);
+  set_poisoned(start + kGuardBytes, size, false);
   return start + kGuardBytes;
 }
 
 void free_large(std::byte* data, size_t size) {
-  __asan_poison_memory_region(data, size);
+  set_poisoned(data, size, true);
   large_blocks().release(data - kGuardBytes);
 }
 

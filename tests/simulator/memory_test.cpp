@@ -32,8 +32,8 @@ TEST_F(SimulatedMemory, ABatchThatDoesNotFitTrainsAndResumesAsWithThatAccumulati
   ASSERT_TRUE(ended(by_hand.train(large + split_of(split)), 0));
   EXPECT_TRUE(same_run(split, by_hand));
 
-  EXPECT_THAT(split.train(large + Words{"data_loader.batch_size=24"}).err,
-              Not(HasSubstr("Going on with")));
+  EXPECT_TRUE(
+      succeeded_without(split.train(large + Words{"data_loader.batch_size=24"}), "Going on with"));
   write_text(split / "batch_split.json", "[");
   EXPECT_TRUE(ended(split.train(large), 2, {"batch_split.json", "delete it"}));
   EXPECT_TRUE(ended(split.train(large + Words{"--restart", "solver.epochs=1"}), 0));

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "trainer/core/system.h"
+#include "core/system.h"
 
 namespace trainer::simulator {
 

@@ -42,12 +42,12 @@ TEST(SimulatedStartUp, ADeterministicRunTakesNoTimingAndFollowsNone) {
 }
 
 TEST(SimulatedStartUp, EachWrongKernelIsNamedAndDropped) {
-  for (const auto& [kernel, path] : {std::pair{"SettleNorm", "batch_norm"},
+  for (const auto& [kernel, path] : {std::pair{"FinishNorm", "batch_norm"},
                                      {"AddAndNormBackward", "layer_norm"},
                                      {"GeluBackward", "gelu"},
                                      {"Aggregate", "aggregation"},
                                      {"ScalePixels", "squeeze_excite"},
-                                     {"RouteToWinners", "max_pool"},
+                                     {"MaxPoolBackward", "max_pool"},
                                      {"Upload", "upload"},
                                      {"gpu6Update", "update"}}) {
     EXPECT_TRUE(ended(train_where(TinyExperiment(2, 1), fmt::format("SIMULATED_WRONG={}", kernel)),
@@ -60,7 +60,7 @@ TEST(SimulatedStartUp, AllRanksDropWhatIsWrongOnOne) {
   const Words ranks{"WORLD_SIZE=2", "LOCAL_WORLD_SIZE=2",
                     fmt::format("MASTER_PORT={}", free_port())};
   const Words command = experiment.command({"device=cuda", "BN.sync_bn=true", "solver.epochs=1"});
-  Process second(ranks + Words{"RANK=1", "LOCAL_RANK=1", "SIMULATED_WRONG=SettleNorm"} + command);
+  Process second(ranks + Words{"RANK=1", "LOCAL_RANK=1", "SIMULATED_WRONG=FinishNorm"} + command);
   EXPECT_TRUE(
       ended(run(ranks + Words{"RANK=0", "LOCAL_RANK=0"} + command), 0, {"; not batch_norm\n"}));
   EXPECT_TRUE(ended(second.wait(), 0, {"failed its check"}));
@@ -131,9 +131,9 @@ TEST(SimulatedStartUp, Bfloat16OnAnOlderGpuGetsAWarning) {
   const TinyExperiment experiment(2, 1);
   const Words bfloat16{"amp=true", "amp_dtype=bfloat16"};
   EXPECT_TRUE(ended(train_where(experiment, "SIMULATED_NO_BFLOAT16=1", bfloat16), 0, {warning}));
-  EXPECT_THAT(train_where(experiment, "SIMULATED_NO_BFLOAT16=1", {"amp=true"}).err,
-              Not(HasSubstr(warning)));
-  EXPECT_THAT(train_where(experiment, "SIMULATED_SLOW=", bfloat16).err, Not(HasSubstr(warning)));
+  EXPECT_TRUE(
+      succeeded_without(train_where(experiment, "SIMULATED_NO_BFLOAT16=1", {"amp=true"}), warning));
+  EXPECT_TRUE(succeeded_without(train_where(experiment, "SIMULATED_SLOW=", bfloat16), warning));
 }
 
 TEST(SimulatedStartUp, ABenchmarkSaysWhatFellBack) {
@@ -146,11 +146,11 @@ TEST(SimulatedStartUp, ABenchmarkSaysWhatFellBack) {
   const Json without_graph = bench("SIMULATED_UNRECORDABLE=convolution_backward");
   EXPECT_EQ(without_graph["cuda_graph"], false);
   EXPECT_EQ(without_graph["fast_paths"]["batch_norm"], true);
-  const Json without_path = bench("SIMULATED_WRONG=SettleNorm");
+  const Json without_path = bench("SIMULATED_WRONG=FinishNorm");
   EXPECT_EQ(without_path["cuda_graph"], true);
   EXPECT_EQ(without_path["fast_paths"]["batch_norm"], false);
   const Words run_with_both =
-      Words{"env", "SIMULATED_WRONG=SettleNorm", "SIMULATED_UNRECORDABLE=convolution_backward"} +
+      Words{"env", "SIMULATED_WRONG=FinishNorm", "SIMULATED_UNRECORDABLE=convolution_backward"} +
       experiment.command({"device=cuda", "solver.epochs=1"});
   EXPECT_THAT(ask_oracle("benchmark.notes_of", {{"program", run_with_both}}).text(),
               AllOf(HasSubstr("; not batch_norm"), HasSubstr("updates run without a CUDA graph")));

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "setup/data_index.h"
-#include "setup/translate.h"
+#include "dataset/index.h"
+#include "media/decode.h"
+#include "resolve/translate.h"
 #include "support/process.h"
-#include "trainer/media/decode.h"
-#include "trainer/tools/init.h"
+#include "tools/init/init.h"
 
 namespace trainer::test {
 

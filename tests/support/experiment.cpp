@@ -1,8 +1,8 @@
 #include "support/experiment.h"
 
+#include "core/text.h"
 #include "support/paths.h"
-#include "trainer/core/text.h"
-#include "trainer/data/demo.h"
+#include "tools/init/demo.h"
 
 namespace trainer::test {
 

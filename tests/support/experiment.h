@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "checkpoint/snapshot.h"
 #include "support/process.h"
-#include "trainer/checkpoint/snapshot.h"
 
 namespace trainer::test {
 

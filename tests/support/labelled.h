@@ -1,7 +1,8 @@
 #pragma once
 
+#include "dataset/sources/image_folder.h"
 #include "support/process.h"
-#include "trainer/data/image_folder.h"
+#include "support/tables.h"
 
 namespace trainer::test {
 
@@ -11,8 +12,7 @@ inline Words label_for(const std::string& task, const fs::path& data,
                        Media media = Media::kImages) {
   for (const std::string split : {"train", "val", "test"}) {
     const std::string folder = split == "test" ? "train" : split;
-    const auto [classes, list] =
-        label_by_folder(data / folder, find_files(data / folder, media), {}, media);
+    const auto [classes, list] = label_by_folder(data / folder, find_files(data / folder, media));
     std::string table = task == "regression" ? "path,year,weight\n" : "path,label\n";
     for (size_t i = 0; i < list.paths.size(); i += split == "test" ? 2 : 1) {
       const int kind = list.labels[i];

@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "trainer/core/log.h"
+#include "core/log.h"
 
 int main(int argc, char** argv) {
   testing::InitGoogleMock(&argc, argv);

@@ -10,8 +10,8 @@
 #include <fstream>
 #include <thread>
 
-#include "trainer/core/system.h"
-#include "trainer/core/text.h"
+#include "core/system.h"
+#include "core/text.h"
 
 namespace trainer::test {
 namespace {
@@ -34,6 +34,11 @@ testing::AssertionResult ended(const Outcome& outcome, int code, const Words& te
       return testing::AssertionFailure() << "no '" << text << "' in:\n" << outcome.err;
   }
   return testing::AssertionSuccess();
+}
+
+testing::AssertionResult succeeded_without(const Outcome& outcome, const std::string& text) {
+  if (occurrences(outcome.err, text) == 0) return ended(outcome, 0);
+  return testing::AssertionFailure() << "'" << text << "' is in:\n" << outcome.err;
 }
 
 Process::Process(const Words& command) {

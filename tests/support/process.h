@@ -27,6 +27,9 @@ struct Outcome {
 /// Whether it ended with `code` and wrote all these `texts` to stderr.
 testing::AssertionResult ended(const Outcome& outcome, int code, const Words& texts = {});
 
+/// Whether it succeeded without writing `text` to stderr.
+testing::AssertionResult succeeded_without(const Outcome& outcome, const std::string& text);
+
 /// A child process, which is ended with its own children if it outlives this.
 class Process {
  public:

@@ -7,12 +7,12 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "checkpoint/pth.h"
+#include "core/system.h"
+#include "core/text.h"
+#include "device/device.h"
 #include "support/paths.h"
 #include "support/process.h"
-#include "trainer/checkpoint/pth.h"
-#include "trainer/core/system.h"
-#include "trainer/core/text.h"
-#include "trainer/device/device.h"
 
 namespace trainer::test {
 

@@ -5,10 +5,10 @@
 
 #include <functional>
 
-#include "trainer/core/error.h"
-#include "trainer/core/files.h"
-#include "trainer/core/json.h"
-#include "trainer/core/random.h"
+#include "core/error.h"
+#include "core/files.h"
+#include "core/json.h"
+#include "core/random.h"
 #include "trainer/device/state_dict.h"
 #include "trainer/media/image.h"
 

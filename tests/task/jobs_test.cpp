@@ -1,12 +1,12 @@
 #include <csignal>
 
+#include "core/text.h"
+#include "media/decode.h"
 #include "support/comparison.h"
 #include "support/labelled.h"
 #include "support/paths.h"
 #include "task/task.h"
-#include "trainer/core/text.h"
-#include "trainer/data/demo.h"
-#include "trainer/media/decode.h"
+#include "tools/init/demo.h"
 
 // Each task through the real executable, from init to export.
 
@@ -180,11 +180,12 @@ TEST(Tasks, AStudentLearnsItsTeachersNumbersThoughTheirScalesDiffer) {
   const TinyExperiment teacher;
   const Words task = label_for("regression", teacher / "data") + Words{"solver.lr=0.01"};
   ASSERT_TRUE(ended(teacher.train(task), 0));
-  const Words taught{"distill.kd_alpha=1",
-                     "distill.teacher_checkpoint=" + (teacher / "snapshot/last.pth.tar").string()};
+  const Words teacher_outputs{
+      "distill.kd_alpha=1",
+      "distill.teacher_checkpoint=" + (teacher / "snapshot/last.pth.tar").string()};
   const TinyExperiment student;
-  EXPECT_TRUE(
-      ended(student.train(taught + Words{"model.num_classes=6"}), 2, {"the teacher is unusable"}));
+  EXPECT_TRUE(ended(student.train(teacher_outputs + Words{"model.num_classes=6"}), 2,
+                    {"the teacher is unusable"}));
 
   // Its own labels are ten years earlier.
   label_for("regression", student / "data");
@@ -192,7 +193,7 @@ TEST(Tasks, AStudentLearnsItsTeachersNumbersThoughTheirScalesDiffer) {
   for (size_t at = 0; (at = table.find(",200", at)) != std::string::npos;)
     table.replace(at, 4, ",199");
   write_text(student / "data/train.csv", table);
-  ASSERT_TRUE(ended(student.train(task + taught + Words{"solver.epochs=6"}), 0));
+  ASSERT_TRUE(ended(student.train(task + teacher_outputs + Words{"solver.epochs=6"}), 0));
   const Json line = Json::parse(student.call({"predict", student / "data/train/ring/0.png"}).out);
   EXPECT_NEAR(line["values"]["year"].get<double>(), 2003, 3);
 }

@@ -79,9 +79,10 @@ TEST_P(TaskLosses, AreThoseOfTimmAndPyTorch) {
   const Answer oracle = ask_oracle("scores.cell_losses");
   const auto input = [&](const char* name) { return oracle[name].tensor().to(device()); };
   const auto expect = [&](const char* name, const TaskSpec& task, const LossSpec& spec,
-                          const Targets& targets, const at::Tensor& taught = {}) {
+                          const Targets& targets, const at::Tensor& teacher_outputs = {}) {
     const at::Tensor outputs = input("outputs").clone().requires_grad_();
-    const at::Tensor loss = make_task(task, spec, device())->loss(outputs, targets, taught);
+    const at::Tensor loss =
+        make_task(task, spec, device())->loss(outputs, targets, teacher_outputs);
     loss.backward();
     EXPECT_TRUE(close(loss.cpu(), oracle[name].items()[0].tensor(), 1e-5)) << name;
     EXPECT_TRUE(close(outputs.grad().cpu(), oracle[name].items()[1].tensor(), 1e-5)) << name;
@@ -89,7 +90,7 @@ TEST_P(TaskLosses, AreThoseOfTimmAndPyTorch) {
   const auto first_column = [&](const at::Tensor& labels, double value) {
     return labels.index_fill(1, at::zeros({1}, at::kLong).to(device()), value);
   };
-  const LossSpec taught{.criterion = {.teacher_share = 0.75, .temperature = 2}};
+  const LossSpec teacher_outputs{.criterion = {.teacher_share = 0.75, .temperature = 2}};
 
   const TaskSpec tagging{"multilabel"};
   const at::Tensor tags = input("tags").to(at::kChar);
@@ -98,7 +99,7 @@ TEST_P(TaskLosses, AreThoseOfTimmAndPyTorch) {
   expect("mixed", tagging, {}, {tags, tags.flip(0), input("shares")});
   expect("partly_known", tagging, {}, {first_column(tags, -1)});
   expect("asymmetric", tagging, {.asymmetric = AsymmetricOptions{}}, {tags});
-  expect("taught", tagging, taught, {tags}, input("teacher"));
+  expect("taught", tagging, teacher_outputs, {tags}, input("teacher"));
 
   const TaskSpec measuring{.name = "regression", .scale = {{1e6, 1e6, 1e6}, {3, 3, 3}}};
   const auto in_units = [&](const char* name) { return input(name).to(at::kDouble) * 3 + 1e6; };
@@ -108,7 +109,7 @@ TEST_P(TaskLosses, AreThoseOfTimmAndPyTorch) {
   expect("huber", measuring, {.regression = RegressionLoss::kHuber, .huber_delta = 2}, {numbers});
   expect("mixed_numbers", measuring, {}, {numbers, numbers.flip(0), input("shares")});
   expect("partly_measured", measuring, {}, {first_column(numbers, NAN)});
-  expect("taught_numbers", measuring, taught, {numbers}, in_units("teacher"));
+  expect("taught_numbers", measuring, teacher_outputs, {numbers}, in_units("teacher"));
 }
 
 INSTANTIATE_ON_EACH_DEVICE(TaskLosses);

@@ -1,7 +1,7 @@
 #include "support/experiment.h"
 #include "support/paths.h"
 
-// Runs whose circumstances change between launches.
+// Runs whose cache_key change between launches.
 
 namespace trainer::test {
 namespace {

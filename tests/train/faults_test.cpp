@@ -1,10 +1,10 @@
 #include <csignal>
 #include <fstream>
 
+#include "core/system.h"
+#include "core/text.h"
 #include "support/experiment.h"
 #include "support/paths.h"
-#include "trainer/core/system.h"
-#include "trainer/core/text.h"
 
 // Runs on a machine that fails: see support/faults.cpp.
 

@@ -1,5 +1,5 @@
+#include "models/adapt.h"
 #include "support/experiment.h"
-#include "trainer/models/adapt.h"
 #include "trainer/models/registry.h"
 
 namespace trainer::test {
@@ -124,17 +124,17 @@ TEST(Distillation, AStudentThatEqualsItsTeacherHasNothingToLearn) {
   ASSERT_TRUE(ended(teacher.train(), 0));
   const std::string file = teacher / "snapshot/last.pth.tar";
   // With its BatchNorms frozen, the student computes what the teacher does.
-  const Words taught{"distill.teacher_checkpoint=" + file,
-                     "distill.kd_alpha=1",
-                     "distill.kd_temperature=2",
-                     "distill.teacher_step=3",
-                     "augmentation.cutmix=1",
-                     "solver.epochs=1",
-                     "solver.lr=0"};
+  const Words teacher_outputs{"distill.teacher_checkpoint=" + file,
+                              "distill.kd_alpha=1",
+                              "distill.kd_temperature=2",
+                              "distill.teacher_step=3",
+                              "augmentation.cutmix=1",
+                              "solver.epochs=1",
+                              "solver.lr=0"};
   const auto loss = [&](const Words& more) {
     const TinyExperiment student;
     EXPECT_TRUE(ended(
-        student.train(taught +
+        student.train(teacher_outputs +
                       Words{"model.initial_checkpoint=" + file, "finetune.freeze=['*', '!fc']"} +
                       more),
         0));
@@ -143,7 +143,7 @@ TEST(Distillation, AStudentThatEqualsItsTeacherHasNothingToLearn) {
   EXPECT_NEAR(loss({"--nproc=2"}), 0, 1e-6);
   EXPECT_NEAR(loss({"amp=true"}), 0, 1e-4);
   EXPECT_GT(loss({"augmentation.mean=[0.9]"}), 1e-3) << "the teacher keeps its own normalisation";
-  EXPECT_TRUE(ended(TinyExperiment().train(taught + Words{"model.num_classes=7"}), 2,
+  EXPECT_TRUE(ended(TinyExperiment().train(teacher_outputs + Words{"model.num_classes=7"}), 2,
                     {"it has 6 classes and the student 7"}));
 }
 

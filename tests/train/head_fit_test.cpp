@@ -2,8 +2,8 @@
 
 #include <numeric>
 
+#include "checkpoint/pth.h"
 #include "support/support.h"
-#include "trainer/checkpoint/pth.h"
 
 namespace trainer::test {
 namespace {
@@ -32,7 +32,7 @@ TEST_P(HeadFits, ConvergeToScikitLearnsModelForEachTask) {
   at::manual_seed(0);
   // The second has more rows than choose the penalty.
   for (const auto& [name, rows] : {std::pair<std::string, int64_t>{"classification", 150},
-                                   {"classification", HeadFit::kMostValidated + 3000},
+                                   {"classification", HeadFit::kMaxValidated + 3000},
                                    {"multilabel", 200},
                                    {"regression", 90}}) {
     const at::Tensor features = odd_features(rows, 12);
@@ -93,9 +93,11 @@ TEST(Doubts, NameTheWrongLabelOfEachTaskAndNoOther) {
   at::manual_seed(0);
   const auto only_doubt = [](const std::string& name, const at::Tensor& outputs,
                              const at::Tensor& targets) {
-    const std::vector<Doubt> doubts = make_task({name, {"a", "b"}})->doubts(outputs, targets);
-    return doubts.size() == 1 ? fmt::format("{} {}", doubts[0].row, doubts[0].likely)
-                              : fmt::format("{} doubts", doubts.size());
+    const std::vector<SuspectLabel> suspect_labels =
+        make_task({name, {"a", "b"}})->suspect_labels(outputs, targets);
+    return suspect_labels.size() == 1
+               ? fmt::format("{} {}", suspect_labels[0].row, suspect_labels[0].likely)
+               : fmt::format("{} doubts", suspect_labels.size());
   };
   const at::Tensor logits = at::tensor({4.0F, -4.0F, -4.0F, 4.0F, 0.2F, -0.2F}).view({3, 2});
   EXPECT_EQ(only_doubt("classification", logits, at::tensor({0, 0, 1}, at::kLong)), "1 b");

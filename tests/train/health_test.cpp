@@ -1,7 +1,7 @@
 #include <fstream>
 
+#include "media/decode.h"
 #include "support/experiment.h"
-#include "trainer/media/decode.h"
 
 // Runs whose numbers or resources go wrong.
 

@@ -1,10 +1,10 @@
 #include <csignal>
 #include <thread>
 
+#include "core/system.h"
 #include "device/accelerator.h"
 #include "support/comparison.h"
 #include "support/paths.h"
-#include "trainer/core/system.h"
 
 // Runs that are killed, signalled, or let down by their disk.
 

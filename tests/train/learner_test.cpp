@@ -1,11 +1,11 @@
-#include "trainer/train/learner.h"
+#include "train/learner.h"
 
 #include <ATen/record_function.h>
 
-#include "setup/loaders.h"
-#include "setup/resolve.h"
+#include "ops/fast_kernels.h"
+#include "resolve/resolve.h"
+#include "runtime/loaders.h"
 #include "support/experiment.h"
-#include "trainer/ops/fast_kernels.h"
 
 namespace trainer::test {
 namespace {
@@ -13,18 +13,19 @@ namespace {
 // A learner, and the first batch of the tiny experiment.
 struct Rig {
   explicit Rig(const Words& overrides)
-      : setup(resolve(load_config(experiment.folder(), overrides), {Request::Job::kTime})),
-        runtime(setup.specs.compute, setup.specs.model.input, {}),
-        learner(setup.specs.model, setup.specs.task, setup.specs.solver, runtime),
-        loader(training_loader(setup.specs.loader, runtime, setup.data.train)),
+      : resolved(resolve(load_config(experiment.folder(), overrides), {Request::Job::kTime})),
+        runtime(resolved.specs.compute, resolved.specs.model.input, {}),
+        learner(resolved.specs.model, resolved.specs.task, resolved.specs.solver, runtime),
+        loader(training_loader(resolved.specs.loader, runtime, resolved.data.train)),
         batch(loader.stream(training_plans(48, {8}, 0, 0, 0)).next().value_or(HostBatch{})) {}
 
   at::Tensor update() {
-    return learner.update([&] { return batch; }, {0.05, setup.specs.solver.schedule.weight_decay});
+    return learner.update([&] { return batch; },
+                          {0.05, resolved.specs.solver.schedule.weight_decay});
   }
 
   TinyExperiment experiment;
-  Setup setup;
+  Resolved resolved;
   Runtime runtime;
   Learner learner;
   Loader loader;
@@ -97,6 +98,27 @@ Snapshot after_varied_updates(Rig& rig) {
   for (int i = 1; i <= 6; ++i)
     rig.learner.update([&] { return stream.next().value_or(HostBatch{}); }, {0.001 * i, 0.05});
   return rig.learner.capture({});
+}
+
+int convolutions = 0;
+
+TEST(Checkpointing, RunsEachBlockASecondTime) {
+  const auto convolutions_of = [](const char* setting) {
+    Rig rig({setting, "fast_kernels=false"});
+    convolutions = 0;
+    const auto handle = at::addThreadLocalCallback(at::RecordFunctionCallback(
+        [](const at::RecordFunction& call) -> std::unique_ptr<at::ObserverContext> {
+          if (std::string_view(call.name()) == "aten::convolution") ++convolutions;
+          return nullptr;
+        }));
+    rig.update();
+    at::removeCallback(handle);
+    set_fast_kernels(true);
+    return convolutions;
+  };
+  // All but the stem's are in blocks.
+  EXPECT_EQ(convolutions_of("model.grad_checkpointing=false"), 9);
+  EXPECT_EQ(convolutions_of("model.grad_checkpointing=true"), 17);
 }
 
 TEST(StepGraph, EveryReplayIsTheSameWorkAndGivesTheEagerResult) {
@@ -175,7 +197,7 @@ TEST_P(LearnerTest, ARehearsalChangesNothing) {
   const Words settings = everything_on() + Words{"device=" + GetParam(), "deterministic=true"};
   Rig rehearsed(settings);
   Rig plain(settings);
-  rehearsed.learner.rehearse(rehearsed.batch);
+  rehearsed.learner.dry_run(rehearsed.batch);
   EXPECT_TRUE(identical(rehearsed.learner.capture({}).weights, plain.learner.capture({}).weights));
   rehearsed.update();
   plain.update();

@@ -1,5 +1,5 @@
+#include "core/text.h"
 #include "support/experiment.h"
-#include "trainer/core/text.h"
 
 namespace trainer::test {
 namespace {

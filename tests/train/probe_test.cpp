@@ -1,12 +1,12 @@
 #include <csignal>
 
+#include "core/text.h"
 #include "device/accelerator.h"
-#include "setup/resolve.h"
+#include "media/decode.h"
+#include "resolve/resolve.h"
 #include "support/comparison.h"
 #include "support/labelled.h"
 #include "support/paths.h"
-#include "trainer/core/text.h"
-#include "trainer/media/decode.h"
 
 // The probe and embed, through the real executable.
 

@@ -1,4 +1,4 @@
-#include "trainer/train/ranking.h"
+#include "train/ranking.h"
 
 #include "support/support.h"
 

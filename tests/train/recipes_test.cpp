@@ -1,7 +1,7 @@
+#include "media/decode.h"
 #include "support/experiment.h"
 #include "support/paths.h"
-#include "trainer/data/demo.h"
-#include "trainer/media/decode.h"
+#include "tools/init/demo.h"
 
 namespace trainer::test {
 namespace {
@@ -138,7 +138,7 @@ TEST(Swa, AveragesTheEpochsAndMeasuresStatisticsAnew) {
       experiment.call({"eval"}, {"--checkpoint", experiment / "snapshot/model_swa.pth.tar"});
   EXPECT_EQ(Json::parse(scored.out)["loss"],
             Json::parse(read_text(experiment / "swa.json"))["loss"]);
-  EXPECT_THAT(experiment.train(recipe).err, Not(HasSubstr("SWA of")));
+  EXPECT_TRUE(succeeded_without(experiment.train(recipe), "SWA of"));
 }
 
 }  // namespace

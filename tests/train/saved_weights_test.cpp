@@ -1,7 +1,7 @@
+#include "config/config.h"
+#include "media/decode.h"
 #include "support/experiment.h"
 #include "support/paths.h"
-#include "trainer/config/config.h"
-#include "trainer/media/decode.h"
 
 // Weights as other programs, and earlier runs, saved them.
 
@@ -102,12 +102,14 @@ TEST_F(SavedWeights, AHeadFollowsTheNamesOfItsClasses) {
   // A student that is its teacher, in another order, has nothing to learn.
   const TinyExperiment student;
   write_text(student / "map.txt", "triangle\nsquare\nring\nmoon\ndisc\ncross\n");
-  const Words taught{"model.initial_checkpoint=" + file, "distill.teacher_checkpoint=" + file,
-                     "distill.kd_alpha=1", "solver.lr=0", "solver.epochs=1"};
+  const Words teacher_outputs{"model.initial_checkpoint=" + file,
+                              "distill.teacher_checkpoint=" + file, "distill.kd_alpha=1",
+                              "solver.lr=0", "solver.epochs=1"};
   const TinyExperiment in_order;
-  ASSERT_TRUE(ended(in_order.train(taught), 0));
-  ASSERT_TRUE(ended(
-      student.train(taught + Words{"data_loader.class_map=" + (student / "map.txt").string()}), 0));
+  ASSERT_TRUE(ended(in_order.train(teacher_outputs), 0));
+  ASSERT_TRUE(ended(student.train(teacher_outputs +
+                                  Words{"data_loader.class_map=" + (student / "map.txt").string()}),
+                    0));
   EXPECT_NEAR(student.summary()[0].at("train_loss"), in_order.summary()[0].at("train_loss"), 1e-4);
 }
 

@@ -1,6 +1,6 @@
 #include "support/experiment.h"
 #include "support/labelled.h"
-#include "trainer/data/demo.h"
+#include "tools/init/demo.h"
 
 namespace trainer::test {
 namespace {
@@ -25,7 +25,7 @@ TEST(TestSplit, IsScoredOnceWithTheBestWeightsAndNeverSteersTheRun) {
   EXPECT_EQ(test["samples"], 18);
   EXPECT_EQ(test["epoch"], with.snapshot().state.best.epoch);
   EXPECT_THAT(read_text(with / "report.html"), HasSubstr(R"("test":{"top1")"));
-  EXPECT_THAT(with.train(recipe).err, Not(HasSubstr("Test:")));
+  EXPECT_TRUE(succeeded_without(with.train(recipe), "Test:"));
   for (const Words& choice : {Words{"--split", "test"}, {"--data", with / "data/test"}})
     EXPECT_EQ(Json::parse(with.call(Words{"eval"} + choice).out)["loss"], test["loss"]);
   EXPECT_EQ(Json::parse(with.call({"eval", "--split", "train"}).out)["samples"], 48);
@@ -61,7 +61,8 @@ TEST(TestSplit, OneThatCannotBeScoredStopsNoRunUnlessItWasNamed) {
 TEST(Validation, ASetTooSmallToTellEpochsApartIsCalledThat) {
   const std::string verdict = "too small to tell epochs apart";
   EXPECT_TRUE(ended(TinyExperiment().train({"solver.lr=0"}), 0, {verdict, "of 12 samples"}));
-  EXPECT_THAT(TinyExperiment().train({"solver.epochs=1"}).err, Not(HasSubstr(verdict)));
+  EXPECT_TRUE(succeeded_without(
+      TinyExperiment(8, 167).train({"solver.lr=0", "data_loader.vbatch_size=200"}), verdict));
 }
 
 TEST(Validation, AnUndefinedMetricIsRefusedAndTheEpochIsKept) {

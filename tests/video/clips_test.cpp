@@ -1,7 +1,7 @@
+#include "dataset/sources/video_list.h"
+#include "loader/video_dataset.h"
+#include "models/adapt.h"
 #include "support/process.h"
-#include "trainer/data/video_dataset.h"
-#include "trainer/data/video_list.h"
-#include "trainer/models/adapt.h"
 #include "trainer/models/registry.h"
 
 namespace trainer::test {
@@ -92,9 +92,14 @@ TEST(VideoMae, LogitsMatchAnIndependentModelAndPretrainingCheckpointsLoad) {
     copy_state(answer["weights"].tensors(), model->state_dict(), "the oracle");
     const at::NoGradGuard no_grad;
     EXPECT_TRUE(close(model->forward(answer["clips"].tensor()), answer["logits"].tensor(), 1e-5));
-    EXPECT_NO_THROW(copy_state(
+    const StateDict before = copy_to_host(model->state_dict());
+    for (const auto& [name, tensor] : model->state_dict()) {
+      if (name.starts_with("patch") || name.starts_with("blocks")) tensor.zero_();
+    }
+    copy_state(
         adapt_weights(answer["pretrained"].tensors(), *model, {.head_may_differ = true}).weights,
-        model->state_dict(), "pre-training"));
+        model->state_dict(), "pre-training");
+    EXPECT_TRUE(identical(model->state_dict(), before));
   }
 }
 

@@ -1,7 +1,7 @@
+#include "dataset/sources/image_folder.h"
 #include "support/download.h"
 #include "support/paths.h"
-#include "trainer/data/demo.h"
-#include "trainer/data/image_folder.h"
+#include "tools/init/demo.h"
 
 namespace trainer::test {
 namespace {

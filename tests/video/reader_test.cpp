@@ -1,6 +1,6 @@
+#include "media/video.h"
 #include "support/paths.h"
 #include "support/process.h"
-#include "trainer/media/video.h"
 
 namespace trainer::test {
 namespace {
@@ -106,7 +106,7 @@ TEST_F(VideoFiles, AHeaderThatOverstatesTheLengthIsNotBelieved) {
 TEST_F(VideoFiles, OnlyTheNeededPartOfALongOneIsDecoded) {
   VideoReader reader(encode("long.mp4", {"-c:v", "mpeg4", "-g", "10"}, 3000), 1 << 20);
   frames_of(reader, {5, 1505, 2995});
-  EXPECT_LE(reader.decoded(), 3 * 7);
+  EXPECT_THAT(reader.decoded(), AllOf(testing::Ge(3 * 6), testing::Le(3 * 7)));
 }
 
 TEST_F(VideoFiles, BadOnesSayWhyAndPlaylistsAreNotFollowed) {

@@ -1,11 +1,12 @@
 #include <csignal>
 
+#include "core/text.h"
+#include "dataset/sources/image_folder.h"
 #include "support/comparison.h"
 #include "support/labelled.h"
 #include "support/paths.h"
-#include "trainer/core/text.h"
-#include "trainer/data/demo.h"
-#include "trainer/data/image_folder.h"
+#include "support/tables.h"
+#include "tools/init/demo.h"
 
 namespace trainer::test {
 namespace {

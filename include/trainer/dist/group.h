@@ -30,22 +30,22 @@ class Group {
   int size() const { return size_; }
   bool is_main() const { return rank_ == 0; }
 
-  // In place.
+  // These collectives work in place.
   void sum(const at::Tensor& tensor) const;
   void max(const at::Tensor& tensor) const;
   void broadcast(const at::Tensor& tensor) const;
 
-  /// Starts max() on a host tensor, and returns what waits for its end.
+  /// Starts max() on a host tensor, and returns a function that waits for it to finish.
   std::function<void()> begin_max(const at::Tensor& tensor) const;
 
   /// Every rank's tensor, stacked along a new first dimension.
   at::Tensor gather(const at::Tensor& tensor) const;
-  /// Every rank's text.
+  /// Returns every rank's text, in rank order.
   std::vector<std::string> gather_texts(const std::string& text) const;
-  /// Rank 0's bytes.
+  /// Returns rank 0's bytes on every rank.
   std::string broadcast(std::string bytes) const;
 
-  /// Only for a group of several.
+  /// The underlying c10d group, which exists only with several ranks.
   c10::intrusive_ptr<c10d::ProcessGroup> process_group() const;
 
  private:
@@ -57,7 +57,7 @@ class Group {
 /// What to tell the user, if `error` came from a collective that lost a rank.
 std::optional<std::string> explain_lost_rank(const std::exception& error);
 
-/// "NCCL 2.28.9", or "no NCCL".
+/// Returns a text such as "NCCL 2.28.9", or "no NCCL".
 std::string nccl_version();
 
 }  // namespace trainer

@@ -10,7 +10,7 @@ struct Launch {
   int rank = 0;
   int size = 1;
   int local_rank = 0;
-  /// The ranks on this machine.
+  /// The number of ranks on this machine.
   int local_size = 1;
   std::string master_address = "127.0.0.1";
   int master_port = 29500;

@@ -40,7 +40,7 @@ class Image {
   static constexpr size_t kSlack = 64;
 
   Image() = default;
-  /// The pixels start out undefined.
+  /// Allocates an image without initialising its pixels.
   explicit Image(Size size);
   Image(Size size, Color fill);
 

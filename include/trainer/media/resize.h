@@ -10,7 +10,7 @@ enum class Interpolation : uint8_t {
   kPlainBilinear,  ///< Without antialiasing, as OpenCV's and video models have it
 };
 
-/// Both give the same bytes, so a run does not depend on the processor.
+/// Both kernels give the same bytes, so a run does not depend on the processor.
 enum class ResizeKernel : uint8_t { kFastest, kPortable };
 
 /// Resizes to `size` with Pillow's antialiasing, and computes only the part `window` of the

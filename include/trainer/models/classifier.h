@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
+#include <span>
 
 #include "trainer/config/choices.h"
 #include "trainer/device/state_dict.h"
@@ -11,15 +13,15 @@
 
 namespace trainer {
 
-/// What a family's names mean. The lists hold patterns, as for matches().
+/// How a family's tensor names are treated. The lists hold patterns, as for matches().
 struct Conventions {
-  /// The layers whose outputs are the classes. Empty: the last child.
+  /// The layers that output the logits. If empty, the last child does.
   std::vector<std::string> heads{};
-  /// Parameters that get no weight decay although they are no vectors.
+  /// Parameters that get no weight decay although they have more than one dimension.
   std::vector<std::string> undecayed{};
   /// Layers after the last block that learn at its rate, rather than at the head's.
   std::vector<std::string> with_last_block{};
-  /// Tensors that other programs save and that play no part.
+  /// Tensors in other programs' files that are ignored on loading.
   std::vector<std::string> obsolete{};
   /// Tensors that files from pre-training lack, and that then start anew.
   std::vector<std::string> optional{};
@@ -27,11 +29,32 @@ struct Conventions {
   std::vector<std::pair<std::string, std::string>> renamed{};
 };
 
-/// A whole model: images in, logits out.
+struct HeadOutputs {
+  /// What the last linear layer took, one vector for each sample. Undefined if there is no such
+  /// layer.
+  at::Tensor pre_logits;
+  at::Tensor logits;
+};
+
+/// A whole model: images in, logits out. As in timm, forward() is forward_head() of
+/// forward_features(). A model that overrides forward() must override run_backbone() and run_head()
+/// to have features.
 class Classifier : public Sequential {
  public:
   const Conventions& conventions() const { return conventions_; }
   std::vector<std::string> heads() const;
+
+  /// The map or the tokens before the global pool. Throws InputError if the model has no features.
+  at::Tensor forward_features(const at::Tensor& images);
+  /// As forward_features(), and adds the output of each block of each Stage to `blocks`, in order.
+  at::Tensor forward_intermediates(const at::Tensor& images, std::vector<BlockOutput>& blocks);
+  /// Maps features to logits, or with `pre_logits` to the input of the last linear layer.
+  at::Tensor forward_head(const at::Tensor& features, bool pre_logits = false);
+  /// Computes the pre-logits and the logits in one pass.
+  virtual HeadOutputs run_head(const at::Tensor& features);
+  /// Unless the model has said where its head begins, runs it on one input of this shape, both
+  /// whole and in its two parts. If the results differ, it has no features from then on.
+  void check_features(at::IntArrayRef sample);
 
   /// Draws all weights on the CPU, so that a seed gives the same ones on every device.
   virtual void initialize(int64_t seed);
@@ -59,8 +82,19 @@ class Classifier : public Sequential {
  protected:
   explicit Classifier(Conventions conventions = {}) : conventions_(std::move(conventions)) {}
 
+  /// The layers that are appended from now on are the head. By default it starts at the last layer
+  /// with weights.
+  void begin_head() { head_start_ = layers().size(); }
+  /// Computes the features, and appends each block's output to `blocks` unless that is null.
+  virtual at::Tensor run_backbone(const at::Tensor& images, std::vector<BlockOutput>* blocks);
+  std::span<const std::shared_ptr<Layer>> head_layers() const;
+
  private:
+  void require_features() const;
+
   Conventions conventions_;
+  std::optional<size_t> head_start_;
+  bool has_features_ = true;
 };
 
 }  // namespace trainer

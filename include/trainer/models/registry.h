@@ -36,9 +36,9 @@ struct VideoModelOptions {
 struct ModelOptions {
   int64_t num_classes = 1000;
   int64_t channels = 3;
-  /// Only models with position embeddings depend on it.
+  /// The input size matters only to models with position embeddings.
   Size input{224, 224};
-  /// Unset: the first of the entry's pools.
+  /// kUnset picks the model's default pool.
   GlobalPool pool = GlobalPool::kUnset;
   double drop = 0;
   double drop_path = 0;
@@ -46,13 +46,13 @@ struct ModelOptions {
   ZenOptions zen{};
   NesOptions nes{};
   VideoModelOptions video{};
-  /// Each is name=value, with a name that the entry's abilities list.
+  /// Architecture arguments as name=value. Abilities::arguments lists the valid names.
   std::vector<std::string> arguments{};
 };
 
 /// A model's default weights in timm, and the input that they expect.
 struct ModelDefaults {
-  /// Empty if there are no weights.
+  /// timm's tag for the pretrained weights; empty if there are none.
   std::string tag{};
   int size = 224;
   double crop_pct = 0.875;
@@ -61,18 +61,18 @@ struct ModelDefaults {
   std::vector<double> mean{0.485, 0.456, 0.406};
   std::vector<double> std{0.229, 0.224, 0.225};
 
-  /// 0 for a model of images.
+  /// The frames in a clip; 0 for an image model.
   int frames = 0;
   /// Whether timm has an architecture of this name.
   bool in_timm = true;
 
-  /// The same, for pixels scaled to [-1, 1].
+  /// Returns a copy whose mean and std scale pixels to [-1, 1].
   ModelDefaults centered() const;
 };
 
-/// The options that a family understands beyond those of all.
+/// The options that a family supports beyond those that all models take.
 struct Abilities {
-  /// The first is the default.
+  /// The supported global pools, of which the first is the default.
   std::vector<GlobalPool> pools{GlobalPool::kAvg, GlobalPool::kMax, GlobalPool::kAvgMax,
                                 GlobalPool::kCatAvgMax};
   bool drop_block = false;
@@ -85,16 +85,16 @@ struct ModelEntry {
   std::string name;
   ModelDefaults defaults;
   Abilities abilities;
-  /// The weights are left undefined: initialize() or load them. Throws InputError.
+  /// Builds the model with undefined weights: initialize() or load them. Throws InputError.
   std::function<std::shared_ptr<Classifier>(const ModelOptions&)> build;
 };
 
 /// Adds a model of your own, before any is looked up. Throws Error if the name is taken.
 void register_model(ModelEntry entry);
 
-/// In natural order of their names.
+/// Returns the registered models, in natural order of their names.
 const std::vector<ModelEntry>& all_models();
-/// Throws InputError, which suggests the nearest name.
+/// Throws InputError for an unknown name, and suggests the nearest one.
 const ModelEntry& find_model(const std::string& name);
 
 }  // namespace trainer

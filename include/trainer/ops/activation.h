@@ -6,7 +6,7 @@
 
 namespace trainer {
 
-/// May overwrite `input`.
+/// Applies the activation, and may overwrite `input` to do so.
 at::Tensor activate(at::Tensor input, Activation activation);
 
 }  // namespace trainer

@@ -5,10 +5,10 @@
 // The two ends of squeeze-excite, with backward passes that go over the maps once.
 namespace trainer {
 
-/// From [N, C, H, W] to [N, C, 1, 1].
+/// Averages [N, C, H, W] over its pixels, to [N, C, 1, 1].
 at::Tensor spatial_mean(const at::Tensor& input);
 
-/// `input` times `gate`, which is [N, C, 1, 1].
+/// Multiplies `input` by `gate`, which is [N, C, 1, 1].
 at::Tensor gate_channels(const at::Tensor& input, const at::Tensor& gate);
 
 }  // namespace trainer

@@ -14,8 +14,8 @@ struct ConvGeometry {
 enum class ConvMethod : uint8_t {
   kLibTorch,
   // These three are cases of one kernel: a matrix product that gathers its rows from the maps.
-  kSmallMap,   ///< To a few pixels, where it skips most taps as padding
-  kPointwise,  ///< With a 1x1 kernel
+  kSmallMap,   ///< For an output of a few pixels, where most taps are padding and skipped
+  kPointwise,  ///< For a 1x1 kernel
   kUnfolded,
   kWinograd,
   kDepthwise,

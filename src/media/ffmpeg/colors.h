@@ -1,8 +1,8 @@
 #pragma once
 
+#include "media/decode.h"
+#include "media/exif.h"
 #include "media/ffmpeg/handles.h"
-#include "trainer/media/decode.h"
-#include "trainer/media/exif.h"
 
 namespace trainer::ffmpeg {
 
@@ -11,7 +11,7 @@ class FrameConverter {
  public:
   explicit FrameConverter(const AVCodecParameters& stream);
 
-  /// The result is valid until the next call.
+  /// The returned image is valid until the next call.
   LazyImage convert(const AVFrame& frame);
 
  private:

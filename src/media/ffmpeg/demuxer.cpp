@@ -9,7 +9,7 @@
 namespace trainer::ffmpeg {
 namespace {
 
-constexpr size_t kMostFrames = 10'000'000;
+constexpr size_t kMaxFrames = 10'000'000;
 // Containers that hold their own video: no playlists, which could name other files and hosts.
 constexpr const char* kContainers = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,ivf,yuv4mpegpipe,gif";
 
@@ -43,8 +43,8 @@ Demuxer::Demuxer(const fs::path& path) : path_(path) {
       keyframes_.push_back({packet->pts, packet->dts == AV_NOPTS_VALUE
                                              ? packet->pts
                                              : std::min(packet->pts, packet->dts)});
-    if (std::max(times_.size(), keyframes_.size()) > kMostFrames)
-      throw InputError("it has more than {} frames", kMostFrames);
+    if (std::max(times_.size(), keyframes_.size()) > kMaxFrames)
+      throw InputError("it has more than {} frames", kMaxFrames);
   }
   if (times_.empty()) throw InputError("it has no frames");
   std::ranges::sort(times_);

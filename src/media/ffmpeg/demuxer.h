@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "core/files.h"
 #include "media/ffmpeg/handles.h"
-#include "trainer/core/files.h"
 
 namespace trainer::ffmpeg {
 
@@ -13,7 +13,7 @@ class Demuxer {
  public:
   struct Keyframe {
     int64_t time;
-    /// No later than the file's index has it.
+    /// The timestamp to seek to, which is no later than the keyframe's entry in the file's index.
     int64_t seek_time;
   };
 
@@ -27,9 +27,9 @@ class Demuxer {
   /// The last keyframe that is not shown after `time`; null if there is none.
   const Keyframe* keyframe_before(int64_t time) const;
 
-  /// Null at the end. It lasts until the next call.
+  /// Returns the next video packet, valid until the next call; null at the end.
   const AVPacket* next();
-  /// Makes that keyframe, or with null the first packet, the next.
+  /// Seeks so that next() returns this keyframe or, given null, the first packet.
   void go_to(const Keyframe* keyframe);
 
  private:

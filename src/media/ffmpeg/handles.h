@@ -9,7 +9,7 @@ extern "C" {
 #include <array>
 #include <memory>
 
-#include "trainer/core/error.h"
+#include "core/error.h"
 
 namespace trainer::ffmpeg {
 
@@ -47,7 +47,7 @@ inline int check(int result, std::string_view failure) {
   throw InputError("{} ({})", failure, reason.data());
 }
 
-/// We report errors ourselves, once for each file.
+/// Turns FFmpeg's log off, as we report errors ourselves, once for each file.
 inline void silence() {
   [[maybe_unused]] static const bool done = (av_log_set_level(AV_LOG_QUIET), true);
 }

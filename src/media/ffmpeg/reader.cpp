@@ -4,7 +4,7 @@
 
 #include "media/ffmpeg/colors.h"
 #include "media/ffmpeg/demuxer.h"
-#include "trainer/media/video.h"
+#include "media/video.h"
 
 namespace trainer {
 

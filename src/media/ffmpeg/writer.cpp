@@ -1,5 +1,5 @@
 #include "media/ffmpeg/handles.h"
-#include "trainer/media/video.h"
+#include "media/video.h"
 
 namespace trainer {
 

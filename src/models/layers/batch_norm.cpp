@@ -1,7 +1,8 @@
 #include "trainer/models/layers/batch_norm.h"
 
-#include "ops/batch_norm_kernels.h"
-#include "trainer/core/error.h"
+#include "core/error.h"
+#include "models/layers/fusion.h"
+#include "ops/batch_norm.h"
 #include "trainer/models/layers/cost.h"
 
 namespace trainer {
@@ -51,6 +52,16 @@ at::Tensor BatchNorm::normalize(const at::Tensor& input, Activation after,
   if (!synchronised) return batch_norm_act_reference(input, state, after, residual);
   const at::Tensor output = sync_batch_norm(input, weight_, bias_, running_, eps_, group_);
   return activate(residual.defined() ? output + residual : output, after);
+}
+
+Fusable BatchNorm::fusable() {
+  if (is_training()) return {};
+  const auto fold = [this](const at::Tensor& weight, const at::Tensor& bias) {
+    const at::Tensor scale = weight_ / (running_.variance + eps_).sqrt();
+    const at::Tensor offset = bias.defined() ? bias - running_.mean : -running_.mean;
+    return std::pair{weight * scale.view({-1, 1, 1, 1}), bias_ + offset * scale};
+  };
+  return {.fold = fold, .folds_into = 4, .activation = activation_};
 }
 
 void BatchNorm::reset_parameters() {

@@ -3,7 +3,7 @@
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
 
-#include "trainer/device/device.h"
+#include "device/device.h"
 
 namespace trainer {
 namespace {

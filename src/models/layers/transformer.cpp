@@ -1,7 +1,6 @@
 #include "trainer/models/layers/transformer.h"
 
 #include "models/layers/fusion.h"
-#include "models/layers/tap.h"
 #include "ops/attention.h"
 #include "ops/layer_norm.h"
 #include "trainer/models/layers/cost.h"
@@ -12,6 +11,13 @@ namespace trainer {
 
 LayerScale::LayerScale(int64_t channels, double initial)
     : initial_(initial), gamma_(register_parameter("gamma", at::empty({channels}))) {}
+
+Fusable LayerScale::fusable() {
+  const auto fold = [this](const at::Tensor& weight, const at::Tensor& bias) {
+    return std::pair{weight * gamma_.unsqueeze(1), bias.defined() ? bias * gamma_ : bias};
+  };
+  return {.fold = fold, .folds_into = 2};
+}
 
 Mlp::Mlp(int64_t channels, int64_t hidden) {
   append_as<Linear>("fc1", channels, hidden);
@@ -34,6 +40,12 @@ void Attention::reset_parameters() {
   if (!query_bias_.defined()) return;
   query_bias_.zero_();
   value_bias_.zero_();
+}
+
+Fusable Attention::fusable() {
+  return {.run = [this](const at::Tensor& input, LayerRow& row) {
+    return row.run_layer(*proj_, mix(input, std::nullopt));
+  }};
 }
 
 at::Tensor Attention::attend(const at::Tensor& input, const std::optional<at::Tensor>& bias) {
@@ -63,46 +75,54 @@ TransformerBlock::TransformerBlock(const BlockOptions& options,
   const std::array<std::pair<const char*, std::shared_ptr<Layer>>, 2> mixers{
       {{"attn", std::move(attention)},
        {"mlp", options.make_mlp ? options.make_mlp(options.channels, options.hidden)
-                                : std::make_shared<Mlp>(options.channels, options.hidden)}}};
+                                : make_layer<Mlp>(options.channels, options.hidden)}}};
   for (size_t i = 0; i < mixers.size(); ++i) {
     const std::string number = std::to_string(i + 1);
     norms_[i] = add<LayerNorm>("norm" + number, options.channels, options.norm_eps);
     branches_[i].push_back(register_module(mixers[i].first, mixers[i].second));
     if (options.layer_scale <= 0) continue;
-    const auto scale = std::make_shared<LayerScale>(options.channels, options.layer_scale);
+    const auto scale = make_layer<LayerScale>(options.channels, options.layer_scale);
     branches_[i].push_back(scale);
     if (options.owns_scales) {
-      register_parameter("gamma_" + number, scale->gamma_);
+      register_parameter("gamma_" + number, scale->gamma());
     } else {
       register_module("ls" + number, scale);
     }
   }
 }
 
-// Scales that it owns are none of its children.
+// With owns_scales the LayerScales are not child modules, so the block resets them itself.
 void TransformerBlock::reset_parameters() {
   for (const auto& branch : branches_) {
     if (branch.size() > 1) branch.back()->reset_parameters();
   }
 }
 
-at::Tensor TransformerBlock::forward(const at::Tensor& input) { return advance({input}).total(); }
+at::Tensor TransformerBlock::forward(const at::Tensor& input) {
+  return advance({input}, nullptr).total();
+}
 
-PendingSum TransformerBlock::advance(PendingSum x) {
+Fusable TransformerBlock::fusable() {
+  return {.advance = [this](PendingSum x, at::Tensor* attention_input) {
+    return advance(std::move(x), attention_input);
+  }};
+}
+
+PendingSum TransformerBlock::advance(PendingSum x, at::Tensor* attention_input) {
   const bool drops = drop_path_ > 0 && is_training();
   for (size_t i = 0; i < branches_.size(); ++i) {
     const LayerNorm& norm = *norms_[i];
     const auto [normalized, shortcut] = begin_normed_branch(x, norm.weight, norm.bias, norm.eps_);
     CostLedger::report(norm, 0, normalized);
-    if (i == 0) MapTap::offer_tokens(normalized);
+    if (i == 0 && attention_input != nullptr) *attention_input = normalized;
     if (shortcut.is_cpu() && !drops) {  // there, the branch's last product does the adding
       x = {forward_fused(branches_[i], normalized, shortcut)};
     } else {
       const bool has_scale = branches_[i].size() > 1;
       const at::Tensor gamma =
-          has_scale ? static_cast<const LayerScale&>(*branches_[i][1]).gamma_ : at::Tensor();
+          has_scale ? static_cast<const LayerScale&>(*branches_[i][1]).gamma() : at::Tensor();
       const at::Tensor branch = forward_fused(std::span(branches_[i]).first(1), normalized);
-      // In the type of the branch after its LayerScale, which is the stream's.
+      // The factors take the dtype of the branch after its LayerScale, which is the shortcut's.
       const at::Tensor scales =
           drops ? drop_path_scales(has_scale ? shortcut : branch, drop_path_) : at::Tensor();
       x = {shortcut, branch, scales, gamma};

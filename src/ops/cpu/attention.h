@@ -13,7 +13,7 @@ struct AttentionProblem {
   int64_t head_width;
   /// [batch][token][query, key or value][head][head_width]
   Values qkv;
-  /// [batch][head][token], from the forward pass to the backward one.
+  /// Each query's log-sum-exp, [batch][head][token], saved for the backward pass.
   float* log_sums;
   /// Null, or [bias_period][head][token][token]. Sample i takes number i % bias_period.
   float* bias = nullptr;

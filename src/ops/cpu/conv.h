@@ -7,7 +7,7 @@
 namespace trainer::cpu {
 
 struct ConvShape {
-  /// Of the input and of the upstream gradient.
+  /// The element type of the input and of the upstream gradient.
   Type type;
   int64_t batch;
   int64_t height;
@@ -26,7 +26,7 @@ struct ConvShape {
   int64_t taps_per_run() const { return padding == 0 && groups == 1 ? kernel : 1; }
 };
 
-/// One way to convolve.
+/// The forward and backward kernels of one convolution algorithm.
 struct ConvKernels {
   /// The size of the weight in the layout that forward() works with.
   int64_t (*packed_words)(const ConvShape&);
@@ -38,11 +38,11 @@ struct ConvKernels {
 };
 
 /// Matrix products that read their rows straight from the maps, and skip the padding. The kernel
-/// has at most kMostSegments taps.
+/// has at most kMaxSegments taps.
 extern const ConvKernels kDirect;
-/// A 3x3 kernel with stride 1, padding 1 and no groups. It computes in float32 for either type.
+/// Needs a 3x3 kernel, stride 1, padding 1 and no groups. It computes in float32 for either type.
 extern const ConvKernels kWinograd;
-/// A group for each channel.
+/// Needs as many groups as channels.
 extern const ConvKernels kDepthwise;
 
 }  // namespace trainer::cpu

@@ -1,49 +1,49 @@
 #include "ops/simd/depthwise.h"
 
-#include "ops/cpu/sweep.h"
+#include "ops/cpu/gather.h"
 #include "ops/simd/target.h"
 
 namespace trainer::cpu {
 namespace {
 
-// Cuts a sweep into bands of rows, and finds each one's window of the source.
+// Cuts a gather into bands of rows, and finds each one's window of the source.
 class Bands {
  public:
-  Bands(const Sweep& sweep, Values source, int64_t rows)
-      : sweep_(sweep), source_(source), rows_(rows) {
-    if (sweep.taps.empty()) return;
-    const auto [top, bottom] = std::ranges::minmax(sweep.taps, {}, &Tap::down);
-    const auto [left, right] = std::ranges::minmax(sweep.taps, {}, &Tap::right);
+  Bands(const Gather& gather, Values source, int64_t rows)
+      : gather_(gather), source_(source), rows_(rows) {
+    if (gather.taps.empty()) return;
+    const auto [top, bottom] = std::ranges::minmax(gather.taps, {}, &Tap::down);
+    const auto [left, right] = std::ranges::minmax(gather.taps, {}, &Tap::right);
     top_ = top.down;
     left_ = left.right;
     reach_ = bottom.down - top_ + 1;
-    width_ = (round_up(sweep.width, simd::kDepthwiseTile) - 1) * sweep.source_step + right.right -
+    width_ = (round_up(gather.width, simd::kDepthwiseTile) - 1) * gather.source_step + right.right -
              left_ + 1;
-    for (const Tap& tap : sweep.taps)
+    for (const Tap& tap : gather.taps)
       taps_.push_back({(tap.down - top_) * width_ + tap.right - left_, tap.index});
   }
 
   int64_t scratch_floats() const {
-    return (window_rows(rows_) * width_ + rows_ * sweep_.width) * simd::target().lanes;
+    return (window_rows(rows_) * width_ + rows_ * gather_.width) * simd::target().lanes;
   }
 
   simd::Band at(int64_t sample, int64_t y, float* scratch) const {
-    const MapShape& map = sweep_.source;
-    const int64_t height = std::clamp<int64_t>(sweep_.height - y, 0, rows_);
+    const MapShape& map = gather_.source;
+    const int64_t height = std::clamp<int64_t>(gather_.height - y, 0, rows_);
     const simd::Window window{source_ + map.offset(sample, 0, 0),
                               map.height,
                               map.width,
-                              y * sweep_.source_step + top_,
+                              y * gather_.source_step + top_,
                               left_,
                               window_rows(height),
                               width_};
-    return {window, map.channels, height, sweep_.width, sweep_.source_step, taps_, scratch};
+    return {window, map.channels, height, gather_.width, gather_.source_step, taps_, scratch};
   }
 
  private:
-  int64_t window_rows(int64_t rows) const { return (rows - 1) * sweep_.source_step + reach_; }
+  int64_t window_rows(int64_t rows) const { return (rows - 1) * gather_.source_step + reach_; }
 
-  const Sweep& sweep_;
+  const Gather& gather_;
   Values source_;
   int64_t rows_;
   int64_t top_ = 0;
@@ -53,7 +53,7 @@ class Bands {
   std::vector<simd::WindowTap> taps_;
 };
 
-// In rows of the output. This band of the input and the next must stay in the L2 cache.
+// A band's height in output rows. This band of the input and the next must fit the L2 cache.
 int64_t band_rows(const ConvShape& s) {
   constexpr int64_t kBandBytes = 192 << 10;
   const int64_t row_bytes = s.stride * s.width * s.inputs * size_of(s.type);
@@ -74,27 +74,27 @@ void order_by_tap(const ConvShape& s, float* weight, float* packed) {
   transpose(weight, s.inputs, s.kernel * s.kernel, packed);
 }
 
-// The sweeps of a band follow each other, as they share its lines of the cache.
-void run_sweeps(const ConvShape& s, const std::vector<Sweep>& sweeps, Values source, float* weight,
-                float* packed, const Epilogue& epilogue) {
+// The gathers of a band follow each other, as they share its lines of the cache.
+void run_gathers(const ConvShape& s, const std::vector<Gather>& gathers, Values source,
+                 float* weight, float* packed, const Epilogue& epilogue) {
   const Scratch own(packed == nullptr ? weight_count(s) : 0);
   if (packed == nullptr) order_by_tap(s, weight, own.data());
   const int64_t rows = band_rows(s);
   std::vector<Bands> bands;
   int64_t floats = 0;
-  for (const Sweep& sweep : sweeps)
-    floats = std::max(floats, bands.emplace_back(sweep, source, rows).scratch_floats());
-  const int64_t down = blocks_of(sweeps[0].height, rows);
+  for (const Gather& gather : gathers)
+    floats = std::max(floats, bands.emplace_back(gather, source, rows).scratch_floats());
+  const int64_t down = blocks_of(gathers[0].height, rows);
   for_ranges(s.batch * down, 1, [&](Range items) {
     const Scratch scratch(floats);
     for (int64_t item = items.begin; item < items.end; ++item) {
       const int64_t y = item % down * rows;
-      for (size_t i = 0; i < sweeps.size(); ++i) {
-        const Sweep& sweep = sweeps[i];
-        if (y >= sweep.height) continue;
-        const simd::Placement placement{sweep.target_offset(item / down, y, 0),
-                                        sweep.target.offset(0, sweep.target_step, 0),
-                                        sweep.target.offset(0, 0, sweep.target_step)};
+      for (size_t i = 0; i < gathers.size(); ++i) {
+        const Gather& gather = gathers[i];
+        if (y >= gather.height) continue;
+        const simd::Placement placement{gather.target_offset(item / down, y, 0),
+                                        gather.target.offset(0, gather.target_step, 0),
+                                        gather.target.offset(0, 0, gather.target_step)};
         simd::convolve_band(bands[i].at(item / down, y, scratch.data()),
                             packed == nullptr ? own.data() : packed, placement, epilogue);
       }
@@ -103,10 +103,10 @@ void run_sweeps(const ConvShape& s, const std::vector<Sweep>& sweeps, Values sou
 }
 
 void depthwise_weight_gradient(const ConvShape& s, Values upstream, Values input, float* gradient) {
-  const Sweep sweep = forward_sweep(s);
+  const Gather gather = forward_gather(s);
   const int64_t rows = band_rows(s);
-  const Bands bands(sweep, input, rows);
-  const int64_t down = blocks_of(sweep.height, rows);
+  const Bands bands(gather, input, rows);
+  const int64_t down = blocks_of(gather.height, rows);
   const int64_t parts = std::min<int64_t>(s.batch * down, 16);  // by shape, as it orders the sum
   const int64_t size = weight_count(s);
   const Scratch partial((parts + 1) * size);
@@ -118,9 +118,9 @@ void depthwise_weight_gradient(const ConvShape& s, Values upstream, Values input
     for (int64_t item = items.begin; item < items.end; ++item) {
       const int64_t y = item % down * rows;
       const simd::Band band = bands.at(item / down, y, scratch.data());
-      const Values gradients = upstream + sweep.target_offset(item / down, 0, 0);
+      const Values gradients = upstream + gather.target_offset(item / down, 0, 0);
       simd::correlate_band(
-          band, {gradients, sweep.height, sweep.width, y, 0, band.height, band.width}, sums);
+          band, {gradients, gather.height, gather.width, y, 0, band.height, band.width}, sums);
     }
   });
   float* const total = partial.data() + parts * size;
@@ -133,10 +133,10 @@ void depthwise_weight_gradient(const ConvShape& s, Values upstream, Values input
 const ConvKernels kDepthwise{
     weight_count, order_by_tap,
     [](const ConvShape& s, Values input, float* weight, float* packed, const Epilogue& epilogue) {
-      run_sweeps(s, {forward_sweep(s)}, input, weight, packed, epilogue);
+      run_gathers(s, {forward_gather(s)}, input, weight, packed, epilogue);
     },
     [](const ConvShape& s, Values upstream, float* weight, const Epilogue& epilogue) {
-      run_sweeps(s, backward_sweeps(s), upstream, weight, nullptr, epilogue);
+      run_gathers(s, backward_gathers(s), upstream, weight, nullptr, epilogue);
     },
     depthwise_weight_gradient};
 

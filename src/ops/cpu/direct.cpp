@@ -10,27 +10,27 @@ Factor forward_factor(const ConvShape& s, float* weight) {
           packing_of(s),
           group_outputs(s),
           group_inputs(s) * s.taps_per_run(),
-          segments_of(s, forward_sweep(s, s.taps_per_run())),
+          segments_of(s, forward_gather(s, s.taps_per_run())),
           s.groups,
           group_outputs(s) * filter_size(s)};
 }
 
 void direct_forward(const ConvShape& s, Values input, float* weight, float* packed,
                     const Epilogue& epilogue) {
-  const Sweep sweep = forward_sweep(s, s.taps_per_run());
-  const SweepRows rows(sweep, s.batch);
+  const Gather gather = forward_gather(s, s.taps_per_run());
+  const GatherRows rows(gather, s.batch);
   multiply({input, rows.count(), std::cref(rows), forward_factor(s, weight), epilogue, packed});
 }
 
 void direct_input_gradient(const ConvShape& s, Values upstream, float* weight,
                            const Epilogue& epilogue) {
-  for (const Sweep& sweep : backward_sweeps(s)) {
-    const SweepRows rows(sweep, s.batch);
+  for (const Gather& gather : backward_gathers(s)) {
+    const GatherRows rows(gather, s.batch);
     const Factor factor{{{weight}, filter_size(s)},
                         packing_of(s),
                         group_inputs(s),
                         group_outputs(s),
-                        segments_of(s, sweep),
+                        segments_of(s, gather),
                         s.groups,
                         group_outputs(s) * filter_size(s)};
     multiply({upstream, rows.count(), std::cref(rows), factor, epilogue});

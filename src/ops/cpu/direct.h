@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ops/cpu/sweep.h"
+#include "ops/cpu/gather.h"
 
-// What the two files of kDirect share.
+// Helpers for kDirect, shared by direct.cpp and direct_gradient.cpp.
 namespace trainer::cpu {
 
 inline int64_t group_inputs(const ConvShape& s) { return s.inputs / s.groups; }
@@ -15,11 +15,11 @@ inline Packing packing_of(const ConvShape& s) {
   return large ? Packing{s.type, simd::target().has_amx} : Packing::usual(s.type);
 }
 
-inline std::vector<Segment> segments_of(const ConvShape& s, const Sweep& sweep) {
+inline std::vector<Segment> segments_of(const ConvShape& s, const Gather& gather) {
   std::vector<Segment> segments;
-  segments.reserve(sweep.taps.size());
-  for (const Tap& tap : sweep.taps)
-    segments.push_back({sweep.source.offset(0, tap.down, tap.right), tap.index * group_inputs(s)});
+  segments.reserve(gather.taps.size());
+  for (const Tap& tap : gather.taps)
+    segments.push_back({gather.source.offset(0, tap.down, tap.right), tap.index * group_inputs(s)});
   return segments;
 }
 

@@ -13,9 +13,9 @@ class WeightGradient {
       : s_(s),
         upstream_(upstream),
         input_(input),
-        sweep_(forward_sweep(s, s.taps_per_run())),
-        pixels_(sweep_, s.batch),
-        segments_(segments_of(s, sweep_)),
+        gather_(forward_gather(s, s.taps_per_run())),
+        pixels_(gather_, s.batch),
+        segments_(segments_of(s, gather_)),
         run_(group_inputs(s) * s.taps_per_run()),
         unfolds_(segments_.size() > 1 && run_ < kShortestRun && run_ % simd::kAmxPanelWidth != 0),
         packing_(packing_of(s)),
@@ -28,11 +28,11 @@ class WeightGradient {
     int64_t down = blocks_of(group_outputs(s_), side_);
     int64_t across = together > 1 ? 1 : blocks_of(run_, side_);
     const auto blocks = [&] { return s_.groups * runs * down * across; };
-    // By shape alone, since these cuts order the sum.
+    // The cuts depend on the shape alone, since they order the sum.
     const int64_t fewest_pixels = packing_.on_amx ? 3072 : 768;
     const int64_t parts =
         std::clamp<int64_t>(pixels_.count() / fewest_pixels, 1, blocks_of(kTasks, blocks()));
-    // Smaller blocks, until the threads get even shares.
+    // Shrinks the blocks until the threads get even shares.
     for (const int64_t threads = free_threads();
          parts * blocks() % threads != 0 && parts * blocks() < 4 * threads;) {
       const int64_t height = group_outputs(s_) / down;
@@ -66,7 +66,7 @@ class WeightGradient {
     int64_t group;
     Range segments;
     Range outputs;
-    /// Of each segment.
+    /// The range of inputs that the task takes from each segment.
     Range inputs;
   };
 
@@ -85,7 +85,7 @@ class WeightGradient {
 
   // The next pixels that have any of the task's segments, up to `depth_` of them.
   void take_pixels(const Task& task, int64_t& pixel, std::vector<Row>& rows) const {
-    const uint64_t wanted = ~uint64_t{0} >> (kMostSegments - task.segments.size())
+    const uint64_t wanted = ~uint64_t{0} >> (kMaxSegments - task.segments.size())
                                                 << task.segments.begin;
     rows.clear();
     while (std::ssize(rows) < depth_ && pixel < task.pixels.end) {
@@ -158,14 +158,14 @@ class WeightGradient {
   const ConvShape& s_;
   Values upstream_;
   Values input_;
-  Sweep sweep_;
-  SweepRows pixels_;
+  Gather gather_;
+  GatherRows pixels_;
   std::vector<Segment> segments_;
-  /// The values of a segment.
+  /// The number of values in a segment.
   int64_t run_;
   bool unfolds_;
   Packing packing_;
-  /// Of a block, whose sums and both packed operands then fit the L2 cache.
+  /// The side of a block, chosen so that its sums and both packed operands fit the L2 cache.
   int64_t side_;
   /// The pixels that are packed at a time.
   int64_t depth_;

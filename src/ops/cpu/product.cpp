@@ -10,11 +10,11 @@ namespace {
 using simd::Piece;
 
 // Less than this takes no longer than waking a thread.
-constexpr int64_t kFewestTaskMacs = 1 << 18;
+constexpr int64_t kMinTaskMacs = 1 << 18;
 
 // What decides how a product is best cut up.
 struct Costs {
-  /// Of a block of panels, and of the sums that a task carries: a third to a half of the L2 cache.
+  /// The most words in a block of panels or a task's sums: a third to a half of the L2 cache.
   int64_t most_words;
   /// Reading a row of the left matrix takes as long as multiplying it by so many columns.
   int64_t row;
@@ -42,7 +42,7 @@ std::vector<Chunk> chunks_of(const Factor& factor) {
     const Segment& segment = factor.segments[i / cuts];
     const Range run = share(factor.depth, cuts, i % cuts, /*unit=*/32);
     const int64_t steps = factor.packing.steps_for(run.size());
-    if (chunks.back().steps + steps > simd::kMostPieceSteps)
+    if (chunks.back().steps + steps > simd::kMaxPieceSteps)
       chunks.push_back({.pieces = {},
                         .right_offsets = {},
                         .first_step = chunks.back().first_step + chunks.back().steps});
@@ -122,14 +122,14 @@ struct Grid {
 
 // Each task reads its rows and packs its columns, so fewer tasks do less work, but share it worse.
 Grid choose_grid(const Product& p, const std::vector<Chunk>& chunks) {
-  constexpr int64_t kMostRows = 4096;
+  constexpr int64_t kMaxRows = 4096;
   const Costs costs = costs_for(p.right.packing);
   const Panels whole = whole_panels(p.right, nullptr, 0);
   const int64_t unit = whole.packing.strip_rows();
   const int64_t strips = blocks_of(p.rows, unit);
   const int64_t panels = blocks_of(whole.columns, whole.width);
   const int64_t macs = p.rows * whole.columns * whole.steps * p.right.groups;
-  const int64_t threads = std::clamp<int64_t>(macs / kFewestTaskMacs, 1, free_threads());
+  const int64_t threads = std::clamp<int64_t>(macs / kMinTaskMacs, 1, free_threads());
   const int64_t widest =
       std::max<int64_t>(costs.most_words / (most_steps(chunks) + 1) / whole.width, 1);
   const int64_t column_cost = p.packed != nullptr ? costs.column / 8 : costs.column;
@@ -142,7 +142,7 @@ Grid choose_grid(const Product& p, const std::vector<Chunk>& chunks) {
     // Groups take turns on the same rows, which should stay in the cache for them.
     const int64_t held =
         p.right.groups > 1 ? p.right.groups * columns : (chunks.size() > 1 ? columns : 1);
-    const int64_t tallest = std::clamp(costs.most_words / held, unit, kMostRows) / unit;
+    const int64_t tallest = std::clamp(costs.most_words / held, unit, kMaxRows) / unit;
     const int64_t fewest_down = blocks_of(strips, tallest);
     for (int64_t down = fewest_down; down <= std::min(strips, fewest_down + 8 * threads); ++down) {
       const int64_t rows = blocks_of(strips, down) * unit;
@@ -163,7 +163,7 @@ Grid choose_grid(const Product& p, const std::vector<Chunk>& chunks) {
 Panels panels_for(Packing packing, int64_t steps, int64_t columns) {
   if (packing.on_amx) return {nullptr, packing, steps, columns, simd::kAmxPanelWidth};
   const simd::Target& target = simd::target();
-  // As even as they can be, since a narrow last panel would run slowly.
+  // Panel widths are as even as they can be, since a narrow last panel would run slowly.
   const int64_t even = blocks_of(columns, blocks_of(columns, target.panel_width));
   return {nullptr, packing, steps, columns, round_up(even, target.lanes)};
 }

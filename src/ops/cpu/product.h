@@ -41,13 +41,13 @@ struct Segment {
   int64_t left;
   int64_t right;
 };
-inline constexpr int64_t kMostSegments = 64;
+inline constexpr int64_t kMaxSegments = 64;
 
 /// The right matrix of a Product. Each group has its own, and takes the next values of the left
 /// rows to the next columns of the result.
 struct Factor {
   Matrix matrix;
-  /// Its type is the left matrix's.
+  /// The packing's element type is that of the left matrix.
   Packing packing;
   int64_t columns;
   int64_t depth;
@@ -72,7 +72,7 @@ struct Product {
 
 void multiply(const Product& product);
 
-/// On one thread, by a right matrix that is packed in one piece.
+/// Multiplies on the calling thread, by a right matrix that is packed in one piece.
 void multiply_packed(Values left, std::span<const Row> rows, int64_t depth, const Panels& right,
                      const Epilogue& epilogue);
 

@@ -17,7 +17,7 @@ void add_up(const float* parts, int64_t count, int64_t size, float* result) {
   });
 }
 
-// From the end, which is what the pass before left in the cache.
+// The rows are taken from the end, which the previous pass left in the cache.
 void sum_over_rows(int64_t rows, int64_t channels, int64_t size, float* result,
                    const std::function<void(Range, float*)>& add) {
   const int64_t parts = std::clamp<int64_t>(std::min(rows * channels >> 15, rows / 16), 1, 64);

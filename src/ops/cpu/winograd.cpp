@@ -15,7 +15,7 @@ using simd::Square;
 
 // A thread's own run of tiles stays in its L2 cache, if the filters have few pairs of channels.
 constexpr int64_t kOwnRunTiles = 24;
-constexpr int64_t kMostOwnPairs = int64_t{128} * 128;
+constexpr int64_t kMaxOwnPairs = int64_t{128} * 128;
 constexpr int64_t kSharedRunTiles = 264;
 
 // A matrix of floats for each point.
@@ -153,7 +153,7 @@ void convolve(const ConvShape& s, Values source, const Spectrum& filters,
   const int64_t inputs = filters.layout().steps;
   const int64_t outputs = filters.layout().columns;
   const int64_t own_runs = blocks_of(tiling.tiles(), kOwnRunTiles);
-  const bool apart = own_runs >= 4 * free_threads() && inputs * outputs <= kMostOwnPairs;
+  const bool apart = own_runs >= 4 * free_threads() && inputs * outputs <= kMaxOwnPairs;
   const int64_t runs = apart ? own_runs : blocks_of(tiling.tiles(), kSharedRunTiles);
   const auto convolve_run = [&](int64_t index) {
     const Range run = share(tiling.tiles(), runs, index, simd::kTileRows);
@@ -230,10 +230,9 @@ void winograd_weight_gradient(const ConvShape& s, Values upstream, Values input,
   const int64_t tiles = Tiling(s).tiles();
   const int64_t size = s.outputs * 9 * s.inputs;
   const Pixels taps = taps_apart(s.inputs);
-  // By shape alone, since these cuts order the sum.
-  const int64_t parts = s.inputs * s.outputs <= kMostOwnPairs && tiles >= 512
-                            ? std::min<int64_t>(tiles / 128, 16)
-                            : 1;
+  // The cuts depend on the shape alone, since they order the sum.
+  const int64_t parts =
+      s.inputs * s.outputs <= kMaxOwnPairs && tiles >= 512 ? std::min<int64_t>(tiles / 128, 16) : 1;
   const Scratch partial(parts > 1 ? parts * size : 0);
   in_parallel(parts, [&](int64_t part) {
     const ScratchSpectrum filters(row_major(s.outputs, s.inputs));

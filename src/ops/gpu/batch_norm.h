@@ -3,7 +3,7 @@
 #include "ops/gpu/tiling.h"
 #include "ops/norm_kernel.h"
 
-// BatchNorm + residual + activation. Each direction is three launches: sums, SettleNorm, the
+// BatchNorm + residual + activation. Each direction is three launches: sums, FinishNorm, the
 // result.
 namespace trainer::gpu {
 
@@ -140,18 +140,18 @@ struct BatchNormPass {
   }
 };
 
-/// A warp for each channel.
-struct SettleNorm {
-  norm::Settlement settlement;
+/// Turns the partial sums into the per-channel table, with a warp for each channel.
+struct FinishNorm {
+  norm::Finishing finishing;
 
-  int64_t blocks() const { return divide_up(settlement.channels, kWarps); }
+  int64_t blocks() const { return divide_up(finishing.channels, kWarps); }
 
   TRAINER_DEVICE void operator()() const {
     const int64_t c = int64_t{block_index()} * kWarps + warp_index();
-    if (c >= settlement.channels) return;
-    const norm::Sums own = settlement.add_up(c, lane_index(), kWarp);
+    if (c >= finishing.channels) return;
+    const norm::Sums own = finishing.add_up(c, lane_index(), kWarp);
     const norm::Sums all{sum_over_warp(own.first), sum_over_warp(own.second)};
-    if (lane_index() == 0) settlement.settle(c, all);
+    if (lane_index() == 0) finishing.finish(c, all);
   }
 };
 

@@ -37,12 +37,12 @@ struct SumPixels {
   }
 };
 
-/// maps * gate + shift * shift_scale
+/// Computes maps * gate + shift * shift_scale.
 template <class T>
 struct ScalePixels {
   Tiling tiling;
   const T* maps;
-  /// [samples][channels]. The second may be null.
+  /// `gate` and `shift` are [samples][channels], and `shift` may be null.
   const T* gate;
   const T* shift;
   float shift_scale;

@@ -35,7 +35,7 @@ using KernelsOf = decltype(Kernels<BatchNormPass<norm::Pass::kStatistics, T>,
                                    BatchNormPass<norm::Pass::kGradientSums, T>,
                                    BatchNormPass<norm::Pass::kBackward, T>, AddAndNorm<T, T>,
                                    AddAndNormBackward<T, T>, GeluBackward<T>, PoolMaxima<T>,
-                                   RouteToWinners<T>, SumPixels<T>, ScalePixels<T>, Upload<T>>() +
+                                   MaxPoolBackward<T>, SumPixels<T>, ScalePixels<T>, Upload<T>>() +
                            AggregationKernels<T>());
 
 /// Under autocast, a residual stream often stays in float32.
@@ -48,7 +48,7 @@ Kernels<Update<Formula>...> update_kernels(std::variant<Formula...>);
 
 using AnyKernel = decltype(KernelsOf<float>() + MixedKernelsOf<c10::Half>() +
                            MixedKernelsOf<c10::BFloat16>() + AggregationKernels<double>() +
-                           update_kernels(formula::Any()) + Kernels<SettleNorm, AddUpSpans>())::Any;
+                           update_kernels(formula::Any()) + Kernels<FinishNorm, AddUpSpans>())::Any;
 
 /// Queues a copy of the kernel on the current stream, as blocks() blocks of kThreads threads.
 /// launch.cu implements it, and launch_absent.cpp stands in for CPU builds.

@@ -1,5 +1,5 @@
+#include "core/error.h"
 #include "ops/gpu/launch.h"
-#include "trainer/core/error.h"
 
 namespace trainer::gpu {
 

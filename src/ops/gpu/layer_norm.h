@@ -37,10 +37,10 @@ class RowSums {
 
 /// The factors of a branch. Either may be null, and is then 1.
 struct BranchScales {
-  /// Drop path's, for each sample.
+  /// Drop path's factor for each sample.
   const float* samples;
   int64_t rows_per_sample;
-  /// LayerScale's, for each channel.
+  /// LayerScale's factor for each channel.
   const float* gamma;
 
   TRAINER_DEVICE float of_row(int64_t row) const {
@@ -61,7 +61,7 @@ struct AddAndNorm {
 
   Tiling tiling;
   const Stream* shortcut;
-  /// Null, and then so is `sum`, where there is nothing to add.
+  /// `branch` and `sum` are both null if there is nothing to add.
   const T* branch;
   BranchScales scales;
   const float* weight;
@@ -122,13 +122,13 @@ struct AddAndNormBackward {
   const float* statistics;
   const float* weight;
   BranchScales scales;
-  /// Null unless gamma learns.
+  /// The unscaled branch is needed only for gamma's gradient, and is null otherwise.
   const T* branch;
   /// The gradients of the normalised values and, unless null, of the sum.
   const T* upstream;
   const Stream* bypass;
   Stream* shortcut_gradient;
-  /// May be null.
+  /// Null if no gradient is wanted for the branch.
   T* branch_gradient;
   /// [chunks][2 or 3][channels], of the gradients of the weight, the bias and, if it learns, gamma.
   float* parts;

@@ -36,7 +36,7 @@ struct PixelGrid {
   }
 };
 
-/// Of each of 8 channels, which of its window's 9 taps won, in 4 bits.
+/// Holds the argmax among a window's 9 taps for each of 8 channels, in 4 bits each.
 using Winners = int32_t;
 
 template <class T>
@@ -82,7 +82,7 @@ struct PoolMaxima {
 
 /// Each input gathers the gradients of those of its windows, at most four, that it won.
 template <class T>
-struct RouteToWinners {
+struct MaxPoolBackward {
   PixelGrid inputs;
   const T* upstream;
   T* result;

@@ -48,7 +48,7 @@ constexpr int64_t divide_up(int64_t count, int64_t unit) { return (count + unit 
 TRAINER_DEVICE int lane_index() { return thread_index() % kWarp; }
 TRAINER_DEVICE int warp_index() { return thread_index() / kWarp; }
 
-/// The whole warp must call it, and every lane gets the sum.
+/// Sums over a warp. The whole warp must call it, and every lane gets the sum.
 template <class T>
 TRAINER_DEVICE T sum_over_warp(T value) {
   TRAINER_UNROLL

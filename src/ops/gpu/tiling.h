@@ -37,8 +37,10 @@ using ColumnSums = std::array<float, size_t{kThreads} * kWidth>;
 
 /// A block's threads are `across` x `down`. The blocks are `strips` of channels x `chunks` of rows.
 struct Tiling {
-  /// Four for each of an H100's multiprocessors. It is fixed, since it orders the sums.
-  static constexpr int64_t kBlocks = 528;
+  /// Six blocks for each of an H100's SMs. BatchNorm's kernels take 70 to 115 registers, so
+  /// two or three blocks run on one at a time, and either makes whole waves. It is fixed, since it
+  /// orders the sums.
+  static constexpr int64_t kBlocks = 792;
 
   /// With `whole_rows`, each row has whole warps of one block; there may be 2048 channels then.
   Tiling(int64_t row_count, int64_t channel_count, bool whole_rows = false)
@@ -51,7 +53,7 @@ struct Tiling {
         chunks(static_cast<int>(
             std::min(divide_up(rows, int64_t{4} * down), divide_up(kBlocks, strips)))) {}
 
-  /// For so many such matrices, one after the other, of which no block takes two.
+  /// Tiles `count` such matrices, one after the other, so that no block spans two.
   Tiling by_sample(int64_t count) const {
     Tiling each = *this;
     each.samples = static_cast<int>(count);
@@ -61,7 +63,7 @@ struct Tiling {
 
   int64_t blocks() const { return int64_t{strips} * chunks * samples; }
 
-  /// Counts the chunks of all samples.
+  /// The index of this block's chunk among those of all samples.
   TRAINER_DEVICE int part() const { return block_index() / strips; }
   TRAINER_DEVICE int sample() const { return part() / chunks; }
   TRAINER_DEVICE int chunk() const { return part() % chunks; }

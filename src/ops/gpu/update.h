@@ -11,7 +11,7 @@ namespace trainer::gpu {
 
 inline constexpr int64_t kSpan = 8192;
 
-/// It travels in the launch itself, so addresses may change from step to step.
+/// The list is passed as a kernel argument, so addresses may change from step to step.
 struct ParameterList {
   static constexpr int kMost = 256;
 
@@ -20,7 +20,7 @@ struct ParameterList {
     const float* gradient;
     float* first;
     float* second;
-    /// May be null.
+    /// The weight's EMA, or null.
     float* average;
     int64_t owner_length;
     int first_block;
@@ -51,7 +51,7 @@ struct ParameterList {
   std::array<Entry, kMost> entries;
 };
 
-/// As in optim/sweep.h. The pointers are to device memory, and may be null.
+/// The numbers of an UpdatePass (optim/update_pass.h). The pointers are to device memory, or null.
 struct UpdateNumbers {
   const float* skip;
   const float* lr;

@@ -40,7 +40,7 @@ struct Upload {
   const float* deviation;
   /// Null, or where each picture's boxes begin in this same table, and then where the last ends.
   const int64_t* boxes;
-  /// [view][sample], and then by these strides.
+  /// The result is [view][sample], and within a picture laid out by the two strides.
   T* result;
   int pixel_stride;
   int channel_stride;
@@ -89,7 +89,7 @@ struct Upload {
     return colour;
   }
 
-  /// The last one, or null.
+  /// Returns the last erasing box that covers the pixel, or null.
   TRAINER_DEVICE const int64_t* box_over(int picture, int x, int y) const {
     if (boxes == nullptr) return nullptr;
     const int64_t* found = nullptr;

@@ -23,7 +23,7 @@ HWY_INLINE Vector at_most(Vector x, float most) {
   return hn::IfThenElse(x > splat(most), splat(most), x);
 }
 
-/// By Horner's rule, from the constant term up.
+/// Evaluates by Horner's rule. The coefficients go from the constant term up.
 template <class... Higher>
 HWY_INLINE Vector polynomial(Vector x, float lowest, Higher... higher) {
   if constexpr (sizeof...(higher) == 0) {
@@ -33,7 +33,7 @@ HWY_INLINE Vector polynomial(Vector x, float lowest, Higher... higher) {
   }
 }
 
-/// For x up to 80, as 2^n e^r with r within half of ln 2. Below -80 it stays at e^-80, which keeps
+/// e^x for x up to 80, as 2^n e^r with |r| <= ln 2 / 2. Below -80 it stays at e^-80, which keeps
 /// slow denormal numbers out of later products.
 HWY_INLINE Vector exponential(Vector x) {
   constexpr float kRounder = 0x1.8p23F + 127;  // adding it leaves n's exponent in the low bits
@@ -48,7 +48,7 @@ HWY_INLINE Vector exponential(Vector x) {
          hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(bits, shifted)));
 }
 
-/// For finite x. With AVX-512, a step of Newton's method is faster than dividing, and within 1 ulp.
+/// 1 / x for finite x. With AVX-512, one Newton step is faster than dividing, and within 1 ulp.
 HWY_INLINE Vector reciprocal(Vector x) {
   if constexpr (kLanes < 16) return splat(1) / x;
   const Vector guess = hn::ApproximateReciprocal(x);

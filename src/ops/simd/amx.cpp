@@ -18,7 +18,7 @@ namespace {
 
 #if HWY_TARGET == HWY_AVX3_ZEN4
 
-// Of a row of a panel, or of the sums.
+// The bytes in a row of a panel, or of the sums.
 constexpr int64_t kPanelBytes = kAmxPanelWidth * sizeof(float);
 
 // The eight registers: 2x2 tiles of sums, two of the left matrix and two of the right.
@@ -38,7 +38,7 @@ HWY_INLINE void load_tile(const void* source, int64_t stride) {
   asm volatile("tileloadd (%0,%1), %%tmm%c2" : : "r"(source), "r"(stride), "i"(kTile) : "memory");
 }
 
-// Without displacing what the L1 cache holds.
+// Loads a tile without displacing what the L1 cache holds.
 template <int kTile>
 HWY_INLINE void stream_tile(const void* source, int64_t stride) {
   asm volatile("tileloaddt1 (%0,%1), %%tmm%c2" : : "r"(source), "r"(stride), "i"(kTile) : "memory");

@@ -27,7 +27,7 @@ class LeftStrip {
     int64_t stride_bytes;
   };
   struct Step {
-    /// Of the upper and the lower half of the rows.
+    /// The tiles of the upper and the lower half of the rows.
     std::array<Tile, 2> tiles;
     /// Where the rows that they multiply begin in a panel.
     int64_t right;
@@ -53,7 +53,7 @@ class LeftStrip {
  private:
   static constexpr int64_t kTileWords = kSide * kSide;
   static constexpr int64_t kTileDepth = 2 * kSide;
-  // Of the left terms and the right ones. Those with the same right term follow each other.
+  // The (left, right) terms to multiply. Pairs with the same right term follow each other.
   static constexpr std::array<std::pair<int, int>, 6> kTermPairs{
       {{0, 0}, {1, 0}, {2, 0}, {0, 1}, {1, 1}, {0, 2}}};
 
@@ -136,7 +136,7 @@ class LeftStrip {
     return copies;
   }
 
-  // From panels, in which the 16 rows lie side by side.
+  // Builds a tile by transposing panels, in which the 16 rows lie side by side.
   HWY_INLINE Tile transposed(const Block& block, const Half& half, int64_t step) {
     const float* const source =
         (block.left + half.rows[0].left).as<float>() + step * block.left_step;
@@ -150,9 +150,9 @@ class LeftStrip {
     return {copy, kLine};
   }
 
-  alignas(kLine) std::array<float, kStripRows * kMostPieceSteps> words_;
+  alignas(kLine) std::array<float, kStripRows * kMaxPieceSteps> words_;
   /// Three terms make six steps.
-  std::array<Step, 2 * kMostPieceSteps / kSide> steps_;
+  std::array<Step, 2 * kMaxPieceSteps / kSide> steps_;
   size_t count_ = 0;
   int64_t copies_ = 0;
 };

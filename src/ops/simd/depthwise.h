@@ -24,9 +24,9 @@ struct Window {
 };
 
 struct WindowTap {
-  /// From a point's first pixel in the window, in pixels.
+  /// The tap's distance in pixels from a point's first pixel in the window.
   int64_t offset;
-  /// Its row of the weights.
+  /// The tap's row in the weights.
   int64_t index;
 };
 

@@ -10,7 +10,7 @@ HWY_BEFORE_NAMESPACE();
 namespace trainer::simd::HWY_NAMESPACE {
 namespace {
 
-void normalize_layers(const LayerNormRows& norm, const float* bias, float eps, Values output) {
+void layer_norm_forward(const LayerNormRows& norm, const float* bias, float eps, Values output) {
   const auto [rows, input, weight, statistics] = norm;
   const int64_t channels = rows.channels;
   const float share = 1 / static_cast<float>(channels);
@@ -81,9 +81,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace trainer::simd {
 
-HWY_EXPORT(normalize_layers);
-void normalize_layers(const LayerNormRows& norm, const float* bias, float eps, Values output) {
-  HWY_DYNAMIC_DISPATCH(normalize_layers)(norm, bias, eps, output);
+HWY_EXPORT(layer_norm_forward);
+void layer_norm_forward(const LayerNormRows& norm, const float* bias, float eps, Values output) {
+  HWY_DYNAMIC_DISPATCH(layer_norm_forward)(norm, bias, eps, output);
 }
 
 HWY_EXPORT(layer_norm_gradients);

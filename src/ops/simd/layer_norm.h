@@ -12,7 +12,7 @@ struct LayerNormRows {
   float* statistics;
 };
 
-void normalize_layers(const LayerNormRows& norm, const float* bias, float eps, Values output);
+void layer_norm_forward(const LayerNormRows& norm, const float* bias, float eps, Values output);
 
 /// `bypass`, if not null, is a gradient that reaches the input another way. The rows' shares of the
 /// weight's gradient and of the bias's are added to `sums`, one after the other.

@@ -18,7 +18,7 @@ struct Terms {};
 template <class Packed>
 constexpr int64_t kPerWord = std::is_same_v<Packed, float> ? 1 : 2;
 
-// Of floats that are bfloat16s but for their low bits.
+// Packs the high 16 bits of two floats into one word, as a pair of bfloat16s.
 HWY_INLINE Vector paired(Vector first, Vector second) {
   return hn::BitCast(kFloats, hn::ShiftRight<16>(hn::BitCast(Words(), first)) |
                                   (hn::BitCast(Words(), second) & hn::Set(Words(), 0xFFFF0000)));

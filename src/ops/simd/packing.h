@@ -5,10 +5,10 @@
 
 namespace trainer::simd {
 
-/// Of the sums that vector registers hold.
+/// The rows of the tile of sums that the vector registers hold.
 inline constexpr int64_t kTileRows = 6;
-/// Of a Piece that some rows lack, and on AMX of a whole Block.
-inline constexpr int64_t kMostPieceSteps = 512;
+/// The most steps in a Piece that some rows lack, and on AMX in a whole Block.
+inline constexpr int64_t kMaxPieceSteps = 512;
 
 // AMX takes 16 steps at a time, for 2x2 tiles of 16x16 sums.
 inline constexpr int64_t kAmxSide = 16;
@@ -25,15 +25,13 @@ struct Packing {
   static Packing usual(Type type) { return {type, type == Type::kBFloat16 && target().has_amx}; }
 
   int64_t per_word() const { return on_amx || type == Type::kBFloat16 ? 2 : 1; }
-  /// They follow each other in the panels.
+  /// How many terms each value is split into. The terms follow each other in the panels.
   int64_t terms() const { return on_amx && type == Type::kFloat ? 3 : 1; }
   int64_t steps_for(int64_t depth) const {
     return terms() * round_up(blocks_of(depth, per_word()), on_amx ? kAmxSide : 1);
   }
-  /// That fits kMostPieceSteps.
-  int64_t most_depth() const {
-    return kMostPieceSteps / terms() / kAmxSide * kAmxSide * per_word();
-  }
+  /// The greatest depth that fits in kMaxPieceSteps.
+  int64_t most_depth() const { return kMaxPieceSteps / terms() / kAmxSide * kAmxSide * per_word(); }
   /// The rows that are multiplied together.
   int64_t strip_rows() const { return on_amx ? 2 * kAmxSide : kTileRows; }
 };

@@ -19,12 +19,12 @@ struct PoolRows {
   int64_t channels;
   Values source;
   Values target;
-  /// In the layout of the pooled map.
+  /// The winning taps, in the layout of the pooled map.
   uint8_t* winners;
 };
 
 void pool_maxima(const PoolRows& pool);
-/// The source is the upstream gradient.
+/// Runs the backward pass, for which `source` is the upstream gradient.
 void route_to_winners(const PoolRows& pool);
 
 }  // namespace trainer::simd

@@ -11,7 +11,7 @@ namespace trainer::simd {
 /// arrives in the L2 cache meanwhile.
 class Prefetches {
  public:
-  /// What does not fit the list is left out.
+  /// Adds a range to prefetch, or drops it if the list is full.
   void add(Values values, int64_t count) {
     Run run{values.as<const std::byte>(), (values + count).as<const std::byte>()};
     if (size_ > 0 && run.at >= runs_[size_ - 1].at && run.at <= runs_[size_ - 1].end) {

@@ -15,7 +15,7 @@ inline constexpr int64_t kZeroRow = INT64_MIN;
 
 struct Matrix {
   Values values;
-  /// One of the two is 1.
+  /// One of the two strides is 1.
   int64_t row_stride;
   int64_t column_stride = 1;
   /// If not null, where each row starts, or kZeroRow.
@@ -33,14 +33,14 @@ struct Panels {
   Packing packing;
   int64_t steps;
   int64_t columns;
-  /// Whole vectors, and at most the target's panel_width. On AMX, kAmxPanelWidth.
+  /// A panel's width is whole vectors, up to the target's panel_width; on AMX, kAmxPanelWidth.
   int64_t width;
 
   int64_t size() const { return round_up(columns, width) * steps; }
   int64_t offset(int64_t step, int64_t column) const {
     return (column / width * steps + step) * width + column % width;
   }
-  /// `first` begins a panel.
+  /// Returns `count` columns from `first` on, which must begin a panel.
   Panels part(int64_t first, int64_t count) const {
     return {words + first * steps, packing, steps, count, width};
   }
@@ -53,10 +53,10 @@ void pack(const Matrix& source, int64_t depth, const Panels& panels, int64_t ste
 struct Epilogue {
   Values result;
   const float* bias = nullptr;
-  /// May be the result itself.
+  /// The addend may alias the result.
   Values addend{};
   Activation activation = Activation::kNone;
-  /// Gets what goes into the activation.
+  /// If set, it receives the values before the activation.
   Values unactivated{};
 
   Epilogue from_column(int64_t column) const {
@@ -81,15 +81,15 @@ struct Piece {
 };
 
 struct Block {
-  /// Of the packing's type, unless it is panels itself.
+  /// The left matrix has the packing's type, unless it is panels itself.
   Values left;
   std::span<const Row> rows;
-  /// They follow each other in the panels, from `first_step` on.
+  /// The pieces follow each other in the panels, from `first_step` on.
   std::span<const Piece> pieces;
   Panels right;
   /// Null leaves the sums in `carried`, for another block of this shape to go on from.
   const Epilogue* epilogue;
-  /// Room for whole tiles.
+  /// Holds partial sums between blocks, and needs room for whole tiles.
   float* carried = nullptr;
   bool resumes = false;
   int64_t first_step = 0;

@@ -8,12 +8,12 @@ namespace trainer::simd {
 struct Logits {
   int64_t queries;
   int64_t keys;
-  /// Between the rows of all matrices here but the bias and its gradient: whole vectors.
+  /// The row stride, in whole vectors, of all matrices here but the bias and its gradient.
   int64_t stride;
-  /// Overwritten.
+  /// The products of queries and keys, which the kernels overwrite.
   float* products;
   float scale;
-  /// May be null.
+  /// Null if the logits have no bias.
   const float* bias;
   /// For each query, the logarithm of the softmax's denominator.
   float* log_sums;

@@ -20,11 +20,11 @@ struct Target {
   bool has_amx = false;
 };
 
-/// The one in use.
+/// Returns the instruction set in use.
 const Target& target();
-/// Those that this processor runs, the best first. The last is the compiler's baseline.
+/// Lists the targets that this processor runs, the best first and the compiler's baseline last.
 const std::vector<Target>& runnable_targets();
-/// For the whole process, while no kernel runs.
+/// Switches the target for the whole process. Call it only while no kernel runs.
 void use_target(const Target& target);
 
 }  // namespace trainer::simd

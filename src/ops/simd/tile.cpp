@@ -17,7 +17,7 @@ template <int64_t kVectors>
 using Sums = std::array<std::array<Vector, kVectors>, kTileRows>;
 
 constexpr int64_t kWord = 4;
-constexpr std::array<std::byte, kMostPieceSteps * kWord> kPadding{};
+constexpr std::array<std::byte, kMaxPieceSteps * kWord> kPadding{};
 
 // The sums stay in registers only if every index into them is a constant.
 template <int64_t kCount, class Visit>
@@ -83,7 +83,7 @@ HWY_INLINE void add_step(const Sources& left, int64_t at, const float* right,
 struct Tile {
   const Block& block;
   const Strip& rows;
-  /// Those that any of the rows has.
+  /// The bits of the pieces that any of the rows has.
   uint64_t pieces;
   /// The bytes from these left rows to the next strip's.
   int64_t ahead;
@@ -179,7 +179,7 @@ HWY_INLINE void finish(const Tile& tile, const Epilogue& epilogue, Sums<kVectors
   store_to(epilogue.result);
 }
 
-// These lines arrive while the tile is summed.
+// Prefetches a tile's cache lines, which then arrive while the tile is summed.
 template <int64_t kVectors>
 HWY_INLINE void fetch_tile(const Tile& tile, Values values) {
   if (!values) return;

@@ -27,7 +27,7 @@ struct UpdateSpan {
   const float* gradient;
   float* first;
   float* second;
-  /// May be null.
+  /// The weight's EMA, or null.
   float* average;
   float factor;
 };

@@ -22,7 +22,7 @@ struct Values {
   Type type = Type::kFloat;
 
   explicit operator bool() const { return data != nullptr; }
-  /// Null stays null.
+  /// Advances by `count` elements. A null pointer stays null.
   Values operator+(int64_t count) const {
     return {data == nullptr ? nullptr : static_cast<std::byte*>(data) + count * size_of(type),
             type};

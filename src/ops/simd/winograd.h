@@ -28,10 +28,10 @@ struct SpectrumRow {
   int64_t panel_stride = 0;
 };
 
-/// Pixels outside count as 0.
+/// Transforms a square into the Winograd domain. Pixels at kOutside count as 0.
 void analyze(Square square, Values maps, const Pixels& pixels, int64_t channels,
              const SpectrumRow& spectrum);
-/// To a tile or a filter, from a row in one piece. Pixels outside are dropped.
+/// Transforms a contiguous row back to a tile or a filter. Pixels at kOutside are dropped.
 void synthesize(Square square, const SpectrumRow& spectrum, int64_t channels, const Pixels& pixels,
                 const Epilogue& epilogue);
 

@@ -12,7 +12,7 @@ namespace trainer {
 struct BatchNormOverrides {
   std::optional<double> momentum{};
   std::optional<double> eps{};
-  /// Normalise over the batches of all these ranks.
+  /// If set, statistics are taken over the batches of all these ranks (SyncBatchNorm).
   std::optional<Group> group{};
 };
 
@@ -25,6 +25,7 @@ class BatchNorm : public Layer {
   at::Tensor forward(const at::Tensor& input) override;
   at::Tensor forward_adding(const at::Tensor& input, const at::Tensor& residual,
                             Activation after) override;
+  Fusable fusable() override;
   void reset_parameters() override;
   void apply_overrides(const BatchNormOverrides& overrides);
 
@@ -40,8 +41,6 @@ class BatchNorm : public Layer {
   bool frozen() const { return !weight_.requires_grad(); }
 
  private:
-  friend class Fusion;
-
   at::Tensor normalize(const at::Tensor& input, Activation after, const at::Tensor& residual = {});
 
   Activation activation_;

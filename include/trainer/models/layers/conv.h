@@ -5,16 +5,19 @@
 
 namespace trainer {
 
+class LayerRow;
+struct PackedWeights;
+
 /// A layer that multiplies by a weight [outputs, inputs, ...] and may add a bias. By default it is
 /// initialised as in PyTorch.
 class Projection : public Layer {
  public:
   void reset_parameters() override;
-  /// Also zeroes the bias.
+  /// Draws the weight from a normal distribution, and zeroes the bias.
   void reset_normal(double deviation) const;
 
   const at::Tensor& weight() const { return weight_; }
-  /// May be undefined.
+  /// The bias is undefined if the layer has none.
   const at::Tensor& bias() const { return bias_; }
   double fan_in() const;
   double fan_out() const;
@@ -22,7 +25,16 @@ class Projection : public Layer {
  protected:
   Projection(at::IntArrayRef sizes, bool with_bias);
 
+  /// Runs our CPU kernel, fused with the activation and the residual add that follow in `row`.
+  /// In inference, a BatchNorm or a LayerScale is folded into the weight first.
+  at::Tensor project(const at::Tensor& input, const ConvGeometry& geometry, LayerRow& row) const;
+  at::Tensor report_cost(const at::Tensor& output) const;
+
  private:
+  friend class InferenceWeights;
+
+  /// The weights packed for inference; null unless an InferenceWeights lives.
+  std::shared_ptr<PackedWeights> packed_;
   at::Tensor weight_;
   at::Tensor bias_;
 };
@@ -46,12 +58,11 @@ class Conv2d : public Projection {
   Conv2d(int64_t inputs, int64_t outputs, const ConvOptions& options = {});
 
   at::Tensor forward(const at::Tensor& input) override;
+  Fusable fusable() override;
   int64_t groups() const { return options_.groups; }
 
  private:
-  friend class Fusion;
-
-  /// The input with any uneven padding, and the geometry for that.
+  /// Applies any asymmetric padding, and returns the input with the geometry to convolve it by.
   std::pair<at::Tensor, ConvGeometry> pad(const at::Tensor& input) const;
 
   ConvOptions options_;
@@ -63,6 +74,7 @@ class Linear : public Projection {
       : Projection({outputs, inputs}, with_bias) {}
 
   at::Tensor forward(const at::Tensor& input) override;
+  Fusable fusable() override;
 };
 
 }  // namespace trainer

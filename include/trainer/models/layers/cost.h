@@ -15,7 +15,7 @@ class CostLedger {
     const Layer* layer;
     /// Multiply-accumulates of convolutions and matrix products.
     int64_t macs;
-    /// Without the batch.
+    /// The output's shape, without the batch dimension.
     std::vector<int64_t> output;
   };
 
@@ -24,7 +24,7 @@ class CostLedger {
   CostLedger& operator=(const CostLedger&) = delete;
   ~CostLedger();
 
-  /// Passes `output` through.
+  /// Records a layer's cost in this thread's ledger, if there is one, and returns `output`.
   static at::Tensor report(const Layer& layer, int64_t macs, at::Tensor output);
   const std::vector<Entry>& entries() const { return entries_; }
 

@@ -6,7 +6,7 @@ namespace trainer {
 
 /// Stochastic depth: zeroes whole samples with probability `rate`, and scales up the others.
 at::Tensor drop_path(const at::Tensor& input, double rate, bool training);
-/// The factors that it draws, shaped to broadcast over `input`.
+/// Draws drop path's factor for each sample, shaped to broadcast over `input`.
 at::Tensor drop_path_scales(const at::Tensor& input, double rate);
 
 /// Hands out each block's drop-path rate in turn, rising evenly from 0 to `last`.
@@ -31,7 +31,7 @@ class Residual : public Sequential {
   }
 
  protected:
-  /// after(branch(input) + shortcut).
+  /// Returns after(branch(input) + shortcut).
   at::Tensor join(const at::Tensor& input, const at::Tensor& shortcut, Activation after);
   at::Tensor branch(const at::Tensor& input) {
     return drop_path(Sequential::forward(input), drop_path_, is_training());

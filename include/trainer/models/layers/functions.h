@@ -13,7 +13,7 @@ inline at::Tensor channels_first(const at::Tensor& input) { return input.permute
 
 inline at::Tensor flatten_pixel(const at::Tensor& input) { return input.flatten(1); }
 
-/// From [N, C, H, W] to [N, pooled_width(pool, C), 1, 1].
+/// Pools [N, C, H, W] to [N, pooled_width(pool, C), 1, 1].
 at::Tensor global_pool(const at::Tensor& input, GlobalPool pool);
 int64_t pooled_width(GlobalPool pool, int64_t channels);
 

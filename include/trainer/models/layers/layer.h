@@ -10,18 +10,27 @@
 
 namespace trainer {
 
-class Fusion;
+struct Fusable;
+
+template <class T, class... Args>
+std::shared_ptr<T> make_layer(Args&&... args);
 
 /// A module that maps one tensor to another. Its weights are undefined until they are reset or
 /// loaded, which makes building a model cheap.
 class Layer : public torch::nn::Module {
  public:
   virtual at::Tensor forward(const at::Tensor& input) = 0;
-  /// after(forward(input) + residual), which some layers do in one step.
+  /// Returns after(forward(input) + residual), which some layers fuse into one step.
   virtual at::Tensor forward_adding(const at::Tensor& input, const at::Tensor& residual,
                                     Activation after) {
     return activate(forward(input) + residual, after);
   }
+
+  /// Describes how this layer fuses with its neighbours. It is called only if fuses() holds.
+  virtual Fusable fusable();
+  /// Whether make_layer() made it, and one class defines both its forward() and its fusable(). So a
+  /// subclass that computes something else is never bypassed.
+  bool fuses() const { return fuses_; }
 
   /// Initialises this layer's own weights, not its children's.
   virtual void reset_parameters() {}
@@ -37,11 +46,32 @@ class Layer : public torch::nn::Module {
  protected:
   template <class T, class... Args>
   std::shared_ptr<T> add(const std::string& name, Args&&... args) {
-    return register_module(name, std::make_shared<T>(std::forward<Args>(args)...));
+    return register_module(name, make_layer<T>(std::forward<Args>(args)...));
   }
+
+ private:
+  template <class T, class... Args>
+  friend std::shared_ptr<T> make_layer(Args&&... args);
+
+  bool fuses_ = false;
 };
 
-/// Layers in a row.
+template <class Member, class Owner>
+Owner* owner_of(Member Owner::*);
+
+/// As std::make_shared, but the layer may be fused with its neighbours.
+template <class T, class... Args>
+std::shared_ptr<T> make_layer(Args&&... args) {
+  auto layer = std::make_shared<T>(std::forward<Args>(args)...);
+  if constexpr (requires {
+                  requires std::is_same_v<decltype(owner_of(&T::forward)),
+                                          decltype(owner_of(&T::fusable))>;
+                })
+    static_cast<Layer&>(*layer).fuses_ = true;
+  return layer;
+}
+
+/// Runs its layers in order, and fuses neighbours where it can.
 class Sequential : public Layer {
  public:
   template <class T, class... Args>
@@ -61,29 +91,36 @@ class Sequential : public Layer {
   void skip_position() { ++position_; }
 
   at::Tensor forward(const at::Tensor& input) override;
+  Fusable fusable() override;
 
  protected:
   const std::vector<std::shared_ptr<Layer>>& layers() const { return layers_; }
 
  private:
-  friend class Fusion;
-
   std::vector<std::shared_ptr<Layer>> layers_;
   int position_ = 0;
 };
 
-/// A row of a network's blocks, which are the units of checkpointing and of layer-wise decay.
+struct BlockOutput {
+  at::Tensor output;
+  /// In a transformer block, the normalised tokens that its attention took. Otherwise undefined.
+  at::Tensor attention_input{};
+};
+
+/// A sequence of a network's blocks. They are the units of checkpointing, of layer decay, and of
+/// Classifier::forward_intermediates().
 class Stage : public Sequential {
  public:
   /// Keeps only each block's input, and recomputes the block during the backward pass.
   void enable_checkpointing() { checkpointing_ = true; }
   at::Tensor forward(const at::Tensor& input) override;
+  Fusable fusable() override;
 
  private:
   bool checkpointing_ = false;
 };
 
-/// A layer without weights.
+/// Wraps a function as a layer without weights.
 class Lambda : public Layer {
  public:
   using Function = std::function<at::Tensor(const at::Tensor&)>;
@@ -99,10 +136,9 @@ class Activate : public Layer {
  public:
   explicit Activate(Activation activation) : activation_(activation) {}
   at::Tensor forward(const at::Tensor& input) override { return activate(input, activation_); }
+  Fusable fusable() override;
 
  private:
-  friend class Fusion;
-
   Activation activation_;
 };
 

@@ -16,7 +16,7 @@ class AffineNorm : public Layer {
   at::Tensor bias;
 };
 
-/// Over the last dimension.
+/// Normalises over the last dimension.
 class LayerNorm : public AffineNorm {
  public:
   LayerNorm(int64_t channels, double eps) : AffineNorm(channels), eps_(eps) {}
@@ -28,7 +28,7 @@ class LayerNorm : public AffineNorm {
   double eps_;
 };
 
-/// Over the channels of [N, C, H, W].
+/// Normalises over the channels of [N, C, H, W].
 class LayerNorm2d : public LayerNorm {
  public:
   using LayerNorm::LayerNorm;

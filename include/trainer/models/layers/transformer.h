@@ -14,12 +14,11 @@ class LayerScale : public Layer {
  public:
   LayerScale(int64_t channels, double initial);
   at::Tensor forward(const at::Tensor& input) override { return input * gamma_; }
+  Fusable fusable() override;
   void reset_parameters() override { gamma_.fill_(initial_); }
+  const at::Tensor& gamma() const { return gamma_; }
 
  private:
-  friend class Fusion;
-  friend class TransformerBlock;
-
   double initial_;
   at::Tensor gamma_;
 };
@@ -30,12 +29,12 @@ class Mlp : public Sequential {
 };
 
 struct AttentionOptions {
-  /// Without it, as in BEiT and VideoMAE, the other two are the parameters q_bias and v_bias.
+  /// If false, as in BEiT and VideoMAE, the only biases are the parameters q_bias and v_bias.
   bool bias_on_keys = true;
   double dropout = 0;
-  /// Without it, there is no bias on any of the three.
+  /// If false, the queries, keys and values have no bias.
   bool bias = true;
-  /// If set, it is applied to the queries, keys and values, [N, tokens, 3, heads, C / heads].
+  /// An optional rotary embedding of queries, keys and values, [N, tokens, 3, heads, C / heads].
   Lambda::Function rotate{};
 };
 
@@ -46,15 +45,14 @@ class Attention : public Layer {
 
   void reset_parameters() override;
   at::Tensor forward(const at::Tensor& input) override { return attend(input, std::nullopt); }
+  Fusable fusable() override;
 
  protected:
   /// `input` is [N, ..., tokens, C]. `bias`, [..., heads, tokens, tokens], is added to the logits.
   at::Tensor attend(const at::Tensor& input, const std::optional<at::Tensor>& bias);
 
  private:
-  friend class Fusion;
-
-  /// attend() up to the last projection.
+  /// Computes attention without the output projection.
   at::Tensor mix(const at::Tensor& input, const std::optional<at::Tensor>& bias);
 
   int64_t heads_;
@@ -72,9 +70,9 @@ struct BlockOptions {
   double norm_eps = 1e-6;
   /// The initial value of a LayerScale on both branches; 0 for none.
   double layer_scale = 0;
-  /// Those are the block's own gamma_1 and gamma_2, rather than the layers ls1 and ls2.
+  /// Names the scales gamma_1 and gamma_2, as the block's parameters, rather than ls1 and ls2.
   bool owns_scales = false;
-  /// If set, it makes what stands in for the plain Mlp.
+  /// If set, it builds the layer that replaces the plain Mlp.
   std::function<std::shared_ptr<Layer>(int64_t channels, int64_t hidden)> make_mlp{};
 };
 
@@ -84,17 +82,16 @@ class TransformerBlock : public Layer {
   TransformerBlock(const BlockOptions& options, std::shared_ptr<Attention> attention,
                    double drop_path);
   at::Tensor forward(const at::Tensor& input) override;
+  Fusable fusable() override;
   void reset_parameters() override;
 
  private:
-  friend class Fusion;
-
-  /// forward(), but for an addition at either end that the next norm can make on its way.
-  PendingSum advance(PendingSum x);
+  /// Runs the block, and leaves the residual add at either end to be fused into the next norm.
+  PendingSum advance(PendingSum x, at::Tensor* attention_input);
 
   double drop_path_;
   std::array<std::shared_ptr<LayerNorm>, 2> norms_;
-  /// What follows each norm.
+  /// The attention branch and the MLP branch, each with its LayerScale if there is one.
   std::array<std::vector<std::shared_ptr<Layer>>, 2> branches_;
 };
 

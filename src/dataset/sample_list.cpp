@@ -1,0 +1,44 @@
+#include "dataset/sample_list.h"
+
+#include <sys/stat.h>
+
+#include "core/error.h"
+#include "core/random.h"
+#include "dataset/label_rows.h"
+#include "media/decode.h"
+
+namespace trainer {
+
+std::string SampleList::read(int64_t index) const {
+  if (members.empty()) return read_file(name(index), kMaxImageFileBytes);
+  const ArchiveMember& member = members[index];
+  return read_part(archives[member.archive], member.offset, member.size);
+}
+
+uint64_t SampleList::stamp(int64_t index) const {
+  const std::string file =
+      members.empty() ? name(index) : archives[members[index].archive].string();
+  struct stat status{};
+  stat(file.c_str(), &status);  // a missing file has the stamp of zeros
+  // The time of the last change of status, which unlike that of the content cannot be set back.
+  return Rng(index, Purpose::kSample,
+             {status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec})
+      .bits();
+}
+
+std::string fingerprint(const SampleList& samples) {
+  uint32_t sum = 0;
+  const auto add = [&]<class T>(std::span<const T> values) {
+    sum = checksum({reinterpret_cast<const char*>(values.data()), values.size_bytes()}, sum);
+  };
+  add(std::span(samples.labels));
+  for (size_t i = 0; samples.rows && i < samples.labels.size(); ++i) {
+    add(samples.rows->tags_of(samples.labels[i]));
+    add(samples.rows->values_of(samples.labels[i]));
+  }
+  for (const std::string& path : samples.paths)
+    sum = checksum({path.c_str(), path.size() + 1}, sum);
+  return fmt::format("{} files, checksum {:08x}", samples.paths.size(), sum);
+}
+
+}  // namespace trainer

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/files.h"
+
+namespace trainer {
+
+/// Class names, in the order of their indices.
+using ClassNames = std::vector<std::string>;
+
+/// Where a file lies in one of a list's archives.
+struct ArchiveMember {
+  int64_t offset;
+  uint32_t size;
+  uint32_t archive;
+};
+
+struct LabelRows;
+
+/// Files and their labels.
+struct SampleList {
+  fs::path root;
+  /// The paths are relative to the root. An archive counts as a folder.
+  std::vector<std::string> paths;
+  /// Each sample's class or, if `rows` is set, its index into those.
+  std::vector<int32_t> labels;
+  /// From a video list: the images in each folder of frames, or 0 for a video file.
+  std::vector<int32_t> frame_counts{};
+  /// `archives` and `members` are empty unless the files are in archives.
+  std::vector<fs::path> archives{};
+  std::vector<ArchiveMember> members{};
+  /// Set for labels that are tags or numbers.
+  std::shared_ptr<const LabelRows> rows{};
+  /// Each sample's group, such as its patient; empty without groups.
+  std::vector<std::string> groups{};
+
+  /// The sample's full path, as shown to the user.
+  std::string name(int64_t index) const { return root / paths[index]; }
+  /// Reads a sample's image file. Throws InputError.
+  std::string read(int64_t index) const;
+  /// A hash of the file's size and change time, which invalidates cached copies.
+  uint64_t stamp(int64_t index) const;
+};
+
+/// A digest of the file names and labels, which does not depend on where the folder is.
+std::string fingerprint(const SampleList& samples);
+
+}  // namespace trainer

@@ -1,0 +1,184 @@
+#include "dataset/split/splitting.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "core/random.h"
+#include "dataset/label_rows.h"
+
+namespace trainer {
+namespace {
+
+// What goes to one side as a whole: a group, or else a sample.
+struct Unit {
+  uint64_t order;
+  /// The index of the unit's first sample.
+  size_t index;
+  int64_t size;
+
+  auto operator<=>(const Unit&) const = default;
+};
+
+struct Units {
+  /// Each list is shuffled by name.
+  std::map<int32_t, std::vector<Unit>> by_stratum;
+  /// For each sample, the index of its unit.
+  std::vector<size_t> of_sample;
+};
+
+// A group that spans classes counts for the rarest of them.
+Units units_of(const SampleList& samples) {
+  std::vector<int32_t> strata = strata_of(samples);
+  std::map<int32_t, int64_t> stratum_sizes;
+  for (const int32_t stratum : strata) ++stratum_sizes[stratum];
+  const auto rarity = [&](size_t i) { return std::pair{stratum_sizes[strata[i]], strata[i]}; };
+
+  Units units{{}, std::vector<size_t>(strata.size())};
+  std::vector<int32_t> sizes(strata.size());
+  std::unordered_map<std::string_view, size_t> firsts;
+  const bool grouped = !samples.groups.empty();
+  for (size_t i = 0; i < strata.size(); ++i) {
+    const size_t first = grouped ? firsts.try_emplace(samples.groups[i], i).first->second : i;
+    units.of_sample[i] = first;
+    ++sizes[first];
+    if (first != i && rarity(i) < rarity(first)) strata[first] = strata[i];
+  }
+  for (size_t i = 0; i < strata.size(); ++i) {
+    if (sizes[i] == 0) continue;
+    const std::string& name = (grouped ? samples.groups : samples.paths)[i];
+    units.by_stratum[strata[i]].push_back(
+        {Rng(checksum(name), Purpose::kOrder).bits(), i, sizes[i]});
+  }
+  for (auto& [stratum, members] : units.by_stratum) std::ranges::sort(members);
+  return units;
+}
+
+SampleList take(SampleList& samples, const Units& units, const std::vector<bool>& held) {
+  std::vector<bool> chosen;
+  chosen.reserve(units.of_sample.size());
+  for (const size_t unit : units.of_sample) chosen.push_back(held[unit]);
+  return take_samples(samples, chosen);
+}
+
+}  // namespace
+
+SampleList take_samples(SampleList& samples, const std::vector<bool>& chosen) {
+  SampleList taken{.root = samples.root,
+                   .paths = {},
+                   .labels = {},
+                   .archives = samples.archives,
+                   .rows = samples.rows};
+  const auto divide = [&]<class T>(std::vector<T> SampleList::* column) {
+    std::vector<T>& all = samples.*column;
+    size_t kept = 0;
+    for (size_t i = 0; i < all.size(); ++i) {
+      if (chosen[i]) {
+        (taken.*column).push_back(std::move(all[i]));
+      } else {
+        std::swap(all[kept++], all[i]);
+      }
+    }
+    all.resize(kept);
+  };
+  divide(&SampleList::paths);
+  divide(&SampleList::labels);
+  divide(&SampleList::frame_counts);
+  divide(&SampleList::members);
+  divide(&SampleList::groups);
+  return taken;
+}
+
+std::vector<int32_t> strata_of(const SampleList& samples) {
+  if (!samples.rows) return samples.labels;
+  const std::vector<int64_t> sizes = class_sizes(samples, samples.rows->width);
+  std::vector<int32_t> strata(samples.labels.size(), -1);
+  for (size_t i = 0; i < strata.size(); ++i) {
+    for (const int32_t tag : samples.rows->tags_of(samples.labels[i])) {
+      if (tag >= 0 && (strata[i] < 0 || sizes[tag] < sizes[strata[i]])) strata[i] = tag;
+    }
+  }
+  return strata;
+}
+
+SampleList hold_out(SampleList& samples, double share) {
+  const Units units = units_of(samples);
+  std::vector<bool> held(samples.paths.size());
+  for (const auto& [stratum, members] : units.by_stratum) {
+    int64_t total = 0;
+    for (const Unit& unit : members) total += unit.size;
+    const int64_t wanted = std::lround(share * static_cast<double>(total));
+    int64_t taken = 0;
+    for (const Unit& unit : std::span(members).first(members.size() - 1)) {
+      // A unit goes if that leaves the count nearer to what is wanted.
+      if (taken > 0 && 2 * taken + unit.size > 2 * wanted) continue;
+      held[unit.index] = true;
+      taken += unit.size;
+    }
+  }
+  return take(samples, units, held);
+}
+
+SampleList hold_out_fold(SampleList& samples, int folds, int fold) {
+  std::vector<bool> chosen;
+  for (const int own : folds_of(samples, folds)) chosen.push_back(own == fold);
+  return take_samples(samples, chosen);
+}
+
+std::vector<int> folds_of(const SampleList& samples, int folds) {
+  Units units = units_of(samples);
+  std::vector<int> parts(samples.paths.size());
+  // Each part's samples of this stratum, and of all.
+  std::vector<std::pair<int64_t, int64_t>> sizes(folds);
+  for (auto& [stratum, members] : units.by_stratum) {
+    for (auto& size : sizes) size.first = 0;
+    std::ranges::stable_sort(members, std::greater{}, &Unit::size);
+    for (const Unit& unit : members) {
+      const auto emptiest = std::ranges::min_element(sizes);
+      emptiest->first += unit.size;
+      emptiest->second += unit.size;
+      parts[unit.index] = static_cast<int>(emptiest - sizes.begin());
+    }
+  }
+  for (size_t i = 0; i < parts.size(); ++i) parts[i] = parts[units.of_sample[i]];
+  return parts;
+}
+
+std::vector<int64_t> evenly_spaced(int64_t count, int64_t most) {
+  std::vector<int64_t> indices(std::min(count, most));
+  for (int64_t i = 0; i < std::ssize(indices); ++i) indices[i] = i * count / std::ssize(indices);
+  return indices;
+}
+
+SampleList exemplars_of(const SampleList& samples) {
+  constexpr int64_t kExemplars = 1024;
+  constexpr int64_t kMinOfEach = 4;
+  std::map<int32_t, std::vector<int64_t>> members;
+  for (int64_t i = 0; const int32_t stratum : strata_of(samples)) members[stratum].push_back(i++);
+  SampleList few{samples.root, {}, {}, {}, samples.archives, {}, samples.rows};
+  for (const auto& [stratum, all] : members) {
+    const int64_t share = std::max(kExemplars / std::ssize(members), kMinOfEach);
+    for (const int64_t place : evenly_spaced(std::ssize(all), share)) {
+      const int64_t i = all[place];
+      few.paths.push_back(samples.paths[i]);
+      few.labels.push_back(samples.labels[i]);
+      if (!samples.frame_counts.empty()) few.frame_counts.push_back(samples.frame_counts[i]);
+      if (!samples.members.empty()) few.members.push_back(samples.members[i]);
+    }
+  }
+  return few;
+}
+
+std::vector<std::string> shared_groups(const SampleList& first, const SampleList& second) {
+  const std::set<std::string_view> of_second(second.groups.begin(), second.groups.end());
+  std::set<std::string> shared;
+  for (const std::string& group : first.groups) {
+    if (of_second.contains(group)) shared.insert(group);
+  }
+  return {shared.begin(), shared.end()};
+}
+
+}  // namespace trainer

@@ -1,0 +1,57 @@
+#include "infer/predictor.h"
+
+#include "infer/forward_pass.h"
+#include "infer/result_queue.h"
+#include "pretrained/weights.h"
+#include "runtime/loaders.h"
+
+namespace trainer {
+
+Predictor::Predictor(const ModelSpec& spec, const TaskSpec& task, const TrainedWeights& trained,
+                     const Runtime& runtime, Head head)
+    : runtime_(runtime),
+      model_(head == Head::kMustFit ? load_trained(spec, task, trained, runtime.placement())
+                                    : load_backbone(spec, trained.weights, runtime.placement())),
+      input_(spec.input),
+      task_(make_task(task)),
+      stored_(trained) {
+  stored_.weights.tensors.clear();
+  if (task.scale.mean.empty()) return;
+  output_deviation_ = at::tensor(task.scale.deviation).to(runtime.device);
+  output_mean_ = at::tensor(task.scale.mean).to(runtime.device);
+}
+
+at::Tensor Predictor::outputs(const at::Tensor& images, at::ScalarType units_type) const {
+  at::Tensor logits = model_->forward(images);
+  if (!output_mean_.defined()) return logits;
+  return logits * output_deviation_.to(units_type) + output_mean_.to(units_type);
+}
+
+int64_t Predictor::predict(Loader& loader, const Report& report) const {
+  const Calibration trust = calibration();
+  const std::optional<Backbone> backbone =
+      trust.centres.defined() ? Backbone::if_any(*model_, input_.shape()) : std::nullopt;
+  const int64_t width = backbone ? backbone->width() : 0;
+  ResultQueue results(runtime_.device, [&](const HostBatch& batch, const at::Tensor& rows) {
+    const at::Tensor logits = rows.slice(1, 0, rows.size(1) - width);
+    const at::Tensor numbers = unscale(logits, task_->spec().scale).contiguous();
+    if (!numbers.isfinite().all().item<bool>())
+      throw Error("the weights in {} give logits that are not finite", stored_.weights.file);
+    report(batch, {logits, numbers, trust.temperature ? trust.confidence(logits) : at::Tensor(),
+                   backbone ? trust.is_unknown(rows.slice(1, -width)) : at::Tensor()});
+  });
+  ForwardPass forward(*model_, runtime_, backbone);
+  const Dataset& dataset = loader.dataset();
+  Loader::Stream stream =
+      loader.stream(evaluation_plans(dataset.size(), {evaluation_batch(runtime_, dataset)}));
+  int64_t unreadable = 0;
+  while (const std::optional<HostBatch> batch = stream.next()) {
+    unreadable += std::ssize(batch->unreadable);
+    if (batch->size() > 0)
+      results.push(*batch, forward(runtime_.upload(*batch, runtime_.input_dtype)).rows(*task_));
+  }
+  results.flush();
+  return unreadable;
+}
+
+}  // namespace trainer

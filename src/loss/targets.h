@@ -1,0 +1,16 @@
+#pragma once
+
+#include <ATen/ATen.h>
+
+namespace trainer {
+
+/// A batch's labels. The partners' labels and own shares are defined only for mixed images.
+struct Targets {
+  /// Classes are int64 [N]. Tags are int8 [N, K], with -1 where unknown, and numbers float64
+  /// [N, K], with NaN there.
+  at::Tensor labels;
+  at::Tensor partner_labels{};
+  at::Tensor own_shares{};
+};
+
+}  // namespace trainer

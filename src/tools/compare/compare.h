@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/files.h"
+
+namespace trainer {
+
+/// A table of the runs in these folders, side by side: the keys that differ, and their scores. The
+/// folds of one experiment also get their mean and spread. Unless `page` is empty, writes the same
+/// there, with the runs' curves. Throws InputError.
+std::string compare_runs(const std::vector<std::string>& folders, const fs::path& page);
+
+}  // namespace trainer

@@ -1,0 +1,136 @@
+#include "tools/init/data_profile.h"
+
+#include <spdlog/spdlog.h>
+
+#include "config/yaml.h"
+#include "core/system.h"
+#include "core/text.h"
+#include "dataset/label_rows.h"
+#include "dataset/sample_exposure.h"
+#include "loader/survey.h"
+#include "resolve/translate.h"
+
+namespace trainer {
+namespace {
+
+void add_data_location(ConfigFile& file, const Config& config) {
+  for (const Key& key : all_keys()) {
+    const bool locates = key.rule.has(Trait::kFindsLabels) || key.name == "data_loader.data_path" ||
+                         key.name == "data_loader.label_file";
+    if (locates && !config.has_default(key.name)) file.set(key, config);
+  }
+  if (config.data_loader.holdout > 0)
+    file.set("data_loader.holdout", config.data_loader.holdout,
+             "there is no val split, so this share of each class is kept for scoring");
+}
+
+void add_exposure(ConfigFile& file, const Exposure& exposure) {
+  const auto add = [&](const std::string& key, const Json& value, const char* comment) {
+    file.set("data_loader." + key, value, comment);
+    spdlog::info("So that they do not come out blank: {}: {}", key, yaml_value(value));
+  };
+  if (const auto range = exposure.better_range())
+    add("value_range", Json::parse(fmt::format("{}", *range)),
+        "the samples that are black and white");
+  if (const auto color = exposure.better_background())
+    add("background", (*color)[0], "the shapes are only in the transparency");
+}
+
+}  // namespace
+
+DataProfile profile_data(const Config& config) {
+  const auto [splits, test] = index_and_summarize(config);
+  const SampleList& train = splits.train.samples;
+  const ClassNames& classes = splits.train.classes;
+  const int64_t images = std::ssize(train.paths);
+  const int64_t tried = std::min<int64_t>(images, 64);
+  const ImageSource source(train, decode_options_of(config.data_loader));
+  ThreadPool pool(usable_cores());
+  const Stopwatch clock;
+  const std::vector<FileFacts> files = survey(
+      tried, [&](int64_t i) { return examine_image(source.decode(i * images / tried)); }, pool,
+      [](int64_t) {});
+  const double decode_seconds = clock.seconds() / static_cast<double>(tried);
+  const int64_t scored = std::ssize(splits.val.paths) + (test ? std::ssize(test->paths) : 0);
+  const int side = short_sides(files)[1];
+  if (side == 0)
+    throw InputError("the images are unreadable, such as {}: {}", train.name(0), files[0].failure);
+  spdlog::info("The images have about {} pixels on the short side", side);
+  const Exposure exposure = exposure_of(train, decode_options_of(config.data_loader));
+  if (train.rows) return {images, scored, side, decode_seconds, 1, exposure};
+  const auto [fewest, most] = std::ranges::minmax(class_sizes(train, classes.size()));
+  return {images,
+          scored,
+          side,
+          decode_seconds,
+          static_cast<double>(most) / static_cast<double>(std::max<int64_t>(fewest, 1)),
+          exposure};
+}
+
+ConfigFile begin_config(const Config& config, const DataProfile& data, bool amp, int size) {
+  ConfigFile file;
+  file.add_heading(
+      "`trainer check --folder .` tries this out, and `trainer keys` lists every key.");
+  file.set("task", config.task);
+  file.set("seed", 1);
+  file.set("amp", amp, "mixed precision, which pays on a GPU and on a CPU with bfloat16");
+  add_data_location(file, config);
+  add_exposure(file, data.exposure);
+  if (are_shrunk(data, size))
+    file.set("data_loader.shrink_to", 2 * size,
+             "large photos are decoded at a fraction of their size");
+  return file;
+}
+
+void add_whole_picture(ConfigFile& file, LabelKind labels) {
+  if (labels == LabelKind::kClass) return;
+  file.set("augmentation.crop_mode", "squash", "the label may be about any part of the picture");
+  file.set("augmentation.crop_pct", 1.0);
+}
+
+// A crop that leaves an object out, or a mirror that moves it, would make tags and numbers wrong.
+void add_augmentation(ConfigFile& file, LabelKind labels, bool tiny, bool pretrained) {
+  add_whole_picture(file, labels);
+  if (labels == LabelKind::kNumbers)
+    return file.set(
+        "augmentation.no_aug", true,
+        "crops, flips and colours may change what is measured; if they do not, take this out");
+  const bool has_tags = labels == LabelKind::kTags;
+  file.set("augmentation.scale", {has_tags ? 0.85 : (tiny ? 0.7 : 0.5), 1.0},
+           "the share of the picture that a random crop keeps");
+  file.set(
+      "augmentation.hflip", 0.5,
+      has_tags ? "0 if a mirror image has other tags" : "0 if a mirror image is of another class");
+  if (has_tags || pretrained) {
+    file.set("augmentation.color_jitter", 0.1);
+  } else {
+    file.set("augmentation.aa", "trivial", "TrivialAugment");
+  }
+}
+
+void add_solver(ConfigFile& file, double lr, int64_t epochs, int warmup_epochs) {
+  file.set("solver.opt", "adamw");
+  file.set("solver.lr", lr);
+  file.set("solver.weight_decay", 0.05);
+  file.set("solver.sched", "cosine");
+  file.set("solver.sched_on_updates", true);
+  file.set("solver.epochs", epochs);
+  file.set("solver.warmup_epochs", warmup_epochs);
+  file.set("solver.cooldown_epochs", 0);
+  file.set("solver.checkpoint_hist", 1);
+}
+
+AllSplits index_and_summarize(const Config& config) {
+  constexpr size_t kClassesShown = 8;
+  const DataSpec spec = data_spec(config);
+  AllSplits all = index_all(spec, Sources(spec), /*accounts_for_files=*/true);
+  const auto& [classes, train] = all.splits.train;
+  const auto shown = std::span(classes).first(std::min(classes.size(), kClassesShown));
+  spdlog::info("{}: {}{}", spec.table.kind == LabelKind::kNumbers ? "Targets" : "Classes",
+               fmt::join(shown, ", "), shown.size() < classes.size() ? ", ..." : "");
+  spdlog::info("Example: {} is labelled '{}'", to_valid_utf8(train.name(0)),
+               label_text(train, classes, 0));
+  return all;
+}
+
+}  // namespace trainer
