@@ -1,3 +1,4 @@
+#include "runtime/trials.h"
 
 #include <c10/util/ScopeExit.h>
 #include <fmt/format.h>
