@@ -129,7 +129,7 @@ std::pair<ResolvedModel, TrainedWeights> resolve_trained_model(const Config& con
   ModelSpec model = pretrained && trained.model.is_null() ? *pretrained : resolve_model(keys);
   if (model.options.num_classes == 0)
     model.options.num_classes = count_outputs(model, trained.weights.tensors);
-  return {{keys, std::move(model)}, std::move(trained)};
+  return {ResolvedModel{keys, std::move(model)}, std::move(trained)};
 }
 
 }  // namespace trainer
