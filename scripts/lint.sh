@@ -12,7 +12,7 @@ cd "$ROOT"
 tidy() {
   say "clang-tidy on $# files"
   printf '%s\n' "$@" | xargs --max-args=1 --max-procs="${TRAINER_JOBS:-$(nproc)}" \
-    clang-tidy --config-file=.clang-tidy --extra-arg="-I$ROOT/tests" -p "build/$FLAVOR" --quiet
+    clang-tidy --config-file=.clang-tidy --extra-arg=-I"$ROOT"/{src,tests} -p "build/$FLAVOR" --quiet
 }
 
 if [[ $FLAVOR == cuda ]]; then

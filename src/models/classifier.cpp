@@ -63,7 +63,8 @@ HeadOutputs Classifier::run_head(const at::Tensor& features) {
 Layers Classifier::head_layers() const {
   if (head_start_) return Layers(layers()).subspan(*head_start_);
   size_t start = layers().size();
-  while (start > 0 && layers()[--start]->parameters().empty()) {
+  while (start > 0) {
+    if (!layers()[--start]->parameters().empty()) break;
   }
   return Layers(layers()).subspan(start);
 }
