@@ -111,7 +111,7 @@ class Contest:
             "seed": seed,
             "device": self.device,
             "amp": amp,
-            "amp_dtype": self.precision if amp else "auto",
+            **({"amp_dtype": self.precision} if amp else {}),
             "data_loader": {"data_path": str(data)} | batches | threads | self.loader,
             "model": {"name": self.model} | (start if self.needs_weights else {}),
             "augmentation": self.augmentation | common | bicubic,

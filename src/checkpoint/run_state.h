@@ -48,6 +48,13 @@ struct RunState {
   std::vector<int64_t> unreadable{};
   /// The keys that the command line set.
   std::vector<std::string> overridden{};
+  /// Tells other pictures under the names of validation_fingerprint. Empty before format 4.
+  std::string validation_content{};
+  /// The fingerprint of the training files before any were held out, which all folds share.
+  std::string listed_fingerprint{};
+  /// The fingerprint of the files and the weights that the probe was fitted to.
+  std::string probe_inputs{};
+  std::vector<FoldChoice> fold_choices{};
 
   /// The record of the epoch that ended right here, if one did.
   const EpochRecord* just_finished() const {
@@ -59,6 +66,7 @@ struct RunState {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, position, updates, meters, history, kept_epochs, best,
                                    classes, data_fingerprint, applied_resume, preprocessing, config,
                                    model, task, validation_fingerprint, first_ranked_epoch,
-                                   unreadable, overridden)
+                                   unreadable, overridden, validation_content, listed_fingerprint,
+                                   probe_inputs, fold_choices)
 
 }  // namespace trainer

@@ -142,8 +142,15 @@ Snapshot read_foreign(const IValue& root) {
 }
 
 // Format 1 knew one task and no folds, counted no faults, and had the model's spec only within its
-// config. Format 2 did not say which keys were overrides.
+// config. Format 2 did not say which keys were overrides. Format 3 had no estimate, knew its files
+// only by their names, and kept the secrets of URLs.
 Json migrated(Json state) {
+  for (const char* name : {"validation_content", "listed_fingerprint", "probe_inputs"})
+    state.emplace(name, "");
+  state.emplace("fold_choices", Json::array());
+  for (Json& value : state.at("config")) {
+    if (value.is_string()) value = without_secrets(value.get<std::string>());
+  }
   state.emplace("overridden", Json::array());
   state.emplace("validation_fingerprint", "");
   state.emplace("first_ranked_epoch", 0);

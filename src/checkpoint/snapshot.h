@@ -10,7 +10,7 @@
 
 namespace trainer {
 
-inline constexpr int kSnapshotFormat = 3;
+inline constexpr int kSnapshotFormat = 4;
 
 /// The content of a snapshot, or as much of it as a weight file from Python has.
 struct Snapshot {

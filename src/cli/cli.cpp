@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "config/timm_args.h"
 #include "core/log.h"
+#include "core/text.h"
 #include "device/device.h"
 #include "runtime/failure.h"
 #include "trainer/cli/cli.h"
@@ -17,7 +18,7 @@ constexpr int kFailed = 1;
 constexpr int kBadInput = 2;
 
 void report_failure(const std::exception& error) {
-  const std::string message = explain_failure(error);
+  const std::string message = without_secrets(explain_failure(error));
   spdlog::error("{}", message);
   report_to_launcher(message);
 }

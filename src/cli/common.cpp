@@ -1,10 +1,11 @@
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
 
 #include "cli/commands.h"
+
+#include "core/log.h"
 
 namespace trainer::cli {
 namespace {
@@ -35,11 +36,9 @@ std::vector<std::string> ExperimentArguments::take_paths() {
 Config ExperimentArguments::load(bool warn) const {
   if (folder.empty() && !weights.file.empty()) return parse_config("", ".", overrides);
   if (folder.empty()) throw InputError("--folder is required; `trainer --help` shows how to start");
-  const spdlog::level::level_enum level = spdlog::get_level();
-  if (!warn) spdlog::set_level(spdlog::level::err);
-  Config config = load_config(folder, overrides);
-  spdlog::set_level(level);
-  return config;
+  std::optional<QuietLog> quiet;
+  if (!warn) quiet.emplace();
+  return load_config(folder, overrides);
 }
 
 void ExperimentArguments::declare_weights(CLI::App& command) {

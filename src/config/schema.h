@@ -237,7 +237,9 @@ inline constexpr When kIfTeacher{
 
 #define TRAINER_EVAL_KEYS(KEY) \
   KEY(EvalMetric, eval_metric, EvalMetric::kTop1, kAny | kFixed, "Ranks the epochs, and drives plateau and early stopping. Other tasks default to map and to mae") \
-  KEY(bool, during_training, true, kAny, "false evaluates only the last epoch")
+  KEY(bool, during_training, true, kAny, "false evaluates only the last epoch") \
+  KEY(Text, normal_class, Text{}, kAny | When("task=classification"), "The class that needs no attention. predict then says whether a picture is [flagged](deploying.md#an-operating-point)") \
+  KEY(double, max_miss_rate, 0, kBelowOne | When("eval.normal_class"), "The share of the other classes' pictures that may pass unflagged, such as 0.05. 0 flags what is more likely abnormal than not")
 
 #define TRAINER_FINETUNE_KEYS(KEY) \
   KEY(Text, model_key, Text{}, kAny, "The entry of the weight file that holds the state dict; a|b tries both. Unset: the usual ones") \

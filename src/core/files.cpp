@@ -20,6 +20,10 @@ namespace {
 
 std::string describe(int error) { return std::generic_category().message(error); }
 
+[[noreturn]] void throw_write_error(const fs::path& path, int error) {
+  throw Error("cannot write {}: {}. The files saved earlier are whole", path, describe(error));
+}
+
 struct OpenFile {
   Descriptor descriptor;
   size_t size;
@@ -47,11 +51,31 @@ std::string read_up_to(const Descriptor& file, const fs::path& path, int64_t off
   return bytes;
 }
 
-// Removes a leftover too: it may be a hard link, and writing to it would damage its twin.
-fs::path fresh_temporary(const fs::path& path) {
-  fs::path temporary = path.parent_path() / ("." + path.filename().string() + ".tmp");
-  unlink(temporary.c_str());
-  return temporary;
+fs::path temporary_for(const fs::path& path) {
+  return path.parent_path() / ("." + path.filename().string() + ".tmp");
+}
+
+// Opens an empty file under a lock, which makes other writers wait. errno says why it failed.
+Descriptor open_temporary(const fs::path& path) {
+  for (int attempt = 0; attempt < 1000; ++attempt) {
+    Descriptor file(
+        open(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666));
+    if (const int error = errno; file.get() < 0) {
+      if (is_input_fault(error) && unlink(path.c_str()) == 0) continue;
+      errno = error;
+      break;
+    }
+    if (flock(file.get(), LOCK_EX) != 0 && errno == EINTR) continue;
+    struct stat held{};
+    struct stat named{};
+    // The writer before may have published or removed this one meanwhile.
+    if (fstat(file.get(), &held) != 0 || stat(path.c_str(), &named) != 0 ||
+        held.st_ino != named.st_ino)
+      continue;
+    if (held.st_size == 0 && held.st_nlink == 1) return file;
+    unlink(path.c_str());  // a leftover may be a hard link, and writing to it would damage its twin
+  }
+  return Descriptor();
 }
 
 // Makes a rename survive a power cut. Some file systems refuse, and can do no better.
@@ -108,11 +132,13 @@ MappedFile::MappedFile(const fs::path& path) {
 
 AtomicFile::AtomicFile(fs::path path)
     : path_(std::move(path)),
-      temporary_(fresh_temporary(path_)),
-      file_(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)),
+      temporary_(temporary_for(path_)),
+      file_(open_temporary(temporary_)),
       error_(file_.get() < 0 ? errno : 0) {}
 
-AtomicFile::~AtomicFile() { unlink(temporary_.c_str()); }
+AtomicFile::~AtomicFile() {
+  if (file_.get() >= 0 && !is_published_) unlink(temporary_.c_str());
+}
 
 void AtomicFile::write(std::string_view bytes) noexcept {
   while (error_ == 0 && !bytes.empty()) {
@@ -122,12 +148,32 @@ void AtomicFile::write(std::string_view bytes) noexcept {
   }
 }
 
+void AtomicFile::rewrite_start(std::string_view bytes) noexcept {
+  if (error_ == 0 && lseek(file_.get(), 0, SEEK_SET) != 0) error_ = errno;
+  write(bytes);
+}
+
 void AtomicFile::commit() {
+  flush();
+  publish();
+}
+
+void AtomicFile::commit_with(std::initializer_list<AtomicFile*> others) {
+  flush();
+  for (AtomicFile* other : others) other->flush();
+  unlink(path_.c_str());
+  for (AtomicFile* other : others) other->publish();
+  publish();
+}
+
+void AtomicFile::flush() {
   if (error_ == 0 && fsync(file_.get()) != 0) error_ = errno;
-  if (error_ == 0 && rename(temporary_.c_str(), path_.c_str()) != 0) error_ = errno;
-  if (error_ != 0) {
-    throw Error("cannot write {}: {}. The files saved earlier are whole", path_, describe(error_));
-  }
+  if (error_ != 0) throw_write_error(path_, error_);
+}
+
+void AtomicFile::publish() {
+  if (rename(temporary_.c_str(), path_.c_str()) != 0) throw_write_error(path_, errno);
+  is_published_ = true;
   sync_parent(path_);
 }
 
@@ -138,7 +184,8 @@ void write_atomically(const fs::path& path, std::string_view bytes) {
 }
 
 void link_or_copy(const fs::path& source, const fs::path& target) {
-  const fs::path temporary = fresh_temporary(target);
+  const fs::path temporary = temporary_for(target);
+  unlink(temporary.c_str());
   if (link(source.c_str(), temporary.c_str()) != 0) {
     write_atomically(target, MappedFile(source).bytes());
     return;

@@ -45,7 +45,8 @@ class MappedFile {
   size_t size_ = 0;
 };
 
-/// Replaces a file so that a crash at any moment leaves either the old content or the new.
+/// Replaces a file so that a crash at any moment leaves either the old content or the new. A second
+/// writer of the same file waits for the first.
 class AtomicFile {
  public:
   explicit AtomicFile(fs::path path);
@@ -55,13 +56,22 @@ class AtomicFile {
 
   /// A failure is kept for commit() to report, so this is safe to call from library callbacks.
   void write(std::string_view bytes) noexcept;
+  /// Replaces the first bytes, such as a header whose counts were not known.
+  void rewrite_start(std::string_view bytes) noexcept;
   void commit();
+  /// Publishes a set of files. Nothing is replaced unless all are written, and this file is absent
+  /// while the `others` change, so that no crash leaves it beside those of another set.
+  void commit_with(std::initializer_list<AtomicFile*> others);
 
  private:
+  void flush();
+  void publish();
+
   fs::path path_;
   fs::path temporary_;
   Descriptor file_;
   int error_ = 0;
+  bool is_published_ = false;
 };
 
 void write_atomically(const fs::path& path, std::string_view bytes);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/faults.h"
+#include "core/fingerprint.h"
 
 namespace trainer {
 namespace {
@@ -48,6 +49,17 @@ fs::path real_path(const fs::path& path) {
 int64_t size_of_file(const fs::path& path) {
   const struct stat status = status_of(path);
   return S_ISREG(status.st_mode) ? status.st_size : 0;
+}
+
+uint64_t identity_of(const fs::path& path) {
+  const fs::path whole = fs::absolute(path).lexically_normal();
+  struct stat status{};
+  for (fs::path part = whole; stat(part.c_str(), &status) != 0 && part.has_relative_path();)
+    part = part.parent_path();
+  // The time of the last change of status, which unlike that of the content cannot be set back.
+  return Fingerprint(whole.native(), status.st_ino, status.st_size, status.st_ctim.tv_sec,
+                     status.st_ctim.tv_nsec)
+      .value();
 }
 
 std::vector<FolderEntry> list_folder(const fs::path& folder) {

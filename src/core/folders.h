@@ -20,6 +20,10 @@ fs::path real_path(const fs::path& path);
 /// The file's size in bytes; 0 if `path` is not a regular file.
 int64_t size_of_file(const fs::path& path);
 
+/// A number that changes when the file does, or when another takes its name. A file in an archive
+/// takes the archive's.
+uint64_t identity_of(const fs::path& path);
+
 struct FolderEntry {
   std::string name;
   /// A broken link has the type not_found.

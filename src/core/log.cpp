@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "core/system.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {
@@ -52,6 +53,20 @@ class Console final : public spdlog::sinks::base_sink<std::mutex> {
   std::string status_;
 };
 
+// No message, whoever wrote it, shows the secrets of a URL.
+class Logger final : public spdlog::logger {
+ public:
+  using spdlog::logger::logger;
+
+ protected:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    const std::string text = without_secrets({message.payload.data(), message.payload.size()});
+    spdlog::details::log_msg clean = message;
+    clean.payload = text;
+    spdlog::logger::sink_it_(clean);
+  }
+};
+
 const std::shared_ptr<Console>& console() {
   static const auto sink = std::make_shared<Console>();
   return sink;
@@ -67,8 +82,7 @@ const std::shared_ptr<spdlog::sinks::ringbuffer_sink_mt>& backlog() {
 
 void init_logging(int rank) {
   console()->set_rank(rank);
-  auto logger =
-      std::make_shared<spdlog::logger>("trainer", spdlog::sinks_init_list{console(), backlog()});
+  auto logger = std::make_shared<Logger>("trainer", spdlog::sinks_init_list{console(), backlog()});
   logger->set_level(spdlog::level::debug);
   logger->flush_on(spdlog::level::debug);
   // A full disk is reported when a snapshot fails, not once for every lost line of the log.

@@ -14,6 +14,18 @@ void init_logging(int rank);
 /// Appends the log so far, and from now on, to `path`.
 void log_to_file(const std::filesystem::path& path);
 
+/// While this lives, only errors are logged.
+class QuietLog {
+ public:
+  QuietLog() { spdlog::set_level(spdlog::level::err); }
+  QuietLog(const QuietLog&) = delete;
+  QuietLog& operator=(const QuietLog&) = delete;
+  ~QuietLog() { spdlog::set_level(level_); }
+
+ private:
+  spdlog::level::level_enum level_ = spdlog::get_level();
+};
+
 /// The width of the terminal on stderr, or 0 if stderr is not a terminal.
 int terminal_columns();
 

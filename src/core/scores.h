@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -25,6 +26,10 @@ struct Scores {
   NamedScores named{};
   /// The 95% confidence intervals of the scores that have one, by name.
   std::map<std::string, std::array<double, 2>> intervals{};
+  /// The readable samples that do not count, as they have a relative in training; and the scores
+  /// with them.
+  int64_t leaked = 0;
+  std::map<std::string, double> with_leaked{};
 
   /// Every score but the loss; top1 and top5 if no score was set by name.
   NamedScores all() const;
@@ -39,6 +44,8 @@ void to_json(AnyJson& json, const Scores& scores) {
   json.update(
       {{"loss", scores.loss}, {"samples", scores.samples}, {"unreadable", scores.unreadable}});
   if (!scores.intervals.empty()) json["intervals"] = scores.intervals;
+  if (scores.leaked > 0)
+    json.update({{"leaked", scores.leaked}, {"with_leaked", scores.with_leaked}});
 }
 
 template <class AnyJson>
@@ -46,7 +53,10 @@ void from_json(const AnyJson& json, Scores& scores) {
   scores = {.samples = json.at("samples"), .unreadable = json.at("unreadable")};
   for (const auto& [name, value] : json.items()) {
     if (name == "intervals") value.get_to(scores.intervals);
-    if (value.is_number() && name != "samples" && name != "unreadable") scores.set(name, value);
+    if (name == "leaked") value.get_to(scores.leaked);
+    if (name == "with_leaked") value.get_to(scores.with_leaked);
+    if (value.is_number() && name != "samples" && name != "unreadable" && name != "leaked")
+      scores.set(name, value);
   }
 }
 
@@ -113,8 +123,25 @@ struct BestModel {
   int epoch = -1;
   bool ema = false;
   Evaluation evaluation;
+  /// What to expect on fresh pictures, from samples that chose nothing; and how that was found,
+  /// which is empty if it is not known.
+  Scores estimate{};
+  std::string estimated_by{};
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestModel, epoch, ema, evaluation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BestModel, epoch, ema, evaluation, estimate,
+                                                estimated_by)
+
+/// The model that the validation split would have chosen without one of its folds.
+struct FoldChoice {
+  /// That model's metric and loss on the other folds.
+  double metric = NAN;
+  double loss = NAN;
+  /// Its results on the fold, with the other folds' thresholds.
+  Evaluation chosen{};
+  /// The scores on the fold of the model that all folds chose.
+  Scores best{};
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FoldChoice, metric, loss, chosen, best)
 
 /// What the loop and the reports know of a score, whichever task it is of.
 struct ScoreKind {

@@ -121,6 +121,20 @@ std::string to_valid_utf8(std::string_view bytes) {
   return text;
 }
 
+std::string without_secrets(std::string_view text) {
+  std::string clean;
+  for (size_t scheme_end = 0; (scheme_end = text.find("://")) != std::string_view::npos;) {
+    clean += text.substr(0, scheme_end + 3);
+    text.remove_prefix(scheme_end + 3);
+    std::string_view url = text.substr(0, text.find_first_of(" \t\r\n\""));
+    url = url.substr(0, url.find_last_not_of("':;,.)") + 1);  // those belong to the sentence
+    text.remove_prefix(url.size());
+    url.remove_prefix(url.substr(0, url.find('/')).rfind('@') + 1);
+    clean += url.substr(0, url.find_first_of("?#"));
+  }
+  return clean += text;
+}
+
 std::string shell_word(const std::string& text) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '/' || c == '.' || c == '_' || c == '-';

@@ -19,6 +19,10 @@ inline bool is_url(std::string_view text) {
   return text.starts_with("https://") || text.starts_with("http://");
 }
 
+/// Removes the user, the password and the query, which may hold a signature, from each URL in
+/// `text`.
+std::string without_secrets(std::string_view text);
+
 /// The number that the whole of `text` spells, if any.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {

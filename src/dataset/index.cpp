@@ -13,6 +13,7 @@
 #include "dataset/sources/folder_labels.h"
 #include "dataset/sources/video_list.h"
 #include "dataset/split/copies.h"
+#include "dataset/split/division.h"
 #include "dataset/split/splitting.h"
 #include "dataset/unused_files.h"
 #include "dataset/warnings.h"
@@ -151,43 +152,50 @@ DataSpec for_scoring(DataSpec spec, const Source& source) {
   return spec;
 }
 
-SampleList take_validation(const DataSpec& spec, SampleList& train) {
-  return spec.folds == 0 ? hold_out(train, spec.holdout)
-                         : hold_out_fold(train, spec.folds, spec.fold);
-}
-
-// Holds out validation samples, keeping duplicates on one side; nothing if none or too many exist.
-std::optional<SampleList> take_with_copies_together(const DataSpec& spec, SampleList& train) {
-  if (train.paths.size() > kMaxSearchedForCopies) return std::nullopt;
-  SampleList grouped = train;
-  const int64_t copies = group_duplicates(grouped);
-  if (copies == 0) return std::nullopt;
-  SampleList held = take_validation(spec, grouped);
-  if (held.paths.empty() || grouped.paths.empty()) {
-    spdlog::warn("{} of the {} files are copies of others, so some are in both splits", copies,
-                 train.paths.size());
-    return std::nullopt;
+// The samples that a run scores at its end, if any.
+std::optional<SampleList> index_test(const DataSpec& spec, const Sources& sources,
+                                     const ClassNames& classes) {
+  const bool was_named = spec.named[static_cast<size_t>(Split::kTest)];
+  if (!spec.final_test || (!was_named && !sources.find(Split::kTest))) return std::nullopt;
+  const fs::path& path = sources.require(Split::kTest).path;
+  try {
+    return index_split(spec, sources, Split::kTest, classes).samples;
+  } catch (const NoLabelsError& error) {
+    spdlog::info("The test split {} has no labels, and is left alone: {}", path, error.what());
+  } catch (const InputError& error) {
+    if (was_named || spec.is_video()) throw;
+    spdlog::warn("the test split {} will not be scored: {}", path, error.what());
   }
-  spdlog::info("{} files are copies of others, and stay on their side of the split", copies);
-  if (train.groups.empty()) grouped.groups = held.groups = {};
-  train = std::move(grouped);
-  return held;
+  return std::nullopt;
 }
 
-SampleList divide(const DataSpec& spec, const Sources& sources, SampleList& train) {
-  if (const auto& val = sources.find(Split::kVal))
-    spdlog::info("Fold {} of the training split stands in for {}", spec.fold, val->path);
-  if (std::optional<SampleList> held = take_with_copies_together(spec, train))
-    return std::move(*held);
-  SampleList held = take_validation(spec, train);
-  const bool has_groups = !spec.table.group_column.empty();
-  if (spec.folds == 0 && held.paths.empty())
-    spec.origins.refuse("data_loader.holdout", "no class has a second {} to hold out",
-                        has_groups ? "group" : "sample");
-  if (held.paths.empty() || train.paths.empty())
-    spec.origins.refuse("data_loader.folds", "there are fewer than {} {}", spec.folds,
-                        has_groups ? "groups" : "samples");
-  return held;
+// Gives the samples their recorded groups. Of a list that was `divided`, it keeps those that went
+// to `split`. Returns false, and changes nothing, if the record is of other data.
+bool follow_record(const SplitRecord& record, const DataSpec& spec, Split split, bool divided,
+                   SampleList& samples) {
+  SplitRecord candidates;
+  const auto trained = record.training_groups();
+  for (const SplitRecord::Row& row : record.rows) {
+    if (divided ? row.split != Split::kTest : row.split == split) candidates.rows.push_back(row);
+  }
+  const auto rows = candidates.find(
+      rows_of(samples, split, spec.root, record.rows.size() <= kMaxSearchedForCopies));
+  const auto is_here = [&](const SplitRecord::Row* row) {
+    return row != nullptr && row->split == split;
+  };
+  if (std::ranges::none_of(rows, is_here)) return false;
+  if (samples.groups.empty()) samples.groups = samples.paths;
+  std::vector<bool> others;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (rows[i] != nullptr && !rows[i]->group.empty()) samples.groups[i] = rows[i]->group;
+    samples.leaked.push_back(
+        split != Split::kTrain && rows[i] != nullptr && trained.contains(rows[i]->group) ? 1 : 0);
+    others.push_back(divided && !is_here(rows[i]));
+  }
+  if (const auto unknown = std::ranges::count(rows, nullptr); divided && unknown > 0)
+    spdlog::info("Left out: {} files that the run's split.csv does not list", unknown);
+  take_samples(samples, others);
+  return true;
 }
 
 }  // namespace
@@ -217,83 +225,84 @@ LabelledSamples index_path(const DataSpec& spec, const fs::path& path, ClassName
   return index_from(for_scoring(spec, {path}), {path}, roots, std::move(classes));
 }
 
-Splits index_splits(const DataSpec& spec, const Sources& sources, ClassNames classes) {
-  const Source& source = sources.require(Split::kTrain);
-  Splits splits{index_source(spec, source, std::move(classes)), {}};
-  if (!spec.table.group_column.empty() && splits.train.samples.groups.empty())
-    spec.origins.refuse("data_loader.group_column", "{} is no table", source.path);
-  warn_of_odd_labels(spec, source, splits.train);
-  if (sources.divides_training()) {
-    splits.val = divide(spec, sources, splits.train.samples);
-    return splits;
-  }
-  if (spec.holdout > 0) {
-    spdlog::warn("{} has no effect, as there is {}", spec.origins.locate("data_loader.holdout"),
-                 sources.require(Split::kVal).path);
-  }
-  splits.val = index_split(spec, sources, Split::kVal, splits.train.classes).samples;
-  warn_of_shared_groups(splits.train.samples, splits.val, "validation");
-  return splits;
-}
-
 LabelledSamples index_split(const DataSpec& spec, const Sources& sources, Split split,
-                            ClassNames classes) {
-  if (split == Split::kTest || !sources.divides_training()) {
-    const Source& source = sources.require(split);
-    return index_source(for_scoring(spec, source), source, std::move(classes));
-  }
-  Splits splits = index_splits(spec, sources, std::move(classes));
-  if (split == Split::kVal) splits.train.samples = std::move(splits.val);
-  return std::move(splits.train);
+                            ClassNames classes, const std::optional<SplitRecord>& record) {
+  const bool was_divided = split != Split::kTest && record &&
+                           record->made_by != SplitRecord::kGiven && sources.find(Split::kTrain);
+  const bool divides = split != Split::kTest && sources.divides_training();
+  const Source& source = sources.require(was_divided || divides ? Split::kTrain : split);
+  LabelledSamples data =
+      index_source(was_divided || divides ? spec : for_scoring(spec, source), source, classes);
+  if (record && (was_divided || !divides) &&
+      follow_record(*record, spec, split, was_divided, data.samples))
+    return data;
+  if (!divides) return was_divided ? index_split(spec, sources, split, std::move(classes)) : data;
+  SampleList held = take_samples(data.samples, choose_plainly(spec, data.samples));
+  if (split == Split::kVal) data.samples = std::move(held);
+  return data;
 }
 
-std::optional<SampleList> index_final_test(const DataSpec& spec, const Sources& sources,
-                                           const Splits& splits) {
-  if (!spec.final_test) return std::nullopt;
-  const bool was_named = spec.named[static_cast<size_t>(Split::kTest)];
-  if (was_named || sources.find(Split::kTest)) {
-    const fs::path& path = sources.require(Split::kTest).path;
-    try {
-      SampleList test = index_split(spec, sources, Split::kTest, splits.train.classes).samples;
-      warn_of_shared_groups(splits.train.samples, test, "test");
-      return test;
-    } catch (const NoLabelsError& error) {
-      spdlog::info("The test split {} has no labels, and is left alone: {}", path, error.what());
-    } catch (const InputError& error) {
-      if (was_named || spec.is_video()) throw;
-      spdlog::warn("the test split {} will not be scored: {}", path, error.what());
-    }
+Splits index_all(const DataSpec& spec, const Sources& sources, bool accounts_for_files) {
+  const Source& source = sources.require(Split::kTrain);
+  LabelledSamples train = index_source(spec, source);
+  if (!spec.table.group_column.empty() && train.samples.groups.empty())
+    spec.origins.refuse("data_loader.group_column", "{} is no table", source.path);
+  warn_of_odd_labels(spec, source, train);
+  Splits splits{std::move(train.classes), std::move(train.samples)};
+  const std::optional<Source>& val = sources.find(Split::kVal);
+  if (!sources.divides_training()) {
+    if (spec.holdout > 0 && val)
+      spdlog::warn("{} has no effect, as there is {}", spec.origins.locate("data_loader.holdout"),
+                   val->path);
+    splits.val = index_split(spec, sources, Split::kVal, splits.classes).samples;
+  } else if (val) {
+    spdlog::info("Fold {} of the training split stands in for {}", spec.fold, val->path);
   }
-  // A video's test has more views than its validation, and so is worth having on that split.
-  return spec.is_video() ? std::optional(splits.val) : std::nullopt;
-}
-
-AllSplits index_all(const DataSpec& spec, const Sources& sources, bool accounts_for_files) {
-  AllSplits all{index_splits(spec, sources), std::nullopt};
-  const auto& [classes, train] = all.splits.train;
-  if (spec.table.kind == LabelKind::kClass && classes.size() < 2) {
+  if (spec.table.kind == LabelKind::kClass && splits.classes.size() < 2) {
     throw InputError(
         "{} has only the class '{}', so there is nothing to tell apart; each class needs a folder "
         "or label of its own, and data_loader.class_from says where in a path the class is",
-        sources.require(Split::kTrain).path, classes.at(0));
+        source.path, splits.classes.at(0));
   }
-  const char* media = spec.is_video() ? "videos" : "images";
-  spdlog::info("Data: {} training and {} validation {} of {} {} in {}", train.paths.size(),
-               all.splits.val.paths.size(), media, classes.size(),
-               spec.table.kind == LabelKind::kNumbers ? "targets" : "classes", spec.root);
-  all.test = index_final_test(spec, sources, all.splits);
-  const bool has_own_test = all.test && sources.find(Split::kTest);
-  if (has_own_test)
-    spdlog::info("Test split: {} {}, which are never trained on", all.test->paths.size(), media);
-  if (accounts_for_files && !spec.exclude.empty())
+  splits.test = index_test(spec, sources, splits.classes);
+  if (!accounts_for_files) return splits;
+  const SampleList& held = splits.val.paths.empty() ? splits.train : splits.val;
+  if (!spec.exclude.empty()) {
     Exclusion(spec.exclude, spec.root)
         .warn_of_missing_paths(
-            {train.root, all.splits.val.root, all.test ? all.test->root : spec.root});
-  if (accounts_for_files)
-    log_unused_files(spec, sources,
-                     std::array<const SampleList*, 3>{&train, &all.splits.val,
-                                                      has_own_test ? &*all.test : nullptr});
-  return all;
+            {splits.train.root, held.root, splits.test ? splits.test->root : spec.root});
+  }
+  log_unused_files(spec, sources,
+                   std::array<const SampleList*, 3>{&splits.train, &held,
+                                                    splits.test ? &*splits.test : nullptr});
+  return splits;
+}
+
+void log_sizes(const DataSpec& spec, const Splits& splits) {
+  const char* media = spec.is_video() ? "videos" : "images";
+  spdlog::info("Data: {} training and {} validation {} of {} {} in {}", splits.train.paths.size(),
+               splits.val.paths.size(), media, splits.classes.size(),
+               spec.table.kind == LabelKind::kNumbers ? "targets" : "classes", spec.root);
+  if (splits.test)
+    spdlog::info("Test split: {} {}, which are never trained on", splits.test->paths.size(), media);
+  const std::vector<int32_t> groups = group_numbers(splits.train);
+  if (!groups.empty() && std::ranges::max(groups) + 1 < std::ssize(groups))
+    spdlog::info("The training {} make {} groups of relatives", media,
+                 std::ranges::max(groups) + 1);
+  const auto log_leaks = [&](const SampleList& list, const char* split) {
+    const auto count = std::ranges::count(list.leaked, 1);
+    if (count == std::ssize(list.paths)) {
+      spdlog::warn("all {} {} have relatives in training, so their scores will flatter the model",
+                   split, media);
+    } else if (count > 0) {
+      spdlog::info(
+          "{} of the {} {}, such as {}, have relatives in training, and do not count for the "
+          "scores",
+          count, split, media, list.name(std::ranges::find(list.leaked, 1) - list.leaked.begin()));
+    }
+  };
+  log_leaks(splits.val, "validation");
+  if (splits.test) log_leaks(*splits.test, "test");
 }
 
 }  // namespace trainer

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dataset/split/locations.h"
+#include "dataset/split/record.h"
 
 // Lists the files and labels of the splits. All of these functions throw InputError.
 namespace trainer {
@@ -17,22 +18,16 @@ LabelledSamples index_source(const DataSpec& spec, const Source& source, ClassNa
 /// Indexes a folder or table outside the splits. A table's paths may be relative to its folder.
 LabelledSamples index_path(const DataSpec& spec, const fs::path& path, ClassNames classes);
 
-Splits index_splits(const DataSpec& spec, const Sources& sources, ClassNames classes = {});
-
+/// Lists the samples of one split. A holdout that the `record` has is taken from there, with the
+/// samples' groups; any other is made as choose_plainly() does.
 LabelledSamples index_split(const DataSpec& spec, const Sources& sources, Split split,
-                            ClassNames classes = {});
+                            ClassNames classes = {}, const std::optional<SplitRecord>& record = {});
 
-/// Indexes the samples that a run scores at its end, if any. An unusable image test split is
-/// skipped unless the config names it.
-std::optional<SampleList> index_final_test(const DataSpec& spec, const Sources& sources,
-                                           const Splits& splits);
+/// Lists every split that the user gave. An unusable image test split is skipped unless the config
+/// names it. `accounts_for_files` walks again to log the files that are not used.
+Splits index_all(const DataSpec& spec, const Sources& sources, bool accounts_for_files);
 
-struct AllSplits {
-  Splits splits;
-  std::optional<SampleList> test;
-};
-
-/// Indexes every split and logs the sizes. `accounts_for_files` walks again to log unused files.
-AllSplits index_all(const DataSpec& spec, const Sources& sources, bool accounts_for_files);
+/// Logs the splits' sizes, and how many of the scored samples have a relative in training.
+void log_sizes(const DataSpec& spec, const Splits& splits);
 
 }  // namespace trainer

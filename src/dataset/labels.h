@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <unordered_map>
 
 #include "dataset/sample_list.h"
@@ -15,8 +16,11 @@ struct LabelledSamples {
 enum class Split : uint8_t { kTrain, kVal, kTest };
 
 struct Splits {
-  LabelledSamples train;
-  SampleList val;
+  ClassNames classes;
+  SampleList train;
+  /// Empty while it has yet to be taken from `train`.
+  SampleList val{};
+  std::optional<SampleList> test{};
 };
 
 /// Numbers distinct labels in order of appearance; assign_classes() maps those to class indices.

@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 
 #include "core/error.h"
+#include "core/fingerprint.h"
+#include "core/folders.h"
 #include "core/random.h"
 #include "dataset/label_rows.h"
 #include "media/decode.h"
@@ -13,6 +15,20 @@ std::string SampleList::read(int64_t index) const {
   if (members.empty()) return read_file(name(index), kMaxImageFileBytes);
   const ArchiveMember& member = members[index];
   return read_part(archives[member.archive], member.offset, member.size);
+}
+
+uint64_t SampleList::glimpse(int64_t index, int64_t most) const {
+  const bool is_packed = !members.empty();
+  const fs::path file = is_packed ? archives[members[index].archive] : fs::path(name(index));
+  const int64_t size = is_packed ? int64_t{members[index].size} : size_of_file(file);
+  const int64_t length = std::min(size, most);
+  const int64_t start = (is_packed ? members[index].offset : 0) + (size - length) / 2;
+  try {
+    const std::string middle = read_part(file, start, length);
+    return Fingerprint(size, checksum(middle), std::string_view(middle).substr(0, 4096)).value();
+  } catch (const InputError&) {
+    return 0;  // loading will report it
+  }
 }
 
 uint64_t SampleList::stamp(int64_t index) const {
@@ -39,6 +55,20 @@ std::string fingerprint(const SampleList& samples) {
   for (const std::string& path : samples.paths)
     sum = checksum({path.c_str(), path.size() + 1}, sum);
   return fmt::format("{} files, checksum {:08x}", samples.paths.size(), sum);
+}
+
+std::string content_fingerprint(const SampleList& samples) {
+  constexpr int64_t kGlimpses = 256;
+  const int64_t count = std::ssize(samples.paths);
+  Fingerprint all(fingerprint(samples));
+  for (int64_t i = 0; i < count; i += count / kGlimpses + 1) all.add(samples.glimpse(i));
+  return all.text();
+}
+
+std::string strict_fingerprint(const SampleList& samples) {
+  Fingerprint all(fingerprint(samples));
+  for (int64_t i = 0; i < std::ssize(samples.paths); ++i) all.add(identity_of(samples.name(i)));
+  return all.text();
 }
 
 }  // namespace trainer

@@ -9,7 +9,6 @@
 #include "dataset/sample_exposure.h"
 #include "dataset/sources/column_summary.h"
 #include "dataset/sources/label_cells.h"
-#include "dataset/split/splitting.h"
 
 namespace trainer {
 namespace {
@@ -129,15 +128,6 @@ void warn_of_odd_labels(const DataSpec& spec, const Source& source, const Labell
   if (spec.table.kind == LabelKind::kNumbers) return;
   warn_of_another_task(spec, source, train);
   if (spec.table.kind == LabelKind::kClass) warn_of_missing_values(source, train.classes);
-}
-
-void warn_of_shared_groups(const SampleList& train, const SampleList& other, const char* name) {
-  const std::vector<std::string> shared = shared_groups(train, other);
-  if (shared.empty()) return;
-  spdlog::warn(
-      "{} groups, such as '{}', are in both the training and the {} split, whose scores "
-      "will flatter the model",
-      shared.size(), shared[0], name);
 }
 
 void warn_of_exposure(const SampleList& train, const DecodeOptions& options) {

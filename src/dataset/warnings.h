@@ -8,9 +8,6 @@ namespace trainer {
 
 void warn_of_odd_labels(const DataSpec& spec, const Source& source, const LabelledSamples& train);
 
-/// Warns of groups that are both in `train` and in the `other` split, which is called `name`.
-void warn_of_shared_groups(const SampleList& train, const SampleList& other, const char* name);
-
 /// Warns if the training images decode nearly blank.
 void warn_of_exposure(const SampleList& train, const DecodeOptions& options);
 

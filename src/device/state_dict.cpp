@@ -3,6 +3,7 @@
 #include <map>
 
 #include "core/error.h"
+#include "core/files.h"
 
 namespace trainer {
 namespace {
@@ -54,6 +55,15 @@ void copy_state(const StateDict& source, const StateDict& target, std::string_vi
         origin, problems);
   }
   for (const auto& [to, from] : copies) to.detach().copy_(from);
+}
+
+uint32_t checksum_of(const StateDict& state) {
+  uint32_t sum = 0;
+  for (const auto& entry : state) {
+    const at::Tensor values = entry.second.detach().cpu().contiguous();
+    sum = checksum({static_cast<const char*>(values.const_data_ptr()), values.nbytes()}, sum);
+  }
+  return sum;
 }
 
 }  // namespace trainer

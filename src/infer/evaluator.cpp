@@ -2,11 +2,13 @@
 
 #include <numeric>
 
+#include "dataset/split/splitting.h"
 #include "infer/forward_pass.h"
 #include "infer/result_queue.h"
 #include "loader/collate.h"
 #include "report/progress.h"
 #include "runtime/loaders.h"
+#include "task/guesses.h"
 
 namespace trainer {
 namespace {
@@ -49,17 +51,33 @@ at::Tensor all_targets(const Dataset& dataset) {
   return targets_of(dataset, labels, at::kCPU).view({dataset.size(), -1}).t().contiguous();
 }
 
-Evaluation judge(const Task& task, const Scored& scored) {
-  Evaluation evaluation{
-      .scores = {.loss = task.score("loss", scored), .samples = std::ssize(scored.samples)},
-      .actual = {},
-      .predicted = {},
-      .correct = {},
-      .thresholds = scored.thresholds};
-  for (const std::string& name : find_task(task.spec().name).scores)
-    evaluation.scores.set(name, task.score(name, scored));
-  task.detail(scored, evaluation);
-  return evaluation;
+// Leaves out the samples that have a relative in training, unless all have.
+void set_leaked_aside(const SampleList& list, Scored& scored) {
+  const auto is_leaked = [&](int64_t sample) { return list.leaked[sample] != 0; };
+  if (list.leaked.empty() || std::ranges::all_of(scored.samples, is_leaked)) return;
+  std::ranges::copy_if(scored.samples, std::back_inserter(scored.leaked), is_leaked);
+  std::erase_if(scored.samples, is_leaked);
+}
+
+void add_scores_with_leaked(const Task& task, Scored scored, Scores& scores) {
+  if (scored.leaked.empty()) return;
+  scores.leaked = std::ssize(scored.leaked);
+  scored.samples.insert(scored.samples.end(), scored.leaked.begin(), scored.leaked.end());
+  for (const auto& [name, value] : judge(task, scored).scores.all())
+    scores.with_leaked[name] = value;
+}
+
+void add_calibrated_scores(const Calibration& calibration, const Scored& scored, Scores& scores) {
+  if (!calibration.temperature || logits_in(scored).size(1) == 0) return;
+  LabelledOutputs outputs{logits_in(scored), scored.targets[0], scored.groups};
+  if (std::ssize(scored.samples) < outputs.labels.numel()) {
+    const at::Tensor rows = at::tensor(scored.samples);
+    outputs = {outputs.logits.index_select(0, rows), outputs.labels.index_select(0, rows)};
+    for (size_t i = 0; i < scored.samples.size() && !scored.groups.empty(); ++i)
+      outputs.groups.push_back(scored.groups[scored.samples[i]]);
+  }
+  scores.set("calibrated_ece", calibration_error(calibration.outcomes(outputs)));
+  if (calibration.operating_point) add_error_rates(*calibration.operating_point, outputs, scores);
 }
 
 // Ranks on different processors might round differently, and then disagree on the best epoch.
@@ -123,6 +141,19 @@ bool collect_known(const Evaluator& evaluator, Loader& loader, const Digest& dig
 
 }  // namespace
 
+Evaluation judge(const Task& task, const Scored& scored) {
+  Evaluation evaluation{
+      .scores = {.loss = task.score("loss", scored), .samples = std::ssize(scored.samples)},
+      .actual = {},
+      .predicted = {},
+      .correct = {},
+      .thresholds = scored.thresholds};
+  for (const std::string& name : find_task(task.spec().name).scores)
+    evaluation.scores.set(name, task.score(name, scored));
+  task.detail(scored, evaluation);
+  return evaluation;
+}
+
 std::optional<ScoredSplit> Evaluator::operator()(Classifier& model, const Task& task,
                                                  Loader& loader, Use use) const {
   const Group& group = runtime.group;
@@ -146,10 +177,20 @@ std::optional<ScoredSplit> Evaluator::operator()(Classifier& model, const Task& 
     throw InputError("none of the {} evaluation samples is readable", samples);
   if (group.is_main()) {
     scored.targets = all_targets(dataset);
-    scored.thresholds = use == Use::kTest ? task.spec().thresholds : task.choose_thresholds(scored);
+    if (const SampleList* list = dataset.list()) {
+      scored.groups = group_numbers(*list);
+      set_leaked_aside(*list, scored);
+    }
+    scored.thresholds = use == Use::kTest
+                            ? task.spec().thresholds
+                            : (thresholds.empty() ? task.choose_thresholds(scored) : thresholds);
     evaluation = judge(task, scored);
     evaluation.scores.unreadable = unreadable;
-    if (use == Use::kTest) add_intervals(task, scored, evaluation.scores);
+    add_scores_with_leaked(task, scored, evaluation.scores);
+    if (use == Use::kTest) {
+      add_intervals(task, scored, evaluation.scores);
+      add_calibrated_scores(calibration, scored, evaluation.scores);
+    }
   }
   evaluation = from_rank_0(group, evaluation);
   return result;

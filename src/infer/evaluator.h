@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "infer/calibration.h"
 #include "loader/loader.h"
 #include "loader/spec.h"
 #include "runtime/runtime.h"
@@ -49,6 +50,13 @@ struct Evaluator {
   std::function<void(std::exception_ptr)> note_fault{};
   /// If set, it supplies the outputs instead of the model, or nothing if it is told to stop.
   std::function<std::optional<KnownOutputs>(Loader&)> cached_outputs{};
+  /// If set, validation takes these thresholds and chooses none.
+  std::vector<double> thresholds{};
+  /// A test also scores the confidence and the flags that this gives.
+  Calibration calibration{};
 };
+
+/// Computes all of the task's scores, without intervals.
+Evaluation judge(const Task& task, const Scored& scored);
 
 }  // namespace trainer

@@ -1,27 +1,12 @@
 #include "infer/feature_cache.h"
 
 #include <spdlog/spdlog.h>
-#include <sys/stat.h>
+
+#include "core/fingerprint.h"
+#include "core/folders.h"
 
 namespace trainer {
 namespace {
-
-// Each of the two halves is a checksum of its own, as the order of the bytes differs.
-uint64_t digest_of(std::string text) {
-  const uint64_t forwards = checksum(text);
-  std::ranges::reverse(text);
-  return forwards << 32 | checksum(text);
-}
-
-// A sample's id changes when its file does. A sample in an archive takes the archive's status.
-uint64_t identity_of(const std::string& name) {
-  const fs::path whole = fs::absolute(name).lexically_normal();
-  struct stat status{};
-  for (fs::path path = whole; stat(path.c_str(), &status) != 0 && path.has_relative_path();)
-    path = path.parent_path();
-  return digest_of(fmt::format("{} {} {} {}", whole.string(), status.st_size, status.st_ctim.tv_sec,
-                               status.st_ctim.tv_nsec));
-}
 
 // Describes everything besides the sample's file that its features depend on.
 std::string recipe_of(const Specs& specs, const Backbone& backbone, const Runtime& runtime) {
@@ -63,9 +48,9 @@ at::Tensor Features::read(std::span<const int64_t> rows) const {
 FeatureCache::FeatureCache(const Specs& specs, const Backbone& backbone, Evaluator evaluator)
     : backbone_(backbone), evaluator_(std::move(evaluator)) {
   if (!evaluator_.runtime.group.is_main()) return;
-  const uint64_t recipe = digest_of(recipe_of(specs, backbone, evaluator_.runtime));
-  file_ = std::make_shared<FeatureFile>(
-      specs.run.folder / "features" / fmt::format("{:016x}.bin", recipe), backbone.width());
+  const Fingerprint recipe(recipe_of(specs, backbone, evaluator_.runtime));
+  file_ = std::make_shared<FeatureFile>(specs.run.folder / "features" / (recipe.text() + ".bin"),
+                                        backbone.width());
 }
 
 std::optional<Features> FeatureCache::of(Loader& loader, std::string_view split) const {

@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include "config/inputs.h"
+#include "core/outputs.h"
 #include "core/text.h"
 #include "dataset/sources/image_folder.h"
 #include "infer/embedding.h"
@@ -12,6 +14,7 @@
 #include "infer/testing.h"
 #include "report/embeddings.h"
 #include "runtime/loaders.h"
+#include "task/guesses.h"
 
 namespace trainer {
 namespace {
@@ -30,6 +33,25 @@ SampleList list_files(const std::vector<std::string>& paths, Media media) {
   }
   list.labels.resize(list.paths.size());
   return list;
+}
+
+// A threshold for another promise would be wrong in silence. Weights without any give no `flagged`.
+void require_operating_point(const Specs& specs, const Calibration& calibration) {
+  const RunSpec& run = specs.run;
+  const std::optional<OperatingPoint>& point = calibration.operating_point;
+  if (run.normal_class.empty()) return;
+  constexpr const char* kRemedy =
+      "The training command chooses one for the best model, without training it again";
+  if (!point) {
+    spdlog::warn("{}: these weights have no threshold. {}", run.origins.locate("eval.normal_class"),
+                 kRemedy);
+  } else if (class_name(specs.task.classes, point->normal_class) != run.normal_class ||
+             (run.max_miss_rate > 0 && run.max_miss_rate != point->max_miss_rate)) {
+    run.origins.refuse(
+        "eval.normal_class",
+        "the threshold of these weights is for the class '{}' and an eval.max_miss_rate of {}. {}",
+        class_name(specs.task.classes, point->normal_class), point->max_miss_rate, kRemedy);
+  }
 }
 
 // Names each heat map after its file, and replaces none that is there, as the folder may hold
@@ -60,13 +82,21 @@ class HeatMapFolder {
 
 Scores evaluate_trained(const Config& config, const Request& request, const Launch& launch,
                         const fs::path& predictions) {
+  std::vector<fs::path> inputs = input_files(config);
+  inputs.push_back(request.data);
+  if (!predictions.empty() && launch.rank == 0)
+    require_replaceable(predictions, "predictions.csv", inputs);
   const auto [specs, record, data, trained] = resolve(config, request);
   Runtime runtime(specs.compute, specs.model.input, launch);
   const Predictor predictor(specs.model, specs.task, trained, runtime);
-  const fs::path file = predictions.empty() && specs.loader.video
-                            ? specs.run.folder / "eval-predictions.csv"
-                            : predictions;
-  const Evaluator evaluator{runtime, specs.loader, specs.run.metric};
+  const fs::path file =
+      predictions.empty() && specs.loader.video
+          ? result_file(specs.run.folder, "eval-predictions.csv", inputs, "predictions.csv")
+          : predictions;
+  const Evaluator evaluator{.runtime = runtime,
+                            .loading = specs.loader,
+                            .metric = specs.run.metric,
+                            .calibration = predictor.calibration()};
   return test_model(predictor.model(), predictor.task(), data.test.value_or(SampleList{}),
                     evaluator, runtime, file)
       .value_or(Evaluation{})
@@ -84,13 +114,14 @@ int64_t predict_files(const Config& config, const WeightsChoice& choice,
   compute.forward_only = heat_maps.empty();
   Runtime runtime(compute, specs.model.input, Launch{});
   const Predictor predictor(specs.model, specs.task, resolved.trained, runtime);
+  require_operating_point(specs, predictor.calibration());
   HeatMapFolder drawings(heat_maps);
   LoaderSpec loading = specs.loader;
   loading.max_unreadable = 1;
   Loader loader = test_loader(loading, runtime,
                               list_files(paths, loading.video ? Media::kVideos : Media::kImages));
   return predictor.predict(loader, [&](const HostBatch& batch, const Predictions& predictions) {
-    const auto& [logits, outputs, confidence, unknown] = predictions;
+    const auto& [logits, outputs, confidence, unknown, flagged] = predictions;
     const std::vector<Image> maps =
         heat_maps.empty()
             ? std::vector<Image>()
@@ -101,6 +132,7 @@ int64_t predict_files(const Config& config, const WeightsChoice& choice,
       if (confidence.defined()) more["confidence"] = confidence[row].item<double>();
       if (unknown.defined()) more["unknown"] = unknown[row].item<bool>();
       if (!maps.empty()) more["heatmap"] = to_valid_utf8(drawings.save(path, maps[row]).string());
+      if (flagged.defined()) more["flagged"] = flagged[row].item<bool>();
       report({path, Scored::row<double>(outputs, row), predictor.task(), std::move(more)});
     }
   });
@@ -114,6 +146,11 @@ int64_t embed_files(const Config& config, const WeightsChoice& choice,
   LoaderSpec loading = specs.loader;
   loading.max_unreadable = 1;
   SampleList files = list_files(paths, loading.video ? Media::kVideos : Media::kImages);
+  for (const std::string& path : paths) {
+    if (std::error_code error;
+        !fs::exists(path, error) && fs::exists(result_file(folder, "embeddings.npy")))
+      throw InputError("there is no {}, so the embeddings in {} stay as they are", path, folder);
+  }
   std::vector<int64_t> all(files.paths.size());
   std::iota(all.begin(), all.end(), 0);
   Runtime runtime(specs.compute, specs.model.input, launch);
@@ -130,8 +167,7 @@ int64_t embed_files(const Config& config, const WeightsChoice& choice,
                 });
   if (!writer) return 0;
   const int64_t rows = writer->finish();
-  spdlog::info("Wrote {} rows of {} features to {}", rows, backbone.width(),
-               folder / "embeddings.npy");
+  spdlog::info("Wrote {} rows of {} features to {}", rows, backbone.width(), writer->file());
   return std::ssize(all) - rows;
 }
 

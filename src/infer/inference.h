@@ -21,7 +21,7 @@ struct FilePrediction {
   std::span<const double> outputs;
   /// The task that interprets the outputs.
   const Task& task;
-  /// Optional fields: "confidence" and "unknown" from a calibration, and the path in "heatmap".
+  /// Optional fields: "confidence", "unknown" and "flagged" from a calibration, and a "heatmap".
   Json more;
 };
 

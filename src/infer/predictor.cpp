@@ -1,5 +1,7 @@
 #include "infer/predictor.h"
 
+#include <spdlog/spdlog.h>
+
 #include "infer/forward_pass.h"
 #include "infer/result_queue.h"
 #include "pretrained/weights.h"
@@ -14,8 +16,13 @@ Predictor::Predictor(const ModelSpec& spec, const TaskSpec& task, const TrainedW
                                     : load_backbone(spec, trained.weights, runtime.placement())),
       input_(spec.input),
       task_(make_task(task)),
-      stored_(trained) {
-  stored_.weights.tensors.clear();
+      file_(trained.weights.file) {
+  if (trained.overruled_key.empty()) {
+    calibration_ = Calibration::from(trained.calibration);
+  } else if (!trained.calibration.empty()) {
+    spdlog::warn("the snapshot's calibration is left out, as it is for another {}",
+                 trained.overruled_key);
+  }
   if (task.scale.mean.empty()) return;
   output_deviation_ = at::tensor(task.scale.deviation).to(runtime.device);
   output_mean_ = at::tensor(task.scale.mean).to(runtime.device);
@@ -28,7 +35,7 @@ at::Tensor Predictor::outputs(const at::Tensor& images, at::ScalarType units_typ
 }
 
 int64_t Predictor::predict(Loader& loader, const Report& report) const {
-  const Calibration trust = calibration();
+  const Calibration& trust = calibration_;
   const std::optional<Backbone> backbone =
       trust.centres.defined() ? Backbone::if_any(*model_, input_.shape()) : std::nullopt;
   const int64_t width = backbone ? backbone->width() : 0;
@@ -36,9 +43,10 @@ int64_t Predictor::predict(Loader& loader, const Report& report) const {
     const at::Tensor logits = rows.slice(1, 0, rows.size(1) - width);
     const at::Tensor numbers = unscale(logits, task_->spec().scale).contiguous();
     if (!numbers.isfinite().all().item<bool>())
-      throw Error("the weights in {} give logits that are not finite", stored_.weights.file);
+      throw Error("the weights in {} give logits that are not finite", file_);
     report(batch, {logits, numbers, trust.temperature ? trust.confidence(logits) : at::Tensor(),
-                   backbone ? trust.is_unknown(rows.slice(1, -width)) : at::Tensor()});
+                   backbone ? trust.is_unknown(rows.slice(1, -width)) : at::Tensor(),
+                   trust.operating_point ? trust.operating_point->flags(logits) : at::Tensor()});
   });
   ForwardPass forward(*model_, runtime_, backbone);
   const Dataset& dataset = loader.dataset();

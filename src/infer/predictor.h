@@ -14,9 +14,10 @@ struct Predictions {
   at::Tensor logits;
   /// [N, K] in float64: the logits, or a regression's numbers in the user's units.
   at::Tensor outputs;
-  /// Both are [N], and each is undefined unless the weights have that part of a calibration.
+  /// These are [N], and each is undefined unless the weights have that part of a calibration.
   at::Tensor confidence;
   at::Tensor unknown;
+  at::Tensor flagged;
 };
 
 /// A trained model with its preprocessing, its calibration and the task that reads its outputs.
@@ -31,8 +32,8 @@ class Predictor {
   Classifier& model() const { return *model_; }
   const InputSpec& input() const { return input_; }
   const Task& task() const { return *task_; }
-  /// Warns and returns an empty calibration if the command line changed the model or its input.
-  Calibration calibration() const { return Calibration::of(stored_); }
+  /// It is empty, with a warning, if the command line changed the model or its input.
+  const Calibration& calibration() const { return calibration_; }
 
   /// One plain pass over normalised images, which a graph or an export can record. A regression's
   /// numbers come in the user's units, and in `units_type`.
@@ -47,8 +48,8 @@ class Predictor {
   std::shared_ptr<Classifier> model_;
   InputSpec input_;
   std::shared_ptr<const Task> task_;
-  /// The weight file, without its tensors.
-  TrainedWeights stored_;
+  Calibration calibration_;
+  fs::path file_;
   /// These undo the standardisation of the outputs, on the device; undefined if there is none.
   at::Tensor output_deviation_;
   at::Tensor output_mean_;

@@ -6,23 +6,22 @@
 #include "runtime/loaders.h"
 
 namespace trainer {
-namespace {
 
-void write_table(const fs::path& path, const Task& task, const Scored& scored,
-                 const SampleList& samples) {
+void write_predictions(const fs::path& path, const Task& task, const Scored& scored,
+                       const SampleList& samples) {
   AtomicFile file(path);
   file.write(fmt::format("path,{}\n", task.table_header()));
   std::string rows;
   for (int64_t i = 0; i < std::ssize(samples.paths); ++i) {
     rows += fmt::format("{},{}\n", csv_text(samples.paths[i]),
-                        task.table_row(scored, i, std::ranges::binary_search(scored.samples, i)));
+                        task.table_row(scored, i,
+                                       std::ranges::binary_search(scored.samples, i) ||
+                                           std::ranges::binary_search(scored.leaked, i)));
     if (rows.size() > 1 << 20) file.write(std::exchange(rows, {}));
   }
   file.write(rows);
   file.commit();
 }
-
-}  // namespace
 
 std::optional<Evaluation> test_model(Classifier& model, const Task& task, const SampleList& samples,
                                      const Evaluator& evaluator, Runtime& runtime,
@@ -35,7 +34,8 @@ std::optional<Evaluation> test_model(Classifier& model, const Task& task, const 
   Loader loader = test_loader(loading, runtime, samples);
   const std::optional<ScoredSplit> result = evaluator(model, task, loader, Evaluator::Use::kTest);
   if (!result) return std::nullopt;
-  if (runtime.group.is_main() && !file.empty()) write_table(file, task, result->scored, samples);
+  if (runtime.group.is_main() && !file.empty())
+    write_predictions(file, task, result->scored, samples);
   note_absent_classes(result->evaluation, task.spec());
   return result->evaluation;
 }

@@ -4,6 +4,10 @@
 
 namespace trainer {
 
+/// Writes a CSV row for each sample, with its label and its prediction.
+void write_predictions(const fs::path& path, const Task& task, const Scored& scored,
+                       const SampleList& samples);
+
 /// Scores a model once, videos in all their test views. Rank 0 writes each sample's prediction to
 /// `file`, unless that is empty. Nothing if the evaluator is told to stop.
 std::optional<Evaluation> test_model(Classifier& model, const Task& task, const SampleList& samples,

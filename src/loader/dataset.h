@@ -18,8 +18,10 @@ class Dataset {
 
   virtual int64_t size() const = 0;
   virtual int64_t label(int64_t index) const = 0;
+  /// The files, with their groups; null for samples that are made up.
+  virtual const SampleList* list() const { return nullptr; }
   /// The rows that label() indexes if the labels are tags or numbers; otherwise null.
-  virtual const LabelRows* label_rows() const { return nullptr; }
+  const LabelRows* label_rows() const { return list() != nullptr ? list()->rows.get() : nullptr; }
   /// The sample's name, as shown to the user.
   virtual std::string name(int64_t index) const = 0;
   virtual Size frame_size() const = 0;
@@ -47,7 +49,7 @@ class ImageDataset final : public Dataset {
 
   int64_t size() const override { return std::ssize(images_->list().paths); }
   int64_t label(int64_t index) const override { return images_->list().labels[index]; }
-  const LabelRows* label_rows() const override { return images_->list().rows.get(); }
+  const SampleList* list() const override { return &images_->list(); }
   std::string name(int64_t index) const override { return images_->list().name(index); }
   Size frame_size() const override;
   int views() const override;

@@ -43,7 +43,7 @@ class VideoDataset final : public Dataset {
 
   int64_t size() const override { return std::ssize(videos_.paths); }
   int64_t label(int64_t index) const override { return videos_.labels[index]; }
-  const LabelRows* label_rows() const override { return videos_.rows.get(); }
+  const SampleList* list() const override { return &videos_; }
   std::string name(int64_t index) const override { return videos_.root / videos_.paths[index]; }
   Size frame_size() const override { return frame_size_; }
   int views() const override { return std::max(segments_, 1) * crops_; }

@@ -52,17 +52,13 @@ void Backbone::set_head(const LinearHead& head) const {
 }
 
 uint32_t Backbone::checksum() const {
-  uint32_t sum = 0;
-  for (const auto& entry : model_.state_dict()) {
-    if (std::ranges::any_of(heads_, [&](const Linear* head) {
-          return entry.second.is_same(head->weight()) || entry.second.is_same(head->bias());
-        }))
-      continue;
-    const at::Tensor values = entry.second.detach().cpu().contiguous();
-    sum = trainer::checksum({static_cast<const char*>(values.const_data_ptr()), values.nbytes()},
-                            sum);
-  }
-  return sum;
+  StateDict state = model_.state_dict();
+  std::erase_if(state, [&](const auto& entry) {
+    return std::ranges::any_of(heads_, [&](const Linear* head) {
+      return entry.second.is_same(head->weight()) || entry.second.is_same(head->bias());
+    });
+  });
+  return checksum_of(state);
 }
 
 }  // namespace trainer

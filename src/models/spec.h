@@ -16,6 +16,11 @@ struct WeightsSpec {
   std::string model_key{};
   fs::path label_map{};
   AdaptOptions adapt{};
+
+  /// The file, folder or URL to start from; empty if there is none.
+  const fs::path& named() const {
+    return initial_checkpoint.empty() ? pretrained_path : initial_checkpoint;
+  }
 };
 
 struct ModelSpec {

@@ -3,6 +3,7 @@
 #include "onnx/graph.h"
 
 #include "core/error.h"
+#include "core/outputs.h"
 #include "core/protobuf.h"
 
 namespace trainer::onnx {
@@ -58,7 +59,7 @@ class ExternalData {
            bytes(13, entry("offset", std::to_string(offset))) +
            bytes(13, entry("length", std::to_string(data.size()))) + integer(14, 1);
   }
-  void commit() { file_.commit(); }
+  AtomicFile* file() { return &file_; }
 
  private:
   std::string name_;
@@ -130,7 +131,11 @@ void Graph::write(const fs::path& file, const Json& metadata, size_t most_inline
   size_t total = 0;
   for (const auto& [name, tensor] : constants_) total += tensor.nbytes();
   std::optional<ExternalData> external;
-  if (total > most_inline_bytes) external.emplace(file.string() + ".data");
+  if (total > most_inline_bytes) {
+    const fs::path data = file.string() + ".data";
+    if (!fs::exists(file)) require_replaceable(data, "");  // it is ours only beside our model
+    external.emplace(data);
+  }
 
   std::string graph = fields_ + bytes(2, "model");
   for (const auto& [name, tensor] : constants_) {
@@ -142,7 +147,6 @@ void Graph::write(const fs::path& file, const Json& metadata, size_t most_inline
     fields += external && data.size() >= kLeastExternalBytes ? external->add(data) : bytes(9, data);
     graph += bytes(5, fields);
   }
-  if (external) external->commit();
 
   AtomicFile model(file);
   model.write(integer(1, kIrVersion) + bytes(2, "trainer") + bytes(8, integer(2, kOpset)));
@@ -150,6 +154,7 @@ void Graph::write(const fs::path& file, const Json& metadata, size_t most_inline
     model.write(bytes(14, entry(key, value.is_string() ? value.get<std::string>() : value.dump())));
   model.write(protobuf::opening(7, graph.size()));
   model.write(graph);
+  if (external) return model.commit_with({external->file()});
   model.commit();
 }
 

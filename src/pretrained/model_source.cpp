@@ -222,10 +222,7 @@ ModelEntry entry_of(const ModelSpec& model) {
   return {name, known == all_models().end() ? ModelDefaults{} : known->defaults, {.pools = {}}, {}};
 }
 
-fs::path initial_weights_file(const WeightsSpec& weights) {
-  return weights_in(weights.initial_checkpoint.empty() ? weights.pretrained_path
-                                                       : weights.initial_checkpoint);
-}
+fs::path initial_weights_file(const WeightsSpec& weights) { return weights_in(weights.named()); }
 
 fs::path weights_in(const fs::path& path) {
   if (is_url(path.native())) return fetch_url(path);

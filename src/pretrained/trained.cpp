@@ -16,6 +16,7 @@ TrainedWeights open_trained(const fs::path& file, std::optional<bool> ema,
   }
   trained.model = snapshot.state.model;
   trained.classes = snapshot.state.classes;
+  trained.validation_fingerprint = snapshot.state.validation_fingerprint;
   if (ema.value_or(snapshot.prefers_ema()) == snapshot.prefers_ema())
     trained.calibration = snapshot.calibration;
   try {

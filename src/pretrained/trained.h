@@ -26,6 +26,8 @@ struct TrainedWeights {
   StateDict calibration{};
   /// A key on the command line that makes the calibration invalid, if there is one.
   std::string overruled_key{};
+  /// A snapshot's fingerprint of its validation files.
+  std::string validation_fingerprint{};
 };
 
 /// Loads a weight file with its metadata, or that of the card beside it. Throws InputError.

@@ -2,15 +2,12 @@
 
 #include <fmt/std.h>
 
-#include <fstream>
-
 #include "core/error.h"
+#include "core/outputs.h"
 #include "core/table.h"
 
 namespace trainer {
 namespace {
-
-constexpr const char* kUncounted = ".embeddings.npy.uncounted";
 
 fs::path created(const fs::path& folder) {
   if (std::error_code error; fs::create_directories(folder, error), error)
@@ -21,10 +18,10 @@ fs::path created(const fs::path& folder) {
 }  // namespace
 
 EmbeddingWriter::EmbeddingWriter(const fs::path& folder, int64_t width)
-    : folder_(created(folder)),
-      width_(width),
-      values_(folder / kUncounted),
-      paths_(folder / "paths.csv") {
+    : width_(width),
+      file_(result_file(created(folder), "embeddings.npy")),
+      values_(file_),
+      paths_(result_file(folder, "paths.csv")) {
   values_.write(header());
   paths_.write("path\n");
 }
@@ -43,14 +40,9 @@ void EmbeddingWriter::add(const std::string& path, std::span<const float> values
 }
 
 int64_t EmbeddingWriter::finish() {
-  values_.commit();
-  if (!(std::fstream(folder_ / kUncounted, std::ios::in | std::ios::out | std::ios::binary)
-        << header() << std::flush))
-    throw Error("cannot write {}", folder_ / kUncounted);
-  // No crash may leave one run's rows beside another's paths.
-  fs::remove(folder_ / "embeddings.npy");
-  paths_.commit();
-  fs::rename(folder_ / kUncounted, folder_ / "embeddings.npy");
+  if (rows_ == 0) throw InputError("none of the files could be read, so nothing is written");
+  values_.rewrite_start(header());
+  values_.commit_with({&paths_});
   return rows_;
 }
 

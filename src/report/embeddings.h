@@ -14,13 +14,14 @@ class EmbeddingWriter {
   void add(const std::string& path, std::span<const float> values);
   /// Commits both files, and returns the number of rows.
   int64_t finish();
+  const fs::path& file() const { return file_; }
 
  private:
   std::string header() const;
 
-  fs::path folder_;
   int64_t width_;
   int64_t rows_ = 0;
+  fs::path file_;
   AtomicFile values_;
   AtomicFile paths_;
 };

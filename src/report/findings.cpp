@@ -1,8 +1,10 @@
 #include "report/findings.h"
 
+#include <fmt/ranges.h>
 #include <fmt/std.h>
 #include <ranges>
 
+#include "core/outputs.h"
 #include "core/table.h"
 #include "core/text.h"
 #include "report/pages.h"
@@ -50,8 +52,14 @@ void report_findings(const Findings& findings, const fs::path& table,
   if (const std::optional<DeepFindings>& deep = findings.deep) {
     report("near_duplicate", "Sets of near copies", deep->near_duplicates);
     report("suspect_label", "Suspect labels", deep->suspect_labels);
+    if (const auto& classes = deep->unrecognised_classes; !classes.empty()) {
+      print(
+          fmt::format("The features cannot tell {} of the classes from others, so their labels are "
+                      "not judged: {}",
+                      classes.size(), fmt::join(classes | std::views::take(20), ", ")));
+    }
     report("outlier", "Images that may belong to no class", deep->outliers);
-    print(fmt::format("Their pictures: {}", table.parent_path() / "check.html"));
+    print(fmt::format("Their pictures: {}", result_file(table.parent_path(), "check.html")));
   }
   write_atomically(table, rows);
 }

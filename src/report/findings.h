@@ -29,6 +29,8 @@ struct DeepFindings {
   std::vector<FileGroup> near_duplicates;
   std::vector<FileGroup> suspect_labels;
   std::vector<FileGroup> outliers;
+  /// The classes whose labels are not judged, as the features cannot tell them from others.
+  std::vector<std::string> unrecognised_classes;
 };
 
 /// What `trainer check` finds wrong with the data.

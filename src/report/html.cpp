@@ -4,6 +4,7 @@
 
 #include "config/keys.h"
 #include "config/values.h"
+#include "core/outputs.h"
 #include "core/text.h"
 #include "report/diagnosis.h"
 #include "report/pages.h"
@@ -39,17 +40,19 @@ Json describe_scores(const std::vector<std::string>& names) {
 }  // namespace
 
 void write_report(const fs::path& folder, const ReportedRun& run) {
-  const Json data{{"title", to_valid_utf8(fs::weakly_canonical(folder).filename().string())},
-                  {"model", run.model},
-                  {"config", chosen_keys(run.config)},
-                  {"diagnoses", diagnose(run.history, run.best)},
-                  {"steps", step_curves(folder, run.updates)},
-                  {"scores", describe_scores(run.scores)},
-                  {"epochs", metric_rows(run.history, run.scores)},
-                  {"best", best_scores(run.best, run.classes)},
-                  {"test", saved_for_epoch(folder / "test.json", run.best.epoch)},
-                  {"errors", saved_for_epoch(folder / "mistakes.json", run.best.epoch)}};
-  write_page(folder / "report.html", "src/report/report.js", data);
+  const Json data{
+      {"title", to_valid_utf8(fs::weakly_canonical(folder).filename().string())},
+      {"model", run.model},
+      {"config", chosen_keys(run.config)},
+      {"diagnoses", diagnose(run.history, run.best)},
+      {"steps", step_curves(folder, run.updates)},
+      {"scores", describe_scores(run.scores)},
+      {"epochs", metric_rows(run.history, run.scores)},
+      {"best", best_scores(run.best, run.classes)},
+      {"test", saved_for_epoch(result_file(folder, "test.json"), run.best.epoch)},
+      {"point", saved_for_epoch(result_file(folder, "operating_point.json"), run.best.epoch)},
+      {"errors", saved_for_epoch(result_file(folder, "mistakes.json"), run.best.epoch)}};
+  write_page(result_file(folder, "report.html"), "src/report/report.js", data);
 }
 
 }  // namespace trainer

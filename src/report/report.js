@@ -1,4 +1,4 @@
-const { title, model, config, diagnoses, steps, scores, epochs, best, test, errors } = data;
+const { title, model, config, diagnoses, steps, scores, epochs, best, test, point, errors } = data;
 const MATRIX_CLASSES = 16;
 const MISTAKES_AT_FIRST = 24;
 
@@ -86,7 +86,7 @@ function confidenceCharts() {
   return [
     chart("Reliability", "confidence, %", [["accuracy by prob, %", bins(errors)], ["by confidence, %", bins(calibrated)]], {
       diagonal: true,
-      remark: `Below the diagonal, the model is too sure.${calibrated ? ` predict's confidence is prob at a temperature of ${short(calibrated.temperature)}.` : ""}`,
+      remark: `Below the diagonal, the model is too sure.${calibrated ? ` predict's confidence is calibrated for each class, at a temperature of ${short(calibrated.temperature)}.` : ""}`,
     }),
     chart("Setting unsure cases aside", "samples set aside, %",
           [["accuracy on the rest, %", (calibrated ?? errors).coverage.map(([kept, accuracy, least]) => [100 - kept, accuracy, `keeps ${calibrated ? "confidence" : "prob"} from ${percent(least)}`])]],
@@ -99,18 +99,42 @@ const thresholdChart = () => !errors?.thresholds ? [] :
 
 const scatterCharts = () => errors?.scatter?.map((points, i) => chart(nameOf(i), "true value", [["prediction", points]], { diagonal: true, dots: true })) ?? [];
 
+const figure = (name, value, detail) => make("section", {}, note(name), make("div", { class: "figure" }, String(value)), detail ? note(detail) : "");
+
+const ESTIMATES = {
+  "validation": "Expected is the validation score, less any luck in choosing the epoch and the thresholds on it.",
+  "cross-validation": "Expected is the score of all training and validation samples, each by a head that was not fitted to it.",
+};
+
 function drawScores() {
-  const figure = (name, value, detail) => make("section", {}, note(name), make("div", { class: "figure" }, String(value)), detail ? note(detail) : "");
-  const samplesOf = (name, split) => figure(name, split.samples, split.unreadable ? `and ${split.unreadable} unreadable` : "");
+  const samplesOf = (name, split) => figure(name, split.samples,
+    [split.unreadable && `and ${split.unreadable} unreadable`, split.leaked && `and ${split.leaked} with a relative in training`].filter(Boolean).join(", "));
   const figures = (prefix, split) => headlines.map(kind => figure(`${prefix} ${kind.title}`, show(kind, split[kind.name]), range(kind, split)));
+  const tested = test?.split === "val" ? "Validation, all views" : "Test";
+  const splits = [["Expected", best.estimate], ["Validation", best], [tested, test]].filter(([, split]) => split);
   part("Is it good?");
-  row(140, figures("Validation", best), samplesOf("Samples", best), test ? [figures("Test", test), samplesOf("Test samples", test)] : [],
+  row(140, figures(...splits[0]), samplesOf("Samples", { ...splits[0][1], leaked: best.leaked }), test ? [figures(tested, test), samplesOf(`${tested} samples`, test)] : [],
       figure(best.weights === "ema" ? "Best epoch (EMA)" : "Best epoch", best.epoch + 1));
-  const cells = (kind, split) => [show(kind, split[kind.name]), range(kind, split) ?? "–"];
-  const headings = ["Validation", "95% interval", ...test ? ["Test", "95% interval"] : []].map(heading => [heading, String]);
-  row(480, card("Scores", note("The validation split chose the best epoch, so its scores are a little too high."),
-    list([["Score"], ...headings], [...scores, { name: "loss", title: "loss" }].map(kind => [capital(kind.title), ...cells(kind, best), ...test ? cells(kind, test) : []]))));
+  // What is delivered is the calibrated model.
+  const value = (kind, split) => (kind.name === "ece" && (split === test ? test.calibrated_ece : errors?.calibrated?.ece)) || split[kind.name];
+  const cells = kind => splits.flatMap(([, split]) => [show(kind, value(kind, split)), range(kind, split) ?? "–"]);
+  row(480, card("Scores", note(ESTIMATES[best.estimate?.method] ?? "The validation split chose the best epoch, so its scores are a little too high."),
+    list([["Score"], ...splits.flatMap(([name]) => [[name, String], ["95% interval", String]])],
+         [...scores, { name: "loss", title: "loss" }].map(kind => [capital(kind.title), ...cells(kind)]))));
   row(340, confidenceCharts(), thresholdChart(), scatterCharts());
+}
+
+function drawOperatingPoint() {
+  const rate = (title, name, split) => name in split ? figure(title, percent(split[name]), range({ name, percent: true }, split)) : [];
+  const promise = point.promised ? figure("Misses, at most", percent(100 * point.max_miss_rate), "with 95% confidence")
+    : point.max_miss_rate ? figure("Misses", "no promise", `It takes ${point.needed_abnormal_samples} unrelated abnormal samples, and there are ${point.independent_abnormal_samples}.`)
+    : rate("Misses", "miss_rate", point);
+  part(`What is flagged as not ${point.normal_class}?`);
+  row(140, promise, rate("False alarms", "false_alarm_rate", point),
+      test?.split === "test" ? [rate("Test misses", "miss_rate", test), rate("Test false alarms", "false_alarm_rate", test)] : []);
+  row(340, chart("Misses against false alarms", "misses, %",
+                 [["false alarms, %", point.trade_off], ["the chosen threshold", [[point.miss_rate, point.false_alarm_rate]]]],
+                 { fromZero: true, remark: "On the held-out samples. The threshold misses fewer of them than is allowed, so that the promise holds on fresh ones." }));
 }
 
 function drawAdvice() {
@@ -160,6 +184,7 @@ const minutes = epochs.reduce((sum, e) => sum + e.train_seconds + e.eval_seconds
 begin(title, `${model}, ${counted(epochs.length, "epoch")} in ${minutes < 120 ? `${minutes.toFixed(1)} minutes` : `${(minutes / 60).toFixed(1)} hours`}`);
 if (best) {
   drawScores();
+  if (point) drawOperatingPoint();
   drawAdvice();
   drawFailures();
 }

@@ -1,6 +1,7 @@
 #include "report/results.h"
 
 #include "core/faults.h"
+#include "core/outputs.h"
 #include "report/tensorboard.h"
 
 #include <fmt/ranges.h>
@@ -106,8 +107,10 @@ void write_history(const fs::path& folder, std::span<const EpochRecord> history,
   const std::vector<Json> rows = metric_rows(history, scores);
   std::string metrics;
   for (const Json& row : rows) metrics += row.dump() + '\n';
-  write_if_possible("summary.csv", [&] { write_atomically(folder / "summary.csv", summary); });
-  write_if_possible("metrics.jsonl", [&] { write_atomically(folder / "metrics.jsonl", metrics); });
+  write_if_possible("summary.csv",
+                    [&] { write_atomically(result_file(folder, "summary.csv"), summary); });
+  write_if_possible("metrics.jsonl",
+                    [&] { write_atomically(result_file(folder, "metrics.jsonl"), metrics); });
   write_if_possible("tensorboard/", [&] { write_events(folder / "tensorboard", rows); });
 }
 
@@ -117,6 +120,10 @@ Json best_scores(const BestModel& best, std::span<const std::string> classes) {
   Json result = counts.scores;
   result["epoch"] = best.epoch;
   result["weights"] = best.ema ? "ema" : "model";
+  if (!best.estimated_by.empty()) {
+    result["estimate"] = best.estimate;
+    result["estimate"]["method"] = best.estimated_by;
+  }
   for (size_t i = 0; i < classes.size(); ++i) {
     Json entry{{"index", i}, {"label", classes[i]}};
     if (i < counts.actual.size()) {
@@ -135,16 +142,16 @@ Json best_scores(const BestModel& best, std::span<const std::string> classes) {
 void write_best(const fs::path& folder, const BestModel& best,
                 std::span<const std::string> classes) {
   if (best.epoch < 0) {
-    fs::remove(folder / "eval.json");
+    fs::remove(result_file(folder, "eval.json"));
   } else {
-    write_atomically(folder / "eval.json", best_scores(best, classes).dump(2) + '\n');
+    write_atomically(result_file(folder, "eval.json"), best_scores(best, classes).dump(2) + '\n');
   }
 }
 
-bool has_scores_after(const fs::path& file, int64_t updates) {
+bool has_scores_from(const fs::path& file, const std::string& fingerprint) {
   if (!fs::exists(file)) return false;
   const Json scores = Json::parse(read_file(file, 1 << 20), nullptr, /*allow_exceptions=*/false);
-  return scores.contains("updates") && scores["updates"] == updates;
+  return scores.contains("made_from") && scores["made_from"] == fingerprint;
 }
 
 void write_scores(const fs::path& file, const Scores& scores, int64_t updates, const Json& more) {
@@ -168,13 +175,16 @@ std::string format_scores(const Scores& scores, std::string_view also) {
 
 void log_each_score(const Scores& scores) {
   for (const auto& [name, value] : scores.all()) {
-    if (std::isnan(value)) continue;
+    if (std::isnan(value) || (name == "ece" && !std::isnan(scores["calibrated_ece"]))) continue;
     const ScoreKind kind = kind_of_score(name);
     std::string line = fmt::format("  {:<18}{:>9}", kind.title, kind.format(value));
     if (const auto found = scores.intervals.find(name); found != scores.intervals.end()) {
       const auto [low, high] = found->second;
       line += fmt::format("  (95% interval {} to {})", kind.format(low), kind.format(high));
     }
+    if (const auto found = scores.with_leaked.find(name); found != scores.with_leaked.end())
+      line +=
+          fmt::format("; {} with the {} leaked samples", kind.format(found->second), scores.leaked);
     spdlog::info("{}", line);
   }
 }

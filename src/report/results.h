@@ -24,8 +24,8 @@ void write_history(const fs::path& folder, std::span<const EpochRecord> history,
 void write_best(const fs::path& folder, const BestModel& best,
                 std::span<const std::string> classes);
 
-/// Whether `file` holds scores that were measured after this many updates.
-bool has_scores_after(const fs::path& file, int64_t updates);
+/// Whether `file` holds scores whose "made_from" is this fingerprint.
+bool has_scores_from(const fs::path& file, const std::string& fingerprint);
 /// Writes the scores, the update count and the fields of `more` as JSON.
 void write_scores(const fs::path& file, const Scores& scores, int64_t updates, const Json& more);
 

@@ -1,5 +1,6 @@
 #include "report/review.h"
 
+#include "core/outputs.h"
 #include "core/text.h"
 #include "report/pages.h"
 
@@ -15,13 +16,13 @@ void write_review(const fs::path& folder, int epoch, const Json& review,
     mistake["path"] = to_valid_utf8(name(sample));
     mistake["jpeg"] = rank++ < kMistakesShown ? thumbnail(picture, sample) : "";
   }
-  write_atomically(folder / "mistakes.json", saved.dump() + '\n');
+  write_atomically(result_file(folder, "mistakes.json"), saved.dump() + '\n');
 }
 
 void complete_review(const fs::path& folder, int epoch, const Json& additions,
                      const SampleRenderer& illustrator) {
   constexpr size_t kMaxPictures = 200;
-  Json saved = saved_for_epoch(folder / "mistakes.json", epoch);
+  Json saved = saved_for_epoch(result_file(folder, "mistakes.json"), epoch);
   if (saved.is_null()) return;
   saved.update(additions);
   Json& mistakes = saved["mistakes"];
@@ -35,7 +36,7 @@ void complete_review(const fs::path& folder, int epoch, const Json& additions,
     if (rank >= kMistakesShown) mistake["jpeg"] = thumbnail(illustrator.picture, sample);
     if (rank < illustrator.heat_maps) mistake["heat"] = thumbnail(illustrator.heat_map, sample);
   }
-  write_atomically(folder / "mistakes.json", saved.dump() + '\n');
+  write_atomically(result_file(folder, "mistakes.json"), saved.dump() + '\n');
 }
 
 Json saved_for_epoch(const fs::path& file, int epoch) {

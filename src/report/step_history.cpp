@@ -8,6 +8,7 @@
 
 #include "core/faults.h"
 #include "core/folders.h"
+#include "core/outputs.h"
 #include "core/table.h"
 #include "core/text.h"
 
@@ -19,7 +20,7 @@ using StepRow = std::array<double, 4>;
 // Reads the rows of steps.csv, skipping the heading and any line that a kill has cut short.
 std::vector<StepRow> read_steps(const fs::path& folder, int64_t last_update) {
   std::vector<StepRow> rows;
-  const fs::path file = folder / "steps.csv";
+  const fs::path file = result_file(folder, "steps.csv");
   std::string text = is_file(file) ? read_file(file, SIZE_MAX) : "";
   text.resize(text.rfind('\n') + 1);
   for (TableReader reader(text); const std::optional<TableRow> line = reader.next();) {
@@ -44,8 +45,9 @@ void StepHistory::add(int64_t update, const Json& scalars) {
   if (!file_.is_open()) {
     std::string kept = "update,loss,grad_norm,lr\n";
     for (const StepRow& row : read_steps(folder_, first_update_ - 1)) kept += step_line(row);
-    write_if_possible("steps.csv", [&] { write_atomically(folder_ / "steps.csv", kept); });
-    file_.open(folder_ / "steps.csv", std::ios::app);
+    write_if_possible("steps.csv",
+                      [&] { write_atomically(result_file(folder_, "steps.csv"), kept); });
+    file_.open(result_file(folder_, "steps.csv"), std::ios::app);
   }
   file_ << step_line({static_cast<double>(update), scalars["step_loss"], scalars["step_grad_norm"],
                       scalars["step_lr"]})

@@ -2,10 +2,42 @@
 
 #include <spdlog/spdlog.h>
 
+#include "core/outputs.h"
 #include "core/text.h"
 #include "report/results.h"
+#include "report/review.h"
 
 namespace trainer {
+namespace {
+
+void log_operating_point(const Json& point) {
+  if (point.is_null()) return;
+  const auto rate = [&](const char* name) -> std::string {
+    if (!point.contains(name)) return "an unknown share";
+    const Json& ends = point["intervals"][name];
+    return fmt::format("{:.1f}% (95% interval {:.1f}% to {:.1f}%)", point[name].get<double>(),
+                       ends[0].get<double>(), ends[1].get<double>());
+  };
+  const double most = 100 * point["max_miss_rate"].get<double>();
+  if (point["promised"] == true) {
+    spdlog::info(
+        "Operating point: with 95% confidence, at most {:g}% of the abnormal pictures are missed",
+        most);
+  } else if (most > 0) {
+    spdlog::warn(
+        "there are too few samples to promise at most {:g}% misses: it takes {} unrelated abnormal "
+        "ones that are held out, and there are {}. "
+        "The threshold misses none of those",
+        most, point["needed_abnormal_samples"].get<int64_t>(),
+        point["independent_abnormal_samples"].get<int64_t>());
+  } else {
+    spdlog::info("Operating point: {} of the abnormal pictures are missed", rate("miss_rate"));
+  }
+  spdlog::info("False alarms: {} of the pictures of '{}'", rate("false_alarm_rate"),
+               point["normal_class"].get<std::string>());
+}
+
+}  // namespace
 
 TrainingLog::Epoch::Epoch(const TrainingLog& log, int epoch, int64_t updates)
     : log_(log),
@@ -51,11 +83,18 @@ void TrainingLog::finish(const BestModel& best, const fs::path& folder) {
   if (best.epoch < 0) return;
   spdlog::info("Best: {}, by the {} of epoch {}", format_scores(best.evaluation.scores),
                best.ema ? "EMA" : "model", best.epoch + 1);
-  log_each_score(best.evaluation.scores);
+  Scores announced = best.estimated_by.empty() ? best.evaluation.scores : best.estimate;
+  if (!best.estimated_by.empty())
+    spdlog::info("To expect on fresh samples, by {} on {}:", best.estimated_by, announced.samples);
+  if (const Json review = saved_for_epoch(result_file(folder, "mistakes.json"), best.epoch);
+      review.contains("calibrated") && review["calibrated"].value("ece", Json()).is_number())
+    announced.set("calibrated_ece", review["calibrated"]["ece"]);
+  log_each_score(announced);
+  log_operating_point(saved_for_epoch(result_file(folder, "operating_point.json"), best.epoch));
   spdlog::info("  weights  {}", folder / "snapshot" / "model_best.pth.tar");
-  spdlog::info("  scores   {}", folder / "eval.json");
-  spdlog::info("  history  {}", folder / "summary.csv");
-  spdlog::info("  report   {}", folder / "report.html");
+  spdlog::info("  scores   {}", result_file(folder, "eval.json"));
+  spdlog::info("  history  {}", result_file(folder, "summary.csv"));
+  spdlog::info("  report   {}", result_file(folder, "report.html"));
 }
 
 // People count from 1, and summary.csv from 0.

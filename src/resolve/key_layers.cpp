@@ -116,7 +116,7 @@ Config with_earlier_model(Config keys, const Json& earlier) {
   return keys;
 }
 
-Json earlier_config(const Config& config) {
+std::optional<RunState> earlier_state(const Config& config) {
   const fs::path folder = config.folder / "snapshot";
   std::vector<fs::path> files;
   for (const FolderEntry& entry :
@@ -133,7 +133,11 @@ Json earlier_config(const Config& config) {
     if (header && header->from_trainer && (!newest || header->state.position > newest->position))
       newest = std::move(header->state);
   }
-  return newest ? newest->config : Json();
+  return newest;
+}
+
+Json earlier_config(const Config& config) {
+  return earlier_state(config).value_or(RunState{}).config;
 }
 
 }  // namespace trainer

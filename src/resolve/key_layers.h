@@ -23,8 +23,10 @@ Config with_stored_keys(Config keys, const TrainedWeights& trained);
 /// and clears the keys that name the initial weights.
 Config with_earlier_model(Config keys, const Json& earlier);
 
-/// The resolved config in a snapshot that training would go on from; null for a new run. It changes
-/// no file, and leaves damaged ones for the snapshot store to report.
+/// The state in the snapshot that training would go on from; nothing for a new run. It changes no
+/// file, and leaves damaged ones for the snapshot store to report.
+std::optional<RunState> earlier_state(const Config& config);
+/// That state's resolved config; null for a new run.
 Json earlier_config(const Config& config);
 
 }  // namespace trainer

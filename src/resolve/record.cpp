@@ -1,6 +1,8 @@
 #include "resolve/record.h"
 
+#include "config/keys.h"
 #include "config/probe_defaults.h"
+#include "core/text.h"
 #include "resolve/translate.h"
 
 namespace trainer {
@@ -42,6 +44,10 @@ Config record_of(Config keys, const Specs& specs) {
   keys.loss.class_weights = specs.solver.loss.criterion.class_weights;
   keys.loss.pos_weights = specs.solver.loss.positive_weights;
   record_model(keys, specs.model);
+  for (const Key& key : all_keys()) {
+    if (const Json value = key.get(keys); value.is_string() && is_url(value.get<std::string>()))
+      key.set(keys, without_secrets(value.get<std::string>()), {});
+  }
   return keys;
 }
 

@@ -2,8 +2,11 @@
 
 #include <spdlog/spdlog.h>
 
+#include "config/inputs.h"
 #include "config/keys.h"
 #include "config/probe_defaults.h"
+#include "core/outputs.h"
+#include "core/text.h"
 #include "dataset/index.h"
 #include "dataset/split/splitting.h"
 #include "dataset/warnings.h"
@@ -29,67 +32,76 @@ Specs specs_of(const Config& keys, const ModelSpec& model, TaskSpec task) {
           run_spec(keys)};
 }
 
-struct TrainingData {
-  ClassNames classes;
-  Data data;
-};
-
-TrainingData index_to_train(const Config& keys, const DataSpec& spec, const Sources& sources,
-                            bool logs) {
-  auto [splits, test] = index_all(spec, sources, /*accounts_for_files=*/logs);
-  auto& [classes, train] = splits.train;
-  if (logs && !spec.is_video()) warn_of_exposure(train, decode_options_of(keys.data_loader));
-  SampleList exemplars = exemplars_of(train);
-  return {std::move(classes),
-          {std::move(train), std::move(splits.val), std::move(test), std::move(exemplars)}};
+std::optional<SplitRecord> recorded_split(const Config& keys) {
+  return SplitRecord::load(result_file(keys.folder, "split.csv", input_files(keys)));
 }
 
-// A folder that has only a val split will do for timing.
-TrainingData index_to_time(const DataSpec& spec, const Sources& sources) {
-  const bool val_only = !sources.find(Split::kTrain) && sources.find(Split::kVal);
-  auto [classes, samples] = index_split(spec, sources, val_only ? Split::kVal : Split::kTrain);
-  return {std::move(classes), {std::move(samples)}};
+EarlierRun earlier_run(const Config& keys) {
+  const std::optional<RunState> state = earlier_state(keys);
+  EarlierRun earlier{recorded_split(keys), state.has_value(),
+                     state && state->validation_content.empty()};
+  // A fresh start is the time to mend a holdout that was made before its relatives were known.
+  if (keys.restarts && earlier.record && earlier.record->leaks()) earlier.record->made_by.clear();
+  return earlier;
 }
 
-Resolved resolve_for_training(const Config& config, const Request& request) {
-  const bool trains = request.job == Job::kTrain;
-  const DataSpec where = data_spec(config);
-  const Sources sources(where);
-  // A slip in a path is found before any download.
-  if (trains) sources.require(Split::kTrain);
-  if (trains && !sources.divides_training()) sources.require(Split::kVal);
-  const Config asked = for_rank(with_dependent_defaults(config), request.rank);
-  auto [keys, model] =
-      trains ? resolve_model_to_train(asked) : ResolvedModel{asked, resolve_model(asked)};
-  if (request.job == Job::kBuild) {
-    const Specs specs = specs_of(keys, model, {});
-    return {specs, record_of(keys, specs), {}, {}};
-  }
-  if (keys.finetune.probe != Probe::kUnset && initial_weights_file(model.weights).empty()) {
-    spdlog::warn(
-        "{}: the model has no pretrained weights, so its features are random; set model.pretrained",
-        keys.locate("finetune.probe"));
-  }
-
-  auto [classes, data] =
-      trains ? index_to_train(keys, where, sources, /*logs=*/request.rank.value_or(0) == 0)
-             : index_to_time(where, sources);
+Specs specs_for_classes(const Config& keys, ModelSpec model, const ClassNames& classes) {
   model.options.num_classes = output_count(keys, model.options.num_classes, classes);
-  Specs specs = specs_of(keys, model, fit_task(keys, classes, data.train));
-  specs.task.titles = mapped_titles(where, classes);
+  return specs_of(keys, model, {keys.task, classes});
+}
+
+Resolved fitted_to(Data data, const Config& keys, Specs specs, const DataSpec& where) {
+  specs.task = fit_task(keys, specs.task.classes, data.train);
+  specs.task.titles = mapped_titles(where, specs.task.classes);
   specs.solver.loss = weighted_loss(keys, specs.solver.loss, data.train,
-                                    static_cast<int>(model.options.num_classes));
-  if (keys.has_teacher()) specs.solver.teacher = resolve_teacher(keys.distill, model, specs.task);
+                                    static_cast<int>(specs.model.options.num_classes));
+  if (keys.has_teacher())
+    specs.solver.teacher = resolve_teacher(keys.distill, specs.model, specs.task);
   return {specs, record_of(keys, specs), std::move(data), {}};
 }
 
+Resolved resolve_untrained(const Config& config, Job job) {
+  const DataSpec where = data_spec(config);
+  const Sources sources(where);
+  const Config keys = with_dependent_defaults(config);
+  const ModelSpec model = resolve_model(keys);
+  if (job == Job::kBuild) {
+    const Specs specs = specs_of(keys, model, {});
+    return {specs, record_of(keys, specs), {}, {}};
+  }
+  // A folder that has only a val split will do for timing.
+  const bool val_only = !sources.find(Split::kTrain) && sources.find(Split::kVal);
+  auto [classes, samples] = index_split(where, sources, val_only ? Split::kVal : Split::kTrain);
+  return fitted_to({std::move(samples)}, keys, specs_for_classes(keys, model, classes), where);
+}
+
+// The run's record says what it held out, unless the command line asks for another holdout.
+std::optional<SplitRecord> record_to_score(const Config& keys, const DataSpec& spec) {
+  std::optional<SplitRecord> record = recorded_split(keys);
+  const bool asks =
+      std::ranges::any_of(std::array{"data_loader.holdout", "data_loader.folds", "data_loader.fold",
+                                     "data_loader.val_split"},
+                          [&](const char* key) { return keys.set_on_command_line(key); });
+  const std::string rule =
+      Sources(spec).divides_training() ? holdout_rule(spec) : std::string(SplitRecord::kGiven);
+  if (record && asks && record->made_by != rule) record.reset();
+  return record;
+}
+
 LabelledSamples index_to_score(const Config& keys, const ModelSpec& model, const Request& request,
-                               const ClassNames& classes) {
+                               const ClassNames& classes, const std::string& validated_on) {
   const DataSpec spec = data_spec(keys, model);
   const auto index_chosen_split = [&] {
     const Sources sources(spec);
     const Split usual = spec.is_video() && sources.find(Split::kTest) ? Split::kTest : Split::kVal;
-    return index_split(spec, sources, request.split.value_or(usual), classes);
+    const Split split = request.split.value_or(usual);
+    const std::optional<SplitRecord> record = record_to_score(keys, spec);
+    LabelledSamples data = index_split(spec, sources, split, classes, record);
+    if (split == Split::kVal && sources.divides_training() && !validated_on.empty() &&
+        validated_on != fingerprint(data.samples))
+      spdlog::warn("this holdout is not the one that these weights were validated on{}",
+                   record ? "" : ", so they may have been trained on some of it");
+    return data;
   };
   LabelledSamples scored =
       request.data.empty() ? index_chosen_split() : index_path(spec, request.data, classes);
@@ -127,7 +139,8 @@ Resolved resolve_for_inference(const Config& config, const Request& request) {
     if (!keeps_outputs) trained.calibration.clear();
     task.classes = classes_of(keys, model, trained);
     if (request.job == Job::kEvaluate) {
-      LabelledSamples scored = index_to_score(keys, model, request, task.classes);
+      LabelledSamples scored =
+          index_to_score(keys, model, request, task.classes, trained.validation_fingerprint);
       task.classes = std::move(scored.classes);
       data.test = std::move(scored.samples);
     }
@@ -143,10 +156,52 @@ Resolved resolve_for_inference(const Config& config, const Request& request) {
 
 }  // namespace
 
+Listing list_for_training(const Config& config, std::optional<int> rank) {
+  const DataSpec where = data_spec(config);
+  const Sources sources(where);
+  // A slip in a path is found before any download.
+  sources.require(Split::kTrain);
+  if (!sources.divides_training()) sources.require(Split::kVal);
+  const auto [keys, model] =
+      resolve_model_to_train(for_rank(with_dependent_defaults(config), rank));
+  if (keys.finetune.probe != Probe::kUnset && initial_weights_file(model.weights).empty()) {
+    spdlog::warn(
+        "{}: the model has no pretrained weights, so its features are random; set model.pretrained",
+        keys.locate("finetune.probe"));
+  }
+  const bool logs = rank.value_or(0) == 0;
+  Splits files = index_all(where, sources, /*accounts_for_files=*/logs);
+  if (logs && !where.is_video()) warn_of_exposure(files.train, decode_options_of(keys.data_loader));
+  Specs specs = specs_for_classes(keys, model, files.classes);
+  if (const std::string& normal = specs.run.normal_class;
+      !normal.empty() && std::ranges::count(files.classes, normal) == 0)
+    keys.refuse("eval.normal_class", "there is no class '{}'; the nearest is '{}'", normal,
+                nearest(normal, files.classes));
+  return {keys, std::move(specs), where, std::move(files),
+          logs || keys.independent_training ? earlier_run(keys) : EarlierRun{}};
+}
+
+Resolved resolve(Listing listing, const Division& division) {
+  const std::string divided_from =
+      listing.files.val.paths.empty() ? fingerprint(listing.files.train) : "";
+  division.apply(listing.files);
+  log_sizes(listing.where, listing.files);
+  auto& [classes, train, val, test] = listing.files;
+  const bool test_is_val = !test && listing.where.is_video() && listing.where.final_test;
+  if (test_is_val) test = val;
+  SampleList exemplars = exemplars_of(train);
+  return fitted_to({std::move(train), std::move(val), std::move(test), std::move(exemplars),
+                    test_is_val, divided_from},
+                   listing.keys, listing.specs, listing.where);
+}
+
 Resolved resolve(const Config& config, const Request& request) {
-  const bool infers =
-      request.job == Job::kEmbed || request.job == Job::kPredict || request.job == Job::kEvaluate;
-  return infers ? resolve_for_inference(config, request) : resolve_for_training(config, request);
+  if (request.job == Job::kBuild || request.job == Job::kTime)
+    return resolve_untrained(config, request.job);
+  if (request.job != Job::kTrain) return resolve_for_inference(config, request);
+  Listing listing = list_for_training(config);
+  const Division division = Divider(listing.where, listing.files, listing.earlier).divide({});
+  return resolve(std::move(listing), division);
 }
 
 }  // namespace trainer

@@ -79,6 +79,11 @@ struct RunSpec {
   std::optional<int> swa_start;
   int swa_interval;
   Probe probe;
+  /// Empty if the run picks no operating point.
+  std::string normal_class;
+  double max_miss_rate;
+  /// The files that no result may replace.
+  std::vector<fs::path> inputs;
 
   /// A probe is epoch 0, and the schedule starts after it.
   int probe_epochs() const { return probe == Probe::kUnset ? 0 : 1; }

@@ -1,5 +1,6 @@
 #include "resolve/translate.h"
 
+#include "config/inputs.h"
 #include "config/keys.h"
 #include "core/scores.h"
 
@@ -309,25 +310,29 @@ SolverSpec solver_spec(const Config& config, double lr) {
 
 RunSpec run_spec(const Config& config) {
   const Config::Solver& solver = config.solver;
-  return {.origins = Origins(config),
-          .folder = config.folder,
-          .logger_name = config.logger_name,
-          .log_interval = solver.log_interval,
-          .saves_images = config.augmentation.save_images,
-          .recovery_epochs = solver.recovery_interval,
-          .recovery_updates = solver.recovery_steps,
-          .recovery_minutes = solver.recovery_minutes,
-          .kept_best = solver.checkpoint_hist,
-          .kept_interval = solver.save_ckpt_freq,
-          .metric = config.eval.eval_metric,
-          .scores_each_epoch = config.eval.during_training,
-          .needs_test = config.is_video() || !config.data_loader.test_split.empty(),
-          .early_stop_epochs = solver.early_stop_epochs,
-          .max_skipped_updates = solver.max_skipped_updates,
-          .averages_statistics = config.bn.dist_bn == DistBn::kReduce,
-          .swa_start = solver.use_swa ? std::optional(solver.swa_start) : std::nullopt,
-          .swa_interval = solver.swa_freq,
-          .probe = config.finetune.probe};
+  return {
+      .origins = Origins(config),
+      .folder = config.folder,
+      .logger_name = config.logger_name,
+      .log_interval = solver.log_interval,
+      .saves_images = config.augmentation.save_images,
+      .recovery_epochs = solver.recovery_interval,
+      .recovery_updates = solver.recovery_steps,
+      .recovery_minutes = solver.recovery_minutes,
+      .kept_best = solver.checkpoint_hist,
+      .kept_interval = solver.save_ckpt_freq,
+      .metric = config.eval.eval_metric,
+      .scores_each_epoch = config.eval.during_training,
+      .needs_test = config.is_video() || !config.data_loader.test_split.empty(),
+      .early_stop_epochs = solver.early_stop_epochs,
+      .max_skipped_updates = solver.max_skipped_updates,
+      .averages_statistics = config.bn.dist_bn == DistBn::kReduce,
+      .swa_start = solver.use_swa ? std::optional(solver.swa_start) : std::nullopt,
+      .swa_interval = solver.swa_freq,
+      .probe = config.finetune.probe,
+      .normal_class = task_of(config).labels == LabelKind::kClass ? config.eval.normal_class : "",
+      .max_miss_rate = config.eval.max_miss_rate,
+      .inputs = input_files(config)};
 }
 
 }  // namespace trainer

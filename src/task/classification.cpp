@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 #include "task/guesses.h"
+#include "task/intervals.h"
+#include "task/reliability.h"
 #include "task/statistics.h"
 
 namespace trainer {
 namespace {
-
-constexpr int kCalibrationBins = 15;
 
 // The rows of a digest.
 enum Row : uint8_t { kLoss, kTop1, kTop5, kGuess, kConfidence, kLogits };
@@ -58,23 +58,27 @@ class Classification final : public Task {
     if (name == "loss") return sum_of(kLoss, scored) / count;
     if (name == "top1") return 100 * sum_of(kTop1, scored) / count;
     if (name == "top5") return 100 * sum_of(kTop5, scored) / count;
-    if (name == "ece") return calibration_error(scored);
-    if (name == "auroc") return auroc(scored);
-    Evaluation counts;
-    detail(scored, counts);
-    std::vector<double> shares;
-    shares.reserve(counts.actual.size());
-    for (size_t i = 0; i < counts.actual.size(); ++i) {
-      shares.push_back(name == "macro_f1"
-                           ? f1_score(counts.actual[i], counts.predicted[i], counts.correct[i])
-                           : percent(counts.correct[i], counts.actual[i]));
+    if (name == "ece") return uncalibrated_error(scored);
+    return mean_of_defined(values_by_class(name, scored));
+  }
+
+  std::vector<ClassScore> class_scores(std::string_view name, const Scored& scored) const override {
+    std::vector<ClassScore> classes;
+    for (const double value : values_by_class(name, scored)) classes.push_back({value, {}});
+    const auto labels = Scored::row<int64_t>(scored.targets, 0);
+    for (const int64_t i : scored.samples) {
+      if (labels[i] < std::ssize(classes)) classes[labels[i]].samples.push_back(i);
     }
-    return mean_of_defined(shares);
+    return classes;
   }
 
   std::array<double, 2> interval(std::string_view name, double value,
                                  const Scored& scored) const override {
-    if (name.starts_with("top")) return wilson_interval(value, std::ssize(scored.samples));
+    if (name.starts_with("top")) {
+      const auto hits = Scored::row<float>(scored.digests, name == "top1" ? kTop1 : kTop5);
+      return share_of(scored.samples, scored.groups, [&](int64_t i) { return hits[i] > 0; })
+          .interval;
+    }
     if (name == "auroc") return Task::interval(name, value, scored);
     Scored facts = scored;  // fewer values allow more resamples
     facts.digests = scored.digests.narrow(0, 0, kLogits);
@@ -146,6 +150,13 @@ class Classification final : public Task {
   }
 
  private:
+  std::vector<double> values_by_class(std::string_view name, const Scored& scored) const {
+    if (name == "auroc") return aurocs(scored);
+    Evaluation counts;
+    detail(scored, counts);
+    return class_scores_from(name, counts);
+  }
+
   static double sum_of(Row row, const Scored& scored) {
     const auto values = Scored::row<float>(scored.digests, row);
     double sum = 0;
@@ -153,20 +164,13 @@ class Classification final : public Task {
     return sum;
   }
 
-  // The expected calibration error (ECE), over bins of equal width.
-  static double calibration_error(const Scored& scored) {
+  static double uncalibrated_error(const Scored& scored) {
     const auto confidences = Scored::row<float>(scored.digests, kConfidence);
     const auto hits = Scored::row<float>(scored.digests, kTop1);
-    std::array<double, kCalibrationBins> gaps{};
-    for (const int64_t i : scored.samples) {
-      const double confidence = confidences[i];
-      if (std::isnan(confidence)) return NAN;
-      const auto bin = static_cast<int>(std::ceil(confidence * kCalibrationBins)) - 1;
-      gaps.at(std::clamp(bin, 0, kCalibrationBins - 1)) += hits[i] - confidence;
-    }
-    double total = 0;
-    for (const double gap : gaps) total += std::abs(gap);
-    return 100 * total / static_cast<double>(scored.samples.size());
+    std::vector<Outcome> outcomes;
+    outcomes.reserve(scored.samples.size());
+    for (const int64_t i : scored.samples) outcomes.push_back({confidences[i], hits[i] > 0});
+    return calibration_error(outcomes);
   }
 
   // Not LibTorch's logsumexp, whose rounding depends on a sample's place and so would break ties.
@@ -186,19 +190,19 @@ class Classification final : public Task {
   }
 
   // One-vs-rest AUROC, which ranks samples by each class's log-probability.
-  static double auroc(const Scored& scored) {
+  static std::vector<double> aurocs(const Scored& scored) {
     const int64_t classes = scored.digests.size(0) - kLogits;
-    if (classes == 0) return NAN;
+    if (classes == 0) return {};
     const std::vector<double> norms = log_sums(scored, classes);
     const auto labels = Scored::row<int64_t>(scored.targets, 0);
-    return mean_of_defined(for_each_class(classes, [&](int64_t own) {
+    return for_each_class(classes, [&](int64_t own) {
       const auto logits = Scored::row<float>(scored.digests, kLogits + own);
       std::vector<double> positives;
       std::vector<double> negatives;
       for (const int64_t i : scored.samples)
         (labels[i] == own ? positives : negatives).push_back(logits[i] - norms[i]);
       return ScoreCurve(std::move(positives), negatives).auroc();
-    }));
+    });
   }
 
   Criterion criterion_;
@@ -211,6 +215,8 @@ std::vector<Guess> guesses_in(const Scored& scored) {
   for (const int64_t i : scored.samples) guesses[i] = guess_at(scored, i);
   return guesses;
 }
+
+at::Tensor logits_in(const Scored& scored) { return scored.digests.slice(0, kLogits).t(); }
 
 TaskEntry classification_task() {  // NOLINT(misc-use-internal-linkage): registry.cpp declares it
   return {"classification",

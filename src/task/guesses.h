@@ -16,6 +16,9 @@ std::string class_name(std::span<const std::string> classes, int64_t index);
 /// Returns the predicted class of each sample, with its probability.
 std::vector<Guess> guesses_in(const Scored& scored);
 
+/// Returns the [samples, K] logits; K is 0 if there was no room to keep them.
+at::Tensor logits_in(const Scored& scored);
+
 /// Formats one sample's CSV cells, in the order of kGuessColumns.
 std::string guess_cells(int64_t label, Guess guess, std::span<const std::string> classes);
 

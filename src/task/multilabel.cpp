@@ -70,6 +70,14 @@ void count_decisions(const Scored& scored, Evaluation& counts) {
   }
 }
 
+std::vector<double> values_by_tag(std::string_view name, const Scored& scored) {
+  if (name == "map") return along_curves(scored, &ScoreCurve::average_precision);
+  if (name == "auroc") return along_curves(scored, &ScoreCurve::auroc);
+  Evaluation counts;
+  count_decisions(scored, counts);
+  return class_scores_from(name, counts);
+}
+
 std::vector<int64_t> wrong_tags(const Scored& scored, size_t sample) {
   std::vector<int64_t> wrong;
   for (int64_t own = 0; own < scored.targets.size(0); ++own) {
@@ -133,16 +141,21 @@ class MultiLabel final : public Task {
 
   double score(std::string_view name, const Scored& scored) const override {
     if (name == "loss") return mean_loss(scored);
-    if (name == "map") return mean_of_defined(along_curves(scored, &ScoreCurve::average_precision));
-    if (name == "auroc") return mean_of_defined(along_curves(scored, &ScoreCurve::auroc));
+    if (name != "micro_f1") return mean_of_defined(values_by_tag(name, scored));
     Evaluation counts;
     count_decisions(scored, counts);
-    const auto total = [](const auto& all) { return std::reduce(all.begin(), all.end()); };
-    if (name == "micro_f1")
-      return f1_score(total(counts.actual), total(counts.predicted), total(counts.correct));
-    return mean_of_defined(for_each_class(std::ssize(counts.actual), [&](int64_t own) {
-      return f1_score(counts.actual[own], counts.predicted[own], counts.correct[own]);
-    }));
+    return score_from(name, counts);
+  }
+
+  std::vector<ClassScore> class_scores(std::string_view name, const Scored& scored) const override {
+    std::vector<ClassScore> classes;
+    for (const double value : values_by_tag(name, scored)) {
+      const auto tags = Scored::row<int8_t>(scored.targets, std::ssize(classes));
+      classes.push_back({value, {}});
+      std::ranges::copy_if(scored.samples, std::back_inserter(classes.back().samples),
+                           [&](int64_t i) { return tags[i] > 0; });
+    }
+    return classes;
   }
 
   void detail(const Scored& scored, Evaluation& evaluation) const override {
@@ -220,14 +233,21 @@ class MultiLabel final : public Task {
     const auto is_chosen = [&](size_t own) {
       return logits[own] > logit_threshold(spec().thresholds, own);
     };
-    Answer all = list_top_classes(logits, probabilities, spec(), logits.size());
-    Answer answer{{{"labels", Json::array()}, {"top", Json::array()}}, {}};
-    for (size_t rank = 0; rank < all.rows.size(); ++rank) {
-      const Json& entry = all.fields["top"][rank];
-      const bool chosen = is_chosen(entry["index"]);
-      if (chosen) answer.fields["labels"].push_back(entry["label"]);
-      if (rank < top) answer.fields["top"].push_back(entry);
-      if (chosen || rank < top) answer.rows.push_back(all.rows[rank] + (chosen ? ",1" : ",0"));
+    // Only as many are ranked as it takes to reach the last chosen tag.
+    double least_chosen = INFINITY;
+    for (size_t own = 0; own < logits.size(); ++own) {
+      if (is_chosen(own)) least_chosen = std::min(least_chosen, logits[own]);
+    }
+    const auto reaching = static_cast<size_t>(
+        std::ranges::count_if(logits, [&](double logit) { return logit >= least_chosen; }));
+    Answer answer{{{"labels", Json::array()}}, {}};
+    answer.fields.update(list_top_classes(logits, probabilities, spec(), top).fields);
+    for (size_t rank = 0; const size_t own : largest(logits, std::max(top, reaching))) {
+      if (++rank > top && !is_chosen(own)) continue;
+      const std::string name = class_name(spec().classes, static_cast<int64_t>(own));
+      if (is_chosen(own)) answer.fields["labels"].push_back(name);
+      answer.rows.push_back(fmt::format("{},{},{},{:.6g},{:d}", rank, own, csv_text(name),
+                                        probabilities[own], is_chosen(own)));
     }
     return answer;
   }

@@ -50,6 +50,19 @@ Json coverage_of(const std::vector<Outcome>& surest_first) {
 
 }  // namespace
 
+double calibration_error(const std::vector<Outcome>& outcomes) {
+  constexpr int kBins = 15;
+  std::array<double, kBins> gaps{};
+  for (const auto& [confidence, right] : outcomes) {
+    if (std::isnan(confidence)) return NAN;
+    gaps.at(std::clamp(static_cast<int>(std::ceil(confidence * kBins)) - 1, 0, kBins - 1)) +=
+        (right ? 1 : 0) - confidence;
+  }
+  double total = 0;
+  for (const double gap : gaps) total += std::abs(gap);
+  return 100 * total / static_cast<double>(outcomes.size());
+}
+
 Json review_confidence(std::vector<Outcome> outcomes) {
   std::ranges::sort(outcomes, std::greater{}, &Outcome::confidence);
   return {{"reliability", reliability_of(outcomes)}, {"coverage", coverage_of(outcomes)}};

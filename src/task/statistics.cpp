@@ -5,22 +5,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-
-#include "core/random.h"
-#include "core/scores.h"
-#include "task/task.h"
+#include <utility>
 
 namespace trainer {
-namespace {
-
-constexpr double kDeviationsFor95 = 1.959963984540054;
-// Large splits get fewer resamples, and have narrow intervals anyway.
-constexpr int64_t kValuesToResample = 20'000'000;
-constexpr int64_t kMinResamples = 20;
-constexpr int64_t kMaxResamples = 500;
-
-}  // namespace
-
 // Only the positives are sorted, since they are usually few.
 ScoreCurve::ScoreCurve(std::vector<double> positives, std::span<const double> negatives)
     : negatives_(std::ssize(negatives)) {
@@ -98,46 +85,31 @@ double f1_score(int64_t actual, int64_t predicted, int64_t correct) {
   return percent(2 * correct, actual + predicted);
 }
 
-std::array<double, 2> wilson_interval(double share, int64_t samples) {
-  const double p = share / 100;
-  const double pull = kDeviationsFor95 * kDeviationsFor95 / static_cast<double>(samples);
-  const double centre = p + pull / 2;
-  const double reach = std::sqrt(pull * (p * (1 - p) + pull / 4));
-  return {std::max(100 * (centre - reach) / (1 + pull), 0.0),
-          std::min(100 * (centre + reach) / (1 + pull), 100.0)};
+std::vector<double> class_scores_from(std::string_view name, const Evaluation& counts) {
+  std::vector<double> scores;
+  for (size_t i = 0;
+       i < counts.actual.size() && (name == "macro_f1" || name == "balanced_accuracy"); ++i) {
+    scores.push_back(name == "macro_f1"
+                         ? f1_score(counts.actual[i], counts.predicted[i], counts.correct[i])
+                         : percent(counts.correct[i], counts.actual[i]));
+  }
+  return scores;
+}
+
+double score_from(std::string_view name, const Evaluation& counts) {
+  if (name != "micro_f1") return mean_of_defined(class_scores_from(name, counts));
+  const auto total = [](const auto& all) { return std::reduce(all.begin(), all.end()); };
+  return f1_score(total(counts.actual), total(counts.predicted), total(counts.correct));
 }
 
 std::vector<size_t> largest(std::span<const double> values, size_t count) {
   std::vector<size_t> order(values.size());
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(order, [&](size_t i) { return std::isnan(values[i]); });
-  std::ranges::stable_sort(order, std::greater{}, [&](size_t i) { return values[i]; });
-  order.resize(std::min(count, order.size()));
+  const auto end = order.begin() + static_cast<ptrdiff_t>(std::min(count, order.size()));
+  std::ranges::partial_sort(order, end, {}, [&](size_t i) { return std::pair{-values[i], i}; });
+  order.erase(end, order.end());
   return order;
-}
-
-std::array<double, 2> Task::interval(std::string_view name, double value,
-                                     const Scored& scored) const {
-  const int64_t count = std::ssize(scored.samples);
-  const int64_t resamples =
-      std::clamp(kValuesToResample / scored.digests.numel(), kMinResamples, kMaxResamples);
-  Scored resampled = scored;
-  std::vector<double> found;
-  for (int64_t i = 0; i < resamples; ++i) {
-    Rng rng(i, Purpose::kBootstrap);
-    for (int64_t& sample : resampled.samples) sample = scored.samples[rng.below(count)];
-    found.push_back(score(name, resampled));
-  }
-  const double mean = mean_of_defined(found);
-  for (double& other : found) other = (other - mean) * (other - mean);
-  const double reach = kDeviationsFor95 * std::sqrt(mean_of_defined(found));
-
-  const ScoreKind kind = kind_of_score(name);
-  // Resampling finds no doubt in a perfect score, however few the samples.
-  if (kind.percent && reach < 1e-9) return wilson_interval(value, count);
-  const double least = kind.percent || kind.lower_is_better ? 0 : -HUGE_VAL;
-  const double most = kind.percent ? 100 : (name == "r2" ? 1 : HUGE_VAL);
-  return {std::max(value - reach, least), std::min(value + reach, most)};
 }
 
 }  // namespace trainer

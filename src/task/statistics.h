@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "core/scores.h"
+
 // The arithmetic that the tasks' scores share. Shares are in percent.
 namespace trainer {
 
@@ -47,8 +49,10 @@ double percent(int64_t part, int64_t whole);
 /// F1 is NaN for a class that neither occurs nor was predicted.
 double f1_score(int64_t actual, int64_t predicted, int64_t correct);
 
-/// Wilson's 95% interval for a share of `samples`.
-std::array<double, 2> wilson_interval(double share, int64_t samples);
+/// Each class's part in macro_f1 or balanced_accuracy; empty for any other score.
+std::vector<double> class_scores_from(std::string_view name, const Evaluation& counts);
+/// One of those or micro_f1; NaN for a score that does not follow from the counts.
+double score_from(std::string_view name, const Evaluation& counts);
 
 /// The indices of the `count` largest values, largest first.
 std::vector<size_t> largest(std::span<const double> values, size_t count);

@@ -19,11 +19,21 @@ struct Scored {
   /// The columns to score: those of the readable samples, or a resampling of them.
   std::vector<int64_t> samples;
   std::vector<double> thresholds{};
+  /// Each column's group; empty if the samples are independent.
+  std::vector<int32_t> groups{};
+  /// The readable columns that are not among `samples`, as they have a relative in training.
+  std::vector<int64_t> leaked{};
 
   template <class T>
   static std::span<const T> row(const at::Tensor& table, int64_t index) {
     return {table.const_data_ptr<T>() + index * table.size(1), static_cast<size_t>(table.size(1))};
   }
+};
+
+/// A class's score in percent, and the columns of its samples.
+struct ClassScore {
+  double value;
+  std::vector<int64_t> samples;
 };
 
 /// One file's prediction, both as JSON fields and as CSV rows.
@@ -79,6 +89,11 @@ class Task {
   virtual std::vector<double> choose_thresholds(const Scored& /*scored*/) const { return {}; }
   /// Computes "loss" or one of TaskEntry::scores. Returns NaN where it is undefined.
   virtual double score(std::string_view name, const Scored& scored) const = 0;
+  /// For a score that is a mean over the classes, each class's part in it; otherwise empty.
+  virtual std::vector<ClassScore> class_scores(std::string_view /*name*/,
+                                               const Scored& /*scored*/) const {
+    return {};
+  }
   /// Returns the 95% confidence interval of a score's `value`, by default from the bootstrap.
   virtual std::array<double, 2> interval(std::string_view name, double value,
                                          const Scored& scored) const;

@@ -4,8 +4,10 @@
 
 #include "core/faults.h"
 #include "core/scores.h"
+#include "dataset/split/splitting.h"
 #include "infer/testing.h"
 #include "report/review.h"
+#include "train/optimism.h"
 #include "train/reporting.h"
 #include "train/run.h"
 
@@ -30,7 +32,8 @@ EpochResults::EpochResults(Run& run, bool shows_progress)
             .metric = std::string(name_of(spec_.metric))}) {}
 
 void EpochResults::close_epoch(const ScoredSplit& model, const std::optional<ScoredSplit>& ema,
-                               double lr, double eval_seconds) {
+                               double lr, double eval_seconds,
+                               const std::optional<Scores>& cross_validated) {
   const bool is_probe = state_.position.epoch < spec_.probe_epochs();
   EpochRecord record;
   record.epoch = state_.position.epoch;
@@ -50,6 +53,8 @@ void EpochResults::close_epoch(const ScoredSplit& model, const std::optional<Sco
 
   if (group_.is_main() && state_.best.epoch == record.epoch)
     examine_best((ema && state_.best.ema ? *ema : model).scored);
+  if (group_.is_main() && state_.best.epoch >= 0 && model.evaluation.scores.samples > 0)
+    estimate(model, ema, cross_validated);
   Snapshot snapshot = run_.capture();
   if (is_probe) snapshot.optimizer.clear();  // it has taken no step
   if (group_.is_main())
@@ -66,7 +71,11 @@ void EpochResults::close_epoch(const ScoredSplit& model, const std::optional<Sco
 void EpochResults::follow_validation_set() {
   const std::string before =
       std::exchange(state_.validation_fingerprint, run_.validation_fingerprint);
-  if (before.empty() || before == state_.validation_fingerprint) return;
+  const std::string content = std::exchange(state_.validation_content, run_.validation_content);
+  if ((before.empty() || before == state_.validation_fingerprint) &&
+      (content.empty() || content == state_.validation_content))
+    return;
+  state_.fold_choices.clear();
   state_.first_ranked_epoch = state_.position.epoch;
   state_.best = {};
   if (const auto file =
@@ -105,7 +114,35 @@ void EpochResults::examine_best(const Scored& scored) {
   });
 }
 
+void EpochResults::estimate(const ScoredSplit& model, const std::optional<ScoredSplit>& ema,
+                            const std::optional<Scores>& cross_validated) {
+  constexpr int kFolds = 5;
+  BestModel& best = state_.best;
+  const bool is_new = best.epoch == state_.history.back().epoch;
+  // A run of an earlier release has not kept what its first epochs would have shown.
+  if (!is_new && best.estimated_by.empty()) return;
+  if (folds_.empty()) folds_ = folds_of(*run_.val_loader.dataset().list(), kFolds);
+  const Task& task = run_.learner.task();
+  follow_choices(state_.fold_choices, task, model.scored, folds_, spec_.metric,
+                 is_new && !best.ema);
+  if (ema)
+    follow_choices(state_.fold_choices, task, ema->scored, folds_, spec_.metric,
+                   is_new && best.ema);
+  if (cross_validated) {
+    best.estimate = *cross_validated;
+    best.estimated_by = "cross-validation";
+  } else if (best.estimated_by != "cross-validation") {
+    // A probe's thresholds are not these samples' choice.
+    const bool is_probe = state_.history.back().epoch < spec_.probe_epochs() && run_.out_of_fold &&
+                          !run_.out_of_fold->samples.empty();
+    best.estimate = without_optimism(best.evaluation.scores,
+                                     is_probe ? std::vector<FoldChoice>{} : state_.fold_choices);
+    best.estimated_by = "validation";
+  }
+}
+
 void EpochResults::log_conclusion() const {
+  if (!group_.is_main()) return;
   TrainingLog::finish(state_.best, spec_.folder);
   note_absent_classes(state_.best.evaluation, run_.specs().task);
   if (spec_.probe == Probe::kFirst && state_.best.epoch == 0)
@@ -114,10 +151,8 @@ void EpochResults::log_conclusion() const {
   const int64_t rivals = ranking_.rivals_of_best(state_);
   if (rivals == 0 || samples >= kAmpleValidation) return;
   spdlog::info(
-      "The validation set, of {} samples, is too small to tell epochs apart: {} more scored "
-      "within "
-      "the best one's interval for {}. The best of many is partly luck, so trust a test split or "
-      "data_loader.folds",
+      "The validation set, of {} samples, is too small to tell epochs apart: {} more scored within "
+      "the best one's interval for {}",
       samples, rivals, kind_of_score(name_of(spec_.metric)).title);
 }
 

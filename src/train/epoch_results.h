@@ -21,9 +21,9 @@ class EpochResults {
   /// Throws if the run has diverged, or if its metric is undefined on the validation samples.
   void check_health(const Scores& scores);
   /// Records the run's meters and these scores as the current epoch's, and moves the run to the
-  /// next.
+  /// next. A probe may bring an estimate from more samples.
   void close_epoch(const ScoredSplit& model, const std::optional<ScoredSplit>& ema, double lr,
-                   double eval_seconds);
+                   double eval_seconds, const std::optional<Scores>& cross_validated = {});
   /// Rewrites the result files. After very short epochs, close_epoch() leaves that out for a while.
   void write();
   void write_if_behind();
@@ -33,6 +33,8 @@ class EpochResults {
  private:
   void follow_validation_set();
   void examine_best(const Scored& scored);
+  void estimate(const ScoredSplit& model, const std::optional<ScoredSplit>& ema,
+                const std::optional<Scores>& cross_validated);
 
   Run& run_;
   const RunSpec& spec_;
@@ -40,6 +42,8 @@ class EpochResults {
   const Group& group_;
   Ranking ranking_;
   TrainingLog log_;
+  /// Each validation sample's fold, once it is needed.
+  std::vector<int> folds_;
   Stopwatch since_results_;
   double results_seconds_ = 0;
   bool results_lag_ = false;

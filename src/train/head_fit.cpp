@@ -3,11 +3,12 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include <fmt/format.h>
 #include <numeric>
 
 #include "core/random.h"
 #include "device/device.h"
-#include "train/lbfgs.h"
+#include "optim/lbfgs.h"
 
 namespace trainer {
 namespace {
@@ -39,8 +40,7 @@ std::shared_ptr<const Task> probe_task(const Specs& specs, at::Device device) {
   return make_task(specs.task, loss, device);
 }
 
-HeadFit::HeadFit(Examples examples, const Task& task, int64_t outputs, at::Device device,
-                 std::function<void()> tick)
+HeadFit::HeadFit(Examples examples, const Task& task, int64_t outputs, at::Device device, Tick tick)
     : examples_(std::move(examples)),
       task_(task),
       outputs_(outputs),
@@ -96,32 +96,48 @@ void HeadFit::cross_validate(const std::vector<Chunk>& parts) {
   int64_t rows = 0;
   for (const Chunk& part : parts) rows += part.features.size(0);
   std::vector heads(kFolds, zero_head());
+  heads_ = heads;
+  // Calibration mends a classifier that is too sure. A penalty that did so would cost accuracy.
+  const bool is_calibrated = find_task(task_.spec().name).labels == LabelKind::kClass;
+  const std::vector<double> temperatures =
+      is_calibrated ? std::vector{1.0, 1.4, 2.0, 2.8} : std::vector{1.0};
   double least = INFINITY;
+  std::vector<double> least_without(kFolds, INFINITY);
   double strength = kStrongest * strength_;
   // The penalty goes from strong to weak, so that each fit starts near its solution.
   for (int tried = 0, worse = 0; tried < kStrengths && worse < 2;
        ++tried, strength *= kStrengthStep) {
-    double loss = 0;
-    for (size_t held = 0; held < parts.size(); ++held) {
+    const at::Tensor losses = at::zeros({kFolds, std::ssize(temperatures)}, at::kDouble);
+    for (int held = 0; held < kFolds; ++held) {
       const Pass others = [&](const auto& use) {
         for (const Chunk& part : parts) {
           if (&part != &parts[held] && part.features.size(0) > 0) use(part);
         }
       };
       const int64_t held_rows = parts[held].features.size(0);
-      heads[held] = fit(others, rows - held_rows, strength, heads[held], 1e-4);
-      if (held_rows > 0) loss += summed_loss(parts[held], heads[held]);
+      heads[held] = fit(others, rows - held_rows, strength, heads[held], 1e-4,
+                        fmt::format("penalty {} of at most {}, fold {} of {}", tried + 1,
+                                    kStrengths, held + 1, kFolds));
+      for (int64_t i = 0; i < std::ssize(temperatures) && held_rows > 0; ++i)
+        losses[held][i] = summed_loss(parts[held], {heads[held].weight / temperatures[i],
+                                                    heads[held].bias / temperatures[i]});
+    }
+    const auto loss = losses.sum(0).min().item<double>();
+    for (int fold = 0; fold < kFolds; ++fold) {
+      const auto without = (losses.sum(0) - losses[fold]).min().item<double>();
+      if (!(without < least_without[fold])) continue;
+      least_without[fold] = without;
+      heads_[fold] = heads[fold];
     }
     worse = loss < least ? 0 : worse + 1;
     if (worse > 0) continue;
     least = loss;
     strength_ = strength;
-    heads_ = heads;
   }
 }
 
 LinearHead HeadFit::fit(const Pass& pass, int64_t rows, double strength, const LinearHead& start,
-                        double tolerance) const {
+                        double tolerance, std::string_view step) const {
   const double penalty = strength / static_cast<double>(rows);
   // In these coordinates the curvature is about 1 in every direction. The last column is the bias.
   const at::Tensor scales = (curvature_ * variances_ + penalty).rsqrt().to(at::kFloat).to(device_);
@@ -135,7 +151,7 @@ LinearHead HeadFit::fit(const Pass& pass, int64_t rows, double strength, const L
     double value = penalty / 2 * head.weight.square().sum().item<double>();
     const LinearHead gradient{head.weight * penalty, at::zeros_like(head.bias)};
     pass([&](const Chunk& chunk) {
-      tick_();
+      tick_(step);
       const double share = static_cast<double>(chunk.features.size(0)) / static_cast<double>(rows);
       const ValueAndGradient slope = loss_and_gradient(task_, head(chunk.features), chunk.targets);
       value += share * slope.value;
@@ -179,25 +195,34 @@ std::pair<LinearHead, double> HeadFit::on_all_rows() const {
     }
   };
   const LinearHead start = validated() ? heads_[0] : zero_head();
-  const LinearHead head = fit(pass, rows, strength_, start, 1e-7);
+  const LinearHead head = fit(pass, rows, strength_, start, 1e-7, "all samples");
   double loss = 0;
   pass([&](const Chunk& chunk) { loss += summed_loss(chunk, head); });
-  return {{head.weight.cpu(), (head.bias - head.weight.mv(mean_)).cpu()},
-          loss / static_cast<double>(rows)};
+  return {on_host(head), loss / static_cast<double>(rows)};
 }
 
-at::Tensor HeadFit::held_out(std::span<const int64_t> rows) const {
-  const at::Tensor features = examples_.features(rows).to(device_).sub_(mean_);
-  at::Tensor outputs = at::empty({std::ssize(rows), outputs_});
-  for (int fold = 0; fold < kFolds; ++fold) {
-    std::vector<int64_t> places;
-    for (int64_t i = 0; i < std::ssize(rows); ++i) {
-      if (examples_.folds[rows[i]] == fold) places.push_back(i);
-    }
-    const at::Tensor own = at::tensor(places);
-    outputs.index_copy_(0, own, heads_.at(fold)(features.index_select(0, own.to(device_))).cpu());
-  }
-  return outputs;
+std::function<at::Tensor(const at::Tensor&, std::span<const int64_t>)> HeadFit::held_out_heads()
+    const {
+  std::vector<LinearHead> heads;
+  heads.reserve(heads_.size());
+  for (const LinearHead& head : heads_) heads.push_back(on_host(head));
+  return
+      [heads, folds = examples_.folds](const at::Tensor& features, std::span<const int64_t> rows) {
+        at::Tensor outputs = at::empty({std::ssize(rows), heads.at(0).bias.numel()});
+        for (int fold = 0; fold < kFolds; ++fold) {
+          std::vector<int64_t> places;
+          for (int64_t i = 0; i < std::ssize(rows); ++i) {
+            if (folds[rows[i]] == fold) places.push_back(i);
+          }
+          const at::Tensor own = at::tensor(places);
+          outputs.index_copy_(0, own, heads[fold](features.index_select(0, own)));
+        }
+        return outputs;
+      };
+}
+
+LinearHead HeadFit::on_host(const LinearHead& head) const {
+  return {head.weight.cpu(), (head.bias - head.weight.mv(mean_)).cpu()};
 }
 
 }  // namespace trainer

@@ -26,10 +26,11 @@ class HeadFit {
   /// Cross-validation uses a random sample of at most this many rows.
   static constexpr int64_t kMaxValidated = 20'000;
 
+  using Tick = std::function<void(std::string_view step)>;
+
   /// Chooses the penalty by cross-validation. It computes on `device`, which the task must be for,
-  /// and returns its results on the host. `tick` is called often, and may throw.
-  HeadFit(Examples examples, const Task& task, int64_t outputs, at::Device device,
-          std::function<void()> tick);
+  /// and returns its results on the host. `tick` is often told what it is doing, and may throw.
+  HeadFit(Examples examples, const Task& task, int64_t outputs, at::Device device, Tick tick);
 
   /// Returns the L2 penalty for a fit to all rows.
   double penalty() const;
@@ -38,8 +39,13 @@ class HeadFit {
 
   /// False if all rows are in one fold, in which case the penalty is a default.
   bool validated() const { return !heads_.empty(); }
-  /// Each row's outputs from a head that was not fitted to it.
-  at::Tensor held_out(std::span<const int64_t> rows) const;
+  /// Gives, for these features of these rows, the outputs of heads that were not fitted to them,
+  /// and whose penalty they did not choose. It computes on the host, and may outlive this.
+  std::function<at::Tensor(const at::Tensor& features, std::span<const int64_t> rows)>
+  held_out_heads() const;
+  at::Tensor held_out(std::span<const int64_t> rows) const {
+    return held_out_heads()(examples_.features(rows), rows);
+  }
 
  private:
   struct Chunk {
@@ -57,14 +63,16 @@ class HeadFit {
   void cross_validate(const std::vector<Chunk>& parts);
   /// The heads in fit() and summed_loss() take centred features.
   LinearHead fit(const Pass& pass, int64_t rows, double strength, const LinearHead& start,
-                 double tolerance) const;
+                 double tolerance, std::string_view step) const;
+  /// The same head for features that are not centred.
+  LinearHead on_host(const LinearHead& head) const;
   double summed_loss(const Chunk& chunk, const LinearHead& head) const;
 
   Examples examples_;
   const Task& task_;
   int64_t outputs_;
   at::Device device_;
-  std::function<void()> tick_;
+  Tick tick_;
 
   at::Tensor mean_;
   /// The features' principal axes, as columns, and on the host the variance along each.

@@ -1,149 +1,114 @@
 #include <spdlog/spdlog.h>
 
-#include "core/scores.h"
-#include "core/system.h"
+#include "core/faults.h"
 #include "dataset/split/splitting.h"
 #include "infer/feature_cache.h"
-#include "loader/collate.h"
-#include "runtime/loaders.h"
+#include "infer/testing.h"
 #include "train/head_fit.h"
+#include "train/optimism.h"
+#include "train/probe.h"
+#include "train/rank_0.h"
 #include "train/stages.h"
 
 namespace trainer {
 namespace {
 
-struct Stopped : std::exception {};
-
-// Rank 0 does `work` and calls its argument often. The others hear from it each second meanwhile,
-// so that none times out, and all stop together. False if they do.
-bool on_rank_0(const Evaluator& evaluator,
-               const std::function<void(const std::function<void()>&)>& work) {
-  const Group& group = evaluator.runtime.group;
-  if (!group.is_main()) {
-    while (!group.broadcast(std::string()).empty()) {
-      if (evaluator.should_stop()) return false;
-    }
-    return true;
-  }
-  try {
-    Stopwatch silence;
-    work([&] {
-      if (silence.seconds() < 1) return;
-      silence = {};
-      group.broadcast(std::string("busy"));
-      if (evaluator.should_stop()) throw Stopped();
-    });
-  } catch (const Stopped&) {
-    return false;
-  }
-  group.broadcast(std::string());
-  return true;
+// Scores the training samples' out-of-fold outputs, and saves them. Nothing if there are none.
+std::optional<Scored> cross_validate(Run& run) {
+  const KnownOutputs known = run.out_of_fold.value_or(KnownOutputs{});
+  if (!on_rank_0_holds(run.runtime.group, !known.samples.empty())) return std::nullopt;
+  Evaluator evaluator = run.evaluator();
+  evaluator.cached_outputs = [&](Loader&) { return known; };
+  Loader loader = plain_training_loader(run);
+  const Task& task = run.learner.task();
+  Scored scored = evaluator(run.learner.model(), task, loader, Evaluator::Use::kValidation)
+                      .value_or(ScoredSplit{})
+                      .scored;
+  if (!run.runtime.group.is_main()) return std::nullopt;
+  write_if_possible("out_of_fold.csv", [&] {
+    write_predictions(run.result("out_of_fold.csv", "predictions.csv"), task, scored,
+                      run.data().train);
+  });
+  return scored;
 }
 
-Examples examples_of(const Features& features, const Dataset& dataset, const SampleList& samples) {
-  const std::vector<int> folds = folds_of(samples, HeadFit::kFolds);
-  Examples examples{[&](std::span<const int64_t> rows) { return features.read(rows); },
-                    [&](std::span<const int64_t> rows) {
-                      std::vector<int64_t> labels;
-                      for (const int64_t row : rows)
-                        labels.push_back(dataset.label(features.samples[row]));
-                      return targets_of(dataset, labels, at::kCPU);
-                    },
-                    {}};
-  for (const int64_t sample : features.samples) examples.folds.push_back(folds[sample]);
-  return examples;
+Scored side_by_side(const Scored& first, const Scored& second) {
+  const int64_t rows = std::min(first.digests.size(0), second.digests.size(0));
+  const int64_t offset = first.digests.size(1);
+  Scored both{at::cat({first.digests.narrow(0, 0, rows), second.digests.narrow(0, 0, rows)}, 1),
+              at::cat({first.targets, second.targets}, 1), first.samples, first.thresholds,
+              first.groups};
+  for (const int64_t sample : second.samples) both.samples.push_back(offset + sample);
+  for (const int32_t group : second.groups)
+    both.groups.push_back(static_cast<int32_t>(offset) + group);
+  return both;
 }
 
-// With few validation samples, cross-validation is the better estimate of the score.
-void log_cross_validation(Run& run, Evaluator evaluator, Loader& loader,
-                          const KnownOutputs& held_out) {
-  evaluator.cached_outputs = [&](Loader&) { return held_out; };
-  const auto result =
-      evaluator(run.learner.model(), run.learner.task(), loader, Evaluator::Use::kValidation);
-  if (!result || !run.runtime.group.is_main()) return;
-  const std::string name(name_of(evaluator.metric));
-  const double value = result->evaluation.scores[name];
-  if (!std::isfinite(value)) return;
-  const auto [low, high] = run.learner.task().interval(name, value, result->scored);
-  const ScoreKind kind = kind_of_score(name);
+// The scores of all samples, each from a head and thresholds that it had no part in.
+Scores estimate_from_all(Run& run, const Scored& out_of_fold, const Scored& validation) {
+  const Task& task = run.learner.task();
+  const Scored all = side_by_side(out_of_fold, validation);
+  Scores scores = judge(task, all).scores;
+  run.evaluator().add_intervals(task, all, scores);
+  if (all.thresholds.empty()) return scores;
+  std::vector<int> folds = folds_of(run.data().train, HeadFit::kFolds);
+  folds.resize(all.digests.size(1), HeadFit::kFolds);
+  std::vector<FoldChoice> choices;
+  follow_choices(choices, task, all, folds, run.specs().run.metric, /*is_best=*/true);
+  return without_optimism(scores, choices);
+}
+
+void log_cross_validation(Run& run, const Scored& scored) {
+  const Task& task = run.learner.task();
+  const ScoreKind kind = kind_of_score(name_of(run.specs().run.metric));
+  const double value = task.score(kind.name, scored);
+  if (!std::isfinite(value) || (!scored.thresholds.empty() && kind.name.ends_with("f1"))) return;
+  const auto [low, high] = task.interval(kind.name, value, scored);
   spdlog::info(
       "Cross-validated on the {} training samples: {} {:.4g}{} (95% interval {:.4g} to {:.4g})",
-      held_out.samples.size(), kind.title, value, kind.percent ? "%" : "", low, high);
+      scored.samples.size(), kind.title, value, kind.percent ? "%" : "", low, high);
 }
 
-struct ProbeResult {
-  Meters train;
-  ScoredSplit validation;
-};
-
-// Returns nothing if it is told to stop.
-std::optional<ProbeResult> run_probe(Run& run) {
-  const SampleList& samples = run.data().train;
-  const Evaluator evaluator = run.evaluator();
-  const Stopwatch clock;
-  const Specs& specs = run.specs();
-  const Group& group = run.runtime.group;
+// Returns false if it is told to stop.
+bool run_probe(Run& run) {
+  const std::optional<FittedProbe> probe = fit_probe(run, run.title_for_features("training"));
+  if (!probe) return false;
+  const Stopwatch evaluating;
   Classifier& model = run.learner.model();
   const Backbone backbone(model);
-  const FeatureCache kept(specs, backbone, evaluator);
-  LoaderSpec uncached = specs.loader;
-  uncached.cache = CacheKind::kUnset;
-  Loader loader = evaluation_loader(uncached, run.runtime, samples);
-  const std::optional<Features> features = kept.of(loader, "training");
-  if (!features) return std::nullopt;
-  const at::Tensor counted = at::tensor(std::ssize(features->samples));
-  group.broadcast(counted);
-  const auto count = counted.item<int64_t>();
-  loader.check_unreadable(loader.dataset().size() - count);
-  if (count == 0) throw InputError("none of the training samples is readable");
-
-  const std::shared_ptr<const Task> task = probe_task(specs, run.runtime.device);
-  std::optional<HeadFit> fit;
-  LinearHead head = backbone.head();
-  Meters meters{.updates = 1, .images = count};
-  const bool finished = on_rank_0(evaluator, [&](const std::function<void()>& tick) {
-    fit.emplace(examples_of(*features, loader.dataset(), samples), *task, head.bias.numel(),
-                run.runtime.device, tick);
-    spdlog::info("Fitting the head to {} features, with a penalty of {:.6g}{}", backbone.width(),
-                 fit->penalty(), fit->validated() ? " that cross-validation chose" : "");
-    std::tie(head, meters.loss_sum) = fit->on_all_rows();
-  });
-  if (!finished) return std::nullopt;
-  for (const at::Tensor& part : {head.weight, head.bias}) group.broadcast(part);
-  backbone.set_head(head);
+  for (const at::Tensor& part : {probe->head.weight, probe->head.bias})
+    run.runtime.group.broadcast(part);
+  backbone.set_head(probe->head);
   Snapshot fitted;  // an average starts from it too
   fitted.weights = model.state_dict();
   run.learner.restore(fitted, "the probe");
-  meters.seconds = clock.seconds();
 
-  const bool shows = fit && fit->validated() && count <= HeadFit::kMaxValidated;
-  if (!group.broadcast(std::string(shows ? "yes" : "")).empty())
-    log_cross_validation(
-        run, evaluator, loader,
-        {features->samples, [&](std::span<const int64_t> rows) { return fit->held_out(rows); }});
-  std::optional<ScoredSplit> result = kept.evaluator("validation")(
-      model, run.learner.task(), run.val_loader, Evaluator::Use::kValidation);
-  if (!result) return std::nullopt;
-  return ProbeResult{meters, std::move(*result)};
+  const std::optional<Scored> out_of_fold = cross_validate(run);
+  Evaluator evaluator = FeatureCache(run.specs(), backbone, run.evaluator())
+                            .evaluator(run.title_for_features("validation"));
+  if (out_of_fold) {
+    evaluator.thresholds = out_of_fold->thresholds;
+    log_cross_validation(run, *out_of_fold);
+  }
+  const std::optional<ScoredSplit> validation =
+      evaluator(model, run.learner.task(), run.val_loader, Evaluator::Use::kValidation);
+  if (!validation) return false;
+  run.results.check_health(validation->evaluation.scores);
+  run.state.meters = probe->meters;
+  // The user's own validation split may be of another source, and then says more than all the rest.
+  const bool pools = out_of_fold && !run.data().divided_from.empty();
+  run.results.close_epoch(
+      *validation, std::nullopt, /*lr=*/0, evaluating.seconds(),
+      pools ? std::optional(estimate_from_all(run, *out_of_fold, validation->scored))
+            : std::nullopt);
+  return true;
 }
 
 }  // namespace
 
 void probe_stage(Run& run) {
-  const RunSpec& spec = run.specs().run;
-  if (run.state.position.epoch >= spec.probe_epochs()) return;
-  const Stopwatch clock;
-  // An earlier probe's test would pass for this one's, as both are after no updates.
-  if (run.runtime.group.is_main()) fs::remove(spec.folder / "test.json");
-  const std::optional<ProbeResult> result = run_probe(run);
-  if (!result) {
-    spdlog::info("Stopped. The features so far are kept, and the same command goes on from them");
-    return;
-  }
-  run.results.check_health(result->validation.evaluation.scores);
-  run.state.meters = result->train;
-  run.results.close_epoch(result->validation, std::nullopt, /*lr=*/0,
-                          clock.seconds() - result->train.seconds);
+  if (run.state.position.epoch >= run.specs().run.probe_epochs() || run_probe(run)) return;
+  spdlog::info("Stopped. The features so far are kept, and the same command goes on from them");
 }
 
 }  // namespace trainer

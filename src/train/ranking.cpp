@@ -31,10 +31,13 @@ void Ranking::record(RunState& state, EpochRecord record, const Evaluation& mode
   state.history.push_back(record);
   if (std::isnan(record.metric)) return;
 
-  // Of equal scores, the earlier stays ahead.
   const std::vector<std::optional<double>> metrics = metrics_by_epoch(state);
   const auto beats_epoch = [&](int epoch) {
-    return beats(record.metric, metrics.at(epoch).value_or(NAN), metric);
+    const double other = metrics.at(epoch).value_or(NAN);
+    if (record.metric != other) return beats(record.metric, other, metric);
+    // Of equal scores the lower loss is ahead, and then the earlier.
+    const EpochRecord& earlier = *std::ranges::find(state.history, epoch, &EpochRecord::epoch);
+    return better.scores.loss < (earlier.ema_is_better ? earlier.ema : earlier.eval).loss;
   };
   if (state.best.epoch < 0 || beats_epoch(state.best.epoch))
     state.best = {record.epoch, record.ema_is_better, better};

@@ -3,6 +3,7 @@
 #include "checkpoint/snapshot.h"
 #include "checkpoint/snapshot_store.h"
 #include "core/faults.h"
+#include "core/outputs.h"
 #include "report/html.h"
 #include "report/results.h"
 #include "task/task.h"
@@ -31,7 +32,7 @@ fs::path rewrite_report(const fs::path& folder) {
   const fs::path file = SnapshotStore(folder).last_file();
   if (!fs::exists(file)) throw InputError("there is no {}; train for an epoch first", file);
   report_on(folder, load_header(file).state);
-  return folder / "report.html";
+  return result_file(folder, "report.html");
 }
 
 }  // namespace trainer

@@ -81,6 +81,12 @@ void compare_data(const Config& config, const RunState& before, const RunState& 
     spdlog::warn("the training files have changed since the snapshot, from {} to {}",
                  before.data_fingerprint, now.data_fingerprint);
   }
+  if (!before.validation_content.empty() &&
+      before.validation_fingerprint == now.validation_fingerprint &&
+      before.validation_content != now.validation_content)
+    spdlog::warn(
+        "the validation files have other contents or relatives than the snapshot's; the epochs to "
+        "come are ranked anew");
   if (!before.validation_fingerprint.empty() &&
       before.validation_fingerprint != now.validation_fingerprint) {
     spdlog::warn(
@@ -97,6 +103,7 @@ void move_to_epoch(RunState& state, int epoch) {
   std::erase_if(state.history, [&](const EpochRecord& record) { return record.epoch >= epoch; });
   std::erase_if(state.kept_epochs, [&](int kept) { return kept >= epoch; });
   if (state.best.epoch >= epoch) state.best = {};
+  state.fold_choices.clear();
 }
 
 void prepare_to_resume(const Config& config, const RunState& fresh, Snapshot& snapshot,
@@ -119,6 +126,7 @@ void prepare_to_resume(const Config& config, const RunState& fresh, Snapshot& sn
   }
   state.classes = fresh.classes;
   state.data_fingerprint = fresh.data_fingerprint;
+  state.listed_fingerprint = fresh.listed_fingerprint;
   state.preprocessing = fresh.preprocessing;
   state.config = fresh.config;
   state.overridden = fresh.overridden;
@@ -131,11 +139,14 @@ bool is_outdated_probe(const RunState& state, const RunState& fresh) {
   if (state.updates > 0 || !state.config.is_object() ||
       state.config.value("finetune.probe", "").empty())
     return false;
-  return state.classes != fresh.classes || state.data_fingerprint != fresh.data_fingerprint ||
+  return !(state.probe_inputs.empty() || state.probe_inputs.starts_with(fresh.probe_inputs)) ||
+         state.classes != fresh.classes || state.data_fingerprint != fresh.data_fingerprint ||
          state.validation_fingerprint != fresh.validation_fingerprint ||
          std::ranges::any_of(all_keys(), [&](const Key& key) {
            const bool may_move = key.rule.has(Trait::kPerRank) && key.section() != "model";
-           return !may_move && state.config.value(key.name, Json()) != fresh.config.at(key.name);
+           // An earlier release lacks the later keys, and behaved as their defaults do.
+           return !may_move &&
+                  state.config.value(key.name, key.get(Config{})) != fresh.config.at(key.name);
          });
 }
 

@@ -5,8 +5,11 @@
 #include "config/keys.h"
 #include "config/model_keys.h"
 #include "core/faults.h"
+#include "core/folders.h"
 #include "core/log.h"
+#include "core/outputs.h"
 #include "core/signals.h"
+#include "dataset/split/splitting.h"
 #include "models/backbone.h"
 #include "pretrained/model_source.h"
 #include "pretrained/weights.h"
@@ -14,6 +17,7 @@
 #include "resolve/record.h"
 #include "runtime/gpu_paths.h"
 #include "runtime/loaders.h"
+#include "train/rank_0.h"
 #include "train/restart.h"
 #include "train/resume.h"
 #include "train/unreadable.h"
@@ -21,10 +25,10 @@
 namespace trainer {
 namespace {
 
-Resolved prepare(const Config& config, const Launch& launch) {
-  Resolved resolved = resolve(config, {.job = Request::Job::kTrain, .rank = launch.rank});
-  if (resolved.specs.compute.independent) fs::create_directories(resolved.specs.run.folder);
-  return resolved;
+Listing prepare(const Config& config, const Launch& launch) {
+  Listing listing = list_for_training(config, launch.rank);
+  if (listing.specs.compute.independent) fs::create_directories(listing.specs.run.folder);
+  return listing;
 }
 
 // Every rank learns of every difference, so all stop with the same message.
@@ -51,11 +55,36 @@ void check_ranks_agree(const Group& group, Json own) {
   }
 }
 
+DividedData agree_on_data(const Listing& listing, Runtime& runtime, RankAgreement& agreement) {
+  const auto& [classes, train, val, test] = listing.files;
+  Json identity = {{"the training data", fingerprint(train)},
+                   {"the validation data", fingerprint(val)},
+                   {"the test data", test ? fingerprint(*test) : "none"}};
+  identity.update(to_json(record_of(record_of(listing.keys, listing.specs), runtime.chosen())));
+  check_ranks_agree(runtime.group, identity);
+  catch_stop_signals();
+  int signal = 0;
+  std::optional<DividedData> divided =
+      divide_data(listing, runtime, [&] { return (signal = agreement.now()) != 0; });
+  if (!divided) throw Run::Stopped{signal};
+  return std::move(*divided);
+}
+
+std::string probe_inputs(const Resolved& resolved) {
+  Fingerprint inputs(strict_fingerprint(resolved.data.train), strict_fingerprint(resolved.data.val),
+                     group_numbers(resolved.data.train));
+  const fs::path& start = resolved.specs.model.weights.named();
+  // The weights come last, since a run may outlive them.
+  return inputs.text() +
+         (fs::exists(start) ? Fingerprint(identity_of(weights_in(start))).text() : "");
+}
+
 RunState fresh_state(const Resolved& resolved, const Runtime& runtime, const Config& config) {
   RunState state;
   state.classes = resolved.specs.task.classes;
   state.data_fingerprint = fingerprint(resolved.data.train);
   state.validation_fingerprint = fingerprint(resolved.data.val);
+  state.listed_fingerprint = resolved.data.divided_from;
   state.preprocessing = resolved.specs.model.input.preprocessing();
   state.config = to_json(config);
   for (const Key& key : all_keys()) {
@@ -63,12 +92,10 @@ RunState fresh_state(const Resolved& resolved, const Runtime& runtime, const Con
   }
   state.model = model_keys(state.config);
   state.task = resolved.specs.task.stored();
-  Json identity = {
-      {"the training data", state.data_fingerprint},
-      {"the validation data", state.validation_fingerprint},
-      {"the test data", resolved.data.test ? fingerprint(*resolved.data.test) : "none"}};
-  identity.update(state.config);
-  check_ranks_agree(runtime.group, identity);
+  if (!runtime.group.is_main()) return state;
+  state.validation_content =
+      Fingerprint(content_fingerprint(resolved.data.val), resolved.data.val.leaked).text();
+  if (resolved.specs.run.probe != Probe::kUnset) state.probe_inputs = probe_inputs(resolved);
   return state;
 }
 
@@ -83,11 +110,15 @@ Snapshot share(const Group& group, Snapshot snapshot) {
 
 }  // namespace
 
-Run::Run(const Config& config, const Launch& launch)
-    : resolved_(prepare(config, launch)),
-      runtime(specs().compute, specs().model.input, launch),
+Run::Run(const Config& config, const Launch& launch) : Run(prepare(config, launch), launch) {}
+
+Run::Run(Listing listing, const Launch& launch)
+    : runtime(listing.specs.compute, listing.specs.model.input, launch),
+      agreement(runtime.group),
+      lock_(runtime.group.is_main() ? lock_folder(listing.specs.run.folder) : Descriptor()),
+      divided_(agree_on_data(listing, runtime, agreement)),
+      resolved_(resolve(std::move(listing), std::exchange(divided_.division, {}))),
       record(record_of(resolved_.record, runtime.chosen())),
-      lock_(runtime.group.is_main() ? lock_folder(specs().run.folder) : Descriptor()),
       state(fresh_state(resolved_, runtime, record)),
       batches(specs(), runtime,
               specs().run.probe == Probe::kOnly
@@ -102,12 +133,11 @@ Run::Run(const Config& config, const Launch& launch)
       schedule(specs().solver.schedule_for(batches.layout().global_batch(), updates_left(0))),
       learner(specs().model, specs().task, specs().solver, runtime),
       meter(runtime.group, specs().run.max_skipped_updates, learner.task().training_score_names()),
-      agreement(runtime.group),
       store(specs().run.folder, specs().run.kept_interval),
       results(*this, /*shows_progress=*/launch.rank == 0) {
   if (specs().run.probe != Probe::kUnset)
     specs().run.origins.blaming("finetune.probe", [&] { return Backbone(learner.model()); });
-  catch_stop_signals();
+  validation_content = runtime.group.broadcast(validation_content);
   go_to_start();
   batches.follow_stored(learner);
 }
@@ -160,9 +190,29 @@ void Run::save_everywhere() {
   agreement.now();
 }
 
-bool Run::has_current(const fs::path& scores) const {
-  const bool current = runtime.group.is_main() && has_scores_after(scores, state.updates);
-  return !runtime.group.broadcast(std::string(current ? "yes" : "")).empty();
+fs::path Run::result(const std::string& name, std::string_view kind) const {
+  return result_file(specs().run.folder, name, specs().run.inputs, kind);
+}
+
+Fingerprint Run::fingerprint_of_scoring() const {
+  Fingerprint keys(state.model.dump(), state.task.dump(), record.amp, name_of(record.amp_dtype),
+                   specs().loader.eval.views);
+  for (const Key& key : all_keys()) {
+    if (key.section() == "video" || key.section() == "eval") keys.add(key.get(record).dump());
+  }
+  return keys;
+}
+
+bool Run::has_current(const fs::path& scores, const Fingerprint& made_from) const {
+  return on_rank_0_holds(runtime.group,
+                         runtime.group.is_main() && has_scores_from(scores, made_from.text()));
+}
+
+void Run::record_split() const {
+  const std::string& text = divided_.record;
+  if (text.empty()) return;
+  const fs::path file = result("split.csv");
+  if (!is_file(file) || read_file(file, SIZE_MAX) != text) write_atomically(file, text);
 }
 
 void Run::restore_best() {
@@ -186,8 +236,9 @@ void Run::go_to_start() {
           initial_weights(specs().model, specs().task, start.file, learner.model());
     learner.restore(start.snapshot, start.file.string());
     if (record.restarts) set_run_aside(record);
-    write_if_possible(
-        "its log", [&] { log_to_file(specs().run.folder / (specs().run.logger_name + ".txt")); });
+    write_if_possible("its log",
+                      [&] { log_to_file(result(specs().run.logger_name + ".txt", "log.txt")); });
+    record_split();
     save_gpu_paths(runtime.chosen(), runtime.device);
     if (start.moved) store.set_aside_for(start.file, start.snapshot.state.position);
     store.reconcile(start.snapshot.state, start.file);

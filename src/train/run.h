@@ -1,10 +1,12 @@
 #pragma once
 
 #include "checkpoint/snapshot_store.h"
+#include "core/fingerprint.h"
 #include "core/system.h"
 #include "infer/evaluator.h"
 #include "resolve/resolve.h"
 #include "train/batch_split.h"
+#include "train/divided_data.h"
 #include "train/epoch_results.h"
 #include "train/rank_agreement.h"
 #include "train/step_meter.h"
@@ -15,9 +17,12 @@ namespace trainer {
 /// stands. Bad input is refused before the run's files are touched. Every rank makes the same
 /// calls.
 class Run {
-  Resolved resolved_;
-
  public:
+  /// Thrown by the constructor if a signal comes while the data is being divided.
+  struct Stopped {
+    int signal;
+  };
+
   Run(const Config& config, const Launch& launch);
 
   const Specs& specs() const { return resolved_.specs; }
@@ -44,21 +49,34 @@ class Run {
   /// the rest.
   void save_everywhere();
 
-  /// Whether rank 0 has this score file, written at the run's current update.
-  bool has_current(const fs::path& scores) const;
+  /// Where the result of this name goes.
+  fs::path result(const std::string& name, std::string_view kind = {}) const;
+  /// Starts the fingerprint of a result with the keys that decide what a model makes of a file.
+  Fingerprint fingerprint_of_scoring() const;
+  /// Whether rank 0 has this score file, made from what `made_from` describes there.
+  bool has_current(const fs::path& scores, const Fingerprint& made_from) const;
+  /// What the log calls a split whose features are wanted; empty if it has told of them.
+  std::string title_for_features(const char* split) const {
+    return divided_.has_features ? "" : split;
+  }
   /// Gives every rank's learner the best weights.
   void restore_best();
 
   Runtime runtime;
-  /// The effective config, with every key resolved.
-  const Config record;
+  RankAgreement agreement;
 
  private:
   Descriptor lock_;
+  DividedData divided_;
+  Resolved resolved_;
 
  public:
+  /// The effective config, with every key resolved.
+  const Config record;
   RunState state;
+  /// These are of the present files, where `state` may be of earlier ones.
   std::string validation_fingerprint = state.validation_fingerprint;
+  std::string validation_content = state.validation_content;
   BatchSplit batches;
   Sampling sampling;
   Loader train_loader;
@@ -66,15 +84,19 @@ class Run {
   const Schedule schedule;
   Learner learner;
   StepMeter meter;
-  RankAgreement agreement;
   /// The signal that the ranks have agreed to stop on, or 0.
   int stop_signal = 0;
   /// Only rank 0 uses the snapshot store.
   SnapshotStore store;
   Stopwatch since_snapshot;
   EpochResults results;
+  /// The probe's outputs for the training samples, from heads that were not fitted to them. It is
+  /// set once this process has fitted the probe, and is empty where it has none.
+  std::optional<KnownOutputs> out_of_fold;
 
  private:
+  Run(Listing listing, const Launch& launch);
+  void record_split() const;
   void go_to_start();
 };
 

@@ -14,9 +14,10 @@ void probe_stage(Run& run);
 void tune_stage(Run& run);
 /// Scores the stochastic weight average, and writes it as a snapshot of its own.
 void swa_stage(Run& run);
-/// Scores the best weights on the test split, into test.json and predictions.csv.
-void test_stage(Run& run);
 /// Stores the best weights' calibration with them, and adds heat maps to the report.
 void calibrate_stage(Run& run);
+
+/// Scores the best weights on the test split, into test.json and predictions.csv.
+void test_stage(Run& run);
 
 }  // namespace trainer

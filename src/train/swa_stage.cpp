@@ -25,8 +25,13 @@ bool measure_statistics(Run& run) {
 void swa_stage(Run& run) {
   const RunSpec& spec = run.specs().run;
   const fs::path file = spec.folder / "snapshot" / "model_swa.pth.tar";
-  const fs::path scores_file = spec.folder / "swa.json";
-  if (!spec.swa_start || run.has_current(scores_file)) return;
+  if (!spec.swa_start) return;
+  const fs::path scores_file = run.result("swa.json");
+  Fingerprint made_from = run.fingerprint_of_scoring();
+  made_from.add(checksum_of(run.learner.model().state_dict()))
+      .add(run.validation_content)
+      .add(run.state.data_fingerprint);
+  if (run.has_current(scores_file, made_from)) return;
   const int64_t averaged = run.learner.take_swa_weights();
   if (averaged == 0) {
     spdlog::warn("{}: no epoch was averaged", spec.origins.locate("solver.swa_start"));
@@ -53,7 +58,8 @@ void swa_stage(Run& run) {
                   .rank_statistics = {}},
                  [&](std::string_view part) { snapshot.write(part); });
   snapshot.commit();
-  write_scores(scores_file, scores, run.state.updates, {{"averaged_epochs", averaged}});
+  write_scores(scores_file, scores, run.state.updates,
+               {{"averaged_epochs", averaged}, {"made_from", made_from.text()}});
   spdlog::info("SWA of {} epochs: {}, in {}", averaged, format_scores(scores), file);
 }
 

@@ -6,33 +6,66 @@
 #include "train/stages.h"
 
 namespace trainer {
+namespace {
 
-void test_stage(Run& run) {
-  const RunState& state = run.state;
-  const fs::path& folder = run.specs().run.folder;
-  const std::optional<SampleList>& test = run.data().test;
-  if (!test || state.best.epoch < 0 || run.has_current(folder / "test.json")) return;
+// Scores of other weights or other files must not pass for this run's.
+void remove_test(const Run& run) {
+  if (run.runtime.group.is_main() && fs::remove(run.result("test.json")))
+    fs::remove(run.result("predictions.csv"));
+}
+
+std::optional<Evaluation> score_test(Run& run, const SampleList& test, Calibration calibration) {
   run.restore_best();
   TaskSpec task = run.learner.task().spec();
-  task.thresholds = state.best.evaluation.thresholds;
-  std::optional<Evaluation> result;
+  task.thresholds = run.state.best.evaluation.thresholds;
   // A video's views are merged after the head.
   const bool keeps_features = run.specs().run.probe == Probe::kOnly && !run.specs().loader.video;
-  const Evaluator tester =
-      keeps_features ? FeatureCache(run.specs(), Backbone(run.learner.model()), run.evaluator())
-                           .evaluator("test")
-                     : run.evaluator();
+  Evaluator tester = keeps_features
+                         ? FeatureCache(run.specs(), Backbone(run.learner.model()), run.evaluator())
+                               .evaluator(run.title_for_features("test"))
+                         : run.evaluator();
+  tester.calibration = std::move(calibration);
   try {
-    result = test_model(run.learner.model(), *make_task(task), *test, tester, run.runtime,
-                        folder / "predictions.csv");
+    return test_model(run.learner.model(), *make_task(task), test, tester, run.runtime,
+                      run.result("predictions.csv"));
   } catch (const InputError& error) {
     // Images that merely have the usual name do not make a finished run a failed one.
     if (run.specs().run.needs_test) throw;
     spdlog::warn("the test split is not scored: {}", error.what());
+    return std::nullopt;
   }
+}
+
+}  // namespace
+
+void test_stage(Run& run) {
+  const RunState& state = run.state;
+  const std::optional<SampleList>& test = run.data().test;
+  if (state.best.epoch < 0) return;
+  if (!test) return remove_test(run);
+  Fingerprint made_from = run.fingerprint_of_scoring();
+  Calibration calibration;
+  if (run.runtime.group.is_main()) {
+    const Snapshot best = load_snapshot(run.store.best_file());
+    calibration = Calibration::from(best.calibration);
+    made_from.add(state.best.epoch)
+        .add(checksum_of(state.best.ema ? best.ema : best.weights))
+        .add(calibration.made_from);
+    made_from.add(strict_fingerprint(*test)).add(test->leaked);
+  }
+  const fs::path file = run.result("test.json");
+  if (run.has_current(file, made_from)) return;
+  remove_test(run);
+  const std::optional<Evaluation> result = score_test(run, *test, std::move(calibration));
   if (!result || !run.runtime.group.is_main()) return;
-  write_scores(folder / "test.json", result->scores, state.updates, {{"epoch", state.best.epoch}});
-  spdlog::info("Test: {}", format_scores(result->scores));
+  const bool is_val = run.data().test_is_val;
+  write_scores(file, result->scores, state.updates,
+               {{"epoch", state.best.epoch},
+                {"split", is_val ? "val" : "test"},
+                {"data", content_fingerprint(*test)},
+                {"made_from", made_from.text()}});
+  spdlog::info("{}: {}", is_val ? "Validation, in all test views" : "Test",
+               format_scores(result->scores));
   log_each_score(result->scores);
 }
 

@@ -4,6 +4,7 @@
 
 #include "config/config_file.h"
 #include "core/faults.h"
+#include "core/outputs.h"
 #include "train/divergence.h"
 #include "train/stages.h"
 #include "train/unreadable.h"
@@ -11,14 +12,14 @@
 namespace trainer {
 namespace {
 
-constexpr std::array kStages{probe_stage, tune_stage, swa_stage, test_stage, calibrate_stage};
+constexpr std::array kStages{probe_stage, tune_stage, swa_stage, calibrate_stage, test_stage};
 
 void announce(const Run& run) {
   const RunSpec& spec = run.specs().run;
   const SolverSpec& solver = run.specs().solver;
   if (run.runtime.group.is_main()) {
     write_if_possible("config.resolved.yaml", [&] {
-      write_atomically(spec.folder / "config.resolved.yaml",
+      write_atomically(result_file(spec.folder, "config.resolved.yaml"),
                        ConfigFile::of(run.record, /*with_defaults=*/true).text());
     });
   }
@@ -51,10 +52,7 @@ void begin(Run& run) {
   }
 }
 
-}  // namespace
-
-int train(const Config& config, const Launch& launch) {
-  Run run(config, launch);
+int go_through_stages(Run& run) {
   try {
     begin(run);
     for (const auto stage : kStages) {
@@ -67,6 +65,18 @@ int train(const Config& config, const Launch& launch) {
   } catch (const DivergedError& error) {
     run.store.wait();
     throw Error("{}. {}", error.what(), way_back_from_divergence(run.state, run.store.best_file()));
+  }
+}
+
+}  // namespace
+
+int train(const Config& config, const Launch& launch) {
+  try {
+    Run run(config, launch);
+    return go_through_stages(run);
+  } catch (const Run::Stopped& stopped) {
+    spdlog::info("Stopped. The features so far are kept, and the same command goes on from them");
+    return stopped.signal;
   }
 }
 

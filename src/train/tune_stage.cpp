@@ -1,6 +1,7 @@
 #include <spdlog/spdlog.h>
 
 #include "core/faults.h"
+#include "core/outputs.h"
 #include "loader/grid.h"
 #include "report/step_history.h"
 #include "report/tensorboard.h"
@@ -103,8 +104,10 @@ class EpochLoop {
       }
       if (log_step && shown && group_.is_main()) {
         write_if_possible("pictures of its batches", [&] {
-          save_image(spec_.folder / fmt::format("train-batch-{}.jpg", meters.updates - 1),
-                     image_grid(run_.runtime.upload(*shown).images));
+          save_image(
+              result_file(spec_.folder, fmt::format("train-batch-{}.jpg", meters.updates - 1), {},
+                          "batch.jpg"),
+              image_grid(run_.runtime.upload(*shown).images));
         });
       }
       // Several ranks hear of a fault one update late.

@@ -1,27 +1,16 @@
 #include "core/text.h"
+#include "infer/neighbours.h"
 #include "media/decode.h"
 #include "media/likeness.h"
 #include "support/browser.h"
 #include "support/experiment.h"
-#include "tools/check/neighbours.h"
-#include "trainer/media/resize.h"
+#include "support/pictures.h"
 
 namespace trainer::test {
 namespace {
 
-Image stretched(const Image& picture, Size size) {
-  return resize(picture, size, Rect::whole(size), Interpolation::kBicubic);
-}
-
-// Blotches of two sizes around a colour.
-Image blotches(int seed, Color color = {128, 128, 128}) {
-  const auto layer = [&](int side) {
-    return tensor_of(stretched(noise_image({side, side}, 100 * seed + side), {120, 160}))
-               .to(at::kFloat) -
-           128;
-  };
-  const at::Tensor tint = at::tensor({color[0], color[1], color[2]});
-  return image_of((tint + layer(6) / 4 + layer(18) / 6).clamp(0, 255).to(at::kByte));
+double likeness_of(const Image& first, const Image& second) {
+  return likeness(Thumbnail(first), Thumbnail(second));
 }
 
 TEST(Likeness, IsHighForEditedCopiesAndLowForOtherPictures) {
@@ -32,11 +21,21 @@ TEST(Likeness, IsHighForEditedCopiesAndLowForOtherPictures) {
     const Image crop = picture.crop({rng.between(0, 120 - size.width),
                                      rng.between(0, 160 - size.height), size.width, size.height});
     const Image copy = stretched(crop, {size.width * (i + 10) / 20, size.height * (i + 10) / 20});
-    EXPECT_GT(likeness(picture, copy), 0.9) << i;
-    EXPECT_GT(likeness(stretched(picture, {100, 60}), picture), 0.9) << i;
-    EXPECT_LT(likeness(blotches(i + 20), copy), 0.6) << i;
+    EXPECT_GT(likeness_of(picture, copy), 0.9) << i;
+    EXPECT_GT(likeness_of(stretched(picture, {100, 60}), picture), 0.9) << i;
+    EXPECT_LT(likeness_of(blotches(i + 20), copy), 0.6) << i;
   }
-  EXPECT_EQ(likeness(Image({9, 9}, {7, 7, 7}), Image({1, 300}, {7, 7, 7})), 0);
+  EXPECT_EQ(likeness_of(Image({9, 9}, {7, 7, 7}), Image({1, 300}, {7, 7, 7})), 0);
+}
+
+TEST(Likeness, IsHighForCopiesThatAreMirroredTurnedOrTilted) {
+  for (int i = 0; i < 8; ++i) {
+    const Image picture = blotches(i);
+    const at::Tensor turned = tensor_of(picture).rot90(i, {0, 1});
+    EXPECT_GT(likeness_of(picture, image_of((i < 4 ? turned : turned.flip(1)).contiguous())), 0.95)
+        << i;
+    EXPECT_GT(likeness_of(picture, tilted(picture, 6 * i - 21)), 0.85) << i;
+  }
 }
 
 TEST(Neighbours, AreExactForFewRowsAndFindTheCopiesAmongMany) {

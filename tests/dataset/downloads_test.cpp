@@ -141,7 +141,8 @@ TEST_F(Downloads, EachSplitsOwnTableLabelsItsOwnFilesThoughTheirNamesRepeat) {
     }
     EXPECT_EQ(download.reading(), "classification: cat,dog; 16+16+0") << form.file;
     const DataSpec spec = data_spec(download.config());
-    EXPECT_THAT(index_splits(spec, Sources(spec)).val.name(0), HasSubstr("/validation"))
+    EXPECT_THAT(index_split(spec, Sources(spec), Split::kVal).samples.name(0),
+                HasSubstr("/validation"))
         << form.file;
   }
 }
@@ -188,7 +189,7 @@ TEST_F(Downloads, ListsDivideATableThatHasTheLabels) {
 
   const DataSpec spec = data_spec(config());
   table("test_list.txt", "", "{2}", {files[5]});
-  EXPECT_THAT(refusal([&] { index_splits(spec, Sources(spec)); }),
+  EXPECT_THAT(refusal([&] { index_all(spec, Sources(spec), false); }),
               HasSubstr("test_list.txt:1: data_loader.split_files put 's5x.png' into two splits"));
 }
 
@@ -276,7 +277,8 @@ TEST_F(Downloads, FlagsAndTagsBecomeTheirTask) {
         pictures("valid/{1}.jpg", {"1, 0"}, 3));
   EXPECT_EQ(reading(), "classification: cat,dog; 16+3+0");
   const DataSpec spec = data_spec(config());
-  EXPECT_THAT(index_splits(spec, Sources(spec)).val.labels, ElementsAre(1, 1, 1));
+  EXPECT_THAT(index_split(spec, Sources(spec), Split::kVal, {"cat", "dog"}).samples.labels,
+              ElementsAre(1, 1, 1));
 
   Download tagged;
   tagged.table("train.csv", "image_name,tags", "{3},{0}",

@@ -42,14 +42,15 @@ TEST(Holdout, TakesAShareOfEachClassByNameAlone) {
   std::vector<std::string> paths{"alone/0.jpg", "pair/0.jpg", "pair/1.jpg"};
   for (int i = 0; i < 100; ++i) paths.push_back(fmt::format("many/{}.jpg", i));
   SampleList train = label_by_folder("a", paths).samples;
-  SampleList val = hold_out(train, 0.2);
+  SampleList val = take_samples(train, choose_holdout(train, 0.2));
   EXPECT_THAT(class_sizes(train, 3), ElementsAre(1, 80, 1));
   EXPECT_THAT(class_sizes(val, 3), ElementsAre(0, 20, 1));
   for (const std::string& path : val.paths) EXPECT_THAT(train.paths, Not(testing::Contains(path)));
 
   std::ranges::reverse(paths);
   SampleList moved = label_by_folder("b", paths).samples;
-  EXPECT_THAT(hold_out(moved, 0.2).paths, testing::UnorderedElementsAreArray(val.paths));
+  EXPECT_THAT(take_samples(moved, choose_holdout(moved, 0.2)).paths,
+              testing::UnorderedElementsAreArray(val.paths));
 }
 
 }  // namespace

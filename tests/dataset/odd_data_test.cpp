@@ -93,11 +93,11 @@ TEST(OddData, CopiesOfAPhotoStayOnOneSideOfOurSplits) {
              download.data() / file.label / (file.stem() + " copy.jpg"));
   for (const char* division : {"data_loader.holdout=0.3", "data_loader.folds=3"}) {
     const DataSpec spec = data_spec(download.config({division}));
-    const Splits splits = index_splits(spec, Sources(spec));
+    const Splits splits = divided(spec);
     ASSERT_GE(splits.val.paths.size(), 20);
     for (int64_t held = 0; held < std::ssize(splits.val.paths); ++held) {
-      for (int64_t kept = 0; kept < std::ssize(splits.train.samples.paths); ++kept)
-        ASSERT_NE(splits.val.read(held), splits.train.samples.read(kept)) << division;
+      for (int64_t kept = 0; kept < std::ssize(splits.train.paths); ++kept)
+        ASSERT_NE(splits.val.read(held), splits.train.read(kept)) << division;
     }
   }
 }

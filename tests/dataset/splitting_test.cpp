@@ -21,10 +21,18 @@ SampleList patients(int64_t seed, bool grouped) {
   return list;
 }
 
+Words shared_groups(const SampleList& first, const SampleList& second) {
+  Words shared;
+  std::ranges::set_intersection(std::set(first.groups.begin(), first.groups.end()),
+                                std::set(second.groups.begin(), second.groups.end()),
+                                std::back_inserter(shared));
+  return shared;
+}
+
 TEST(Splitting, AHoldoutKeepsEachGroupOnOneSide) {
   for (int seed = 0; seed < 20; ++seed) {
     SampleList train = patients(seed, /*grouped=*/true);
-    const SampleList val = hold_out(train, 0.2);
+    const SampleList val = take_samples(train, choose_holdout(train, 0.2));
     EXPECT_THAT(shared_groups(train, val), testing::IsEmpty());
     EXPECT_EQ(train.paths.size() + val.paths.size(), 600);
     EXPECT_NEAR(static_cast<double>(val.paths.size()), 120, 10);
@@ -38,7 +46,7 @@ TEST(Splitting, FoldsHoldOutEachFileOnceAndEachClassEvenly) {
     std::multiset<std::string> held;
     for (int fold = 0; fold < 5; ++fold) {
       SampleList train = all;
-      const SampleList val = hold_out_fold(train, 5, fold);
+      const SampleList val = take_samples(train, choose_fold(train, 5, fold));
       held.insert(val.paths.begin(), val.paths.end());
       EXPECT_THAT(shared_groups(train, val), testing::IsEmpty());
       EXPECT_NEAR(static_cast<double>(val.paths.size()), 120, grouped ? 5 : 0);

@@ -20,6 +20,7 @@
 #include "dataset/sources/label_table.h"
 #include "dataset/sources/row_splits.h"
 #include "dataset/sources/video_list.h"
+#include "dataset/split/record.h"
 #include "dataset/split/splitting.h"
 #include "loader/video_dataset.h"
 #include "media/exif.h"
@@ -70,7 +71,7 @@ void read_surveyed(std::string_view text) {
   if (!format.split_column.empty()) format.split = Split::kTrain;
   auto [classes, samples] = parse_table(text, "table", format);
   for (int64_t i = 0; i < std::ssize(samples.paths); ++i) label_text(samples, classes, i);
-  hold_out_fold(samples, 2, 0);
+  take_samples(samples, choose_fold(samples, 2, 0));
 }
 
 // The first line is a table's cell, and the others are files.
@@ -123,6 +124,11 @@ bool feed_parser(std::string_view input) {
         parse_card(data, "config.json", /*processor=*/data);
         break;
       case 'S': read_splits(data); break;
+      case 'R': {
+        const SplitRecord record = SplitRecord::parse(data, "split.csv");
+        SplitRecord::parse(record.text(), "split.csv").find(record.rows);
+        break;
+      }
       case 'r': return find_row(data);
       case 'G':  // GIF
       case 'P':  // PNG

@@ -20,16 +20,51 @@ std::vector<Json> lines_of(const Outcome& outcome) {
   return lines;
 }
 
-TEST(Temperature, IsSciPysWithinBoundsAndOneWhereNothingTells) {
+TEST(Confidence, HasTheTemperatureAndOffsetsThatSciPyFinds) {
   for (const double scale : {0.4, 3.0}) {
-    const Answer scipy = ask_oracle("deployment.temperature", {{"scale", scale}});
-    const at::Tensor logits = scipy["logits"].tensor();
-    const at::Tensor labels = scipy["labels"].tensor();
-    EXPECT_NEAR(fit_temperature(logits, labels), scipy["temperature"].number(), 1e-3);
-    EXPECT_NEAR(fit_temperature(logits * 1000, labels), 10, 1e-3);
-    EXPECT_EQ(fit_temperature(logits.slice(0, 0, 49), labels.slice(0, 0, 49)), 1);
-    EXPECT_EQ(fit_temperature(logits, logits.argmax(1)), 1);
+    const Answer scipy = ask_oracle("deployment.calibration", {{"scale", scale}});
+    Calibration calibration;
+    calibration.fit_confidence({scipy["logits"].tensor(), scipy["labels"].tensor()}, {});
+    EXPECT_NEAR(calibration.temperature.value_or(0), scipy["temperature"].number(), 1e-3);
+    EXPECT_TRUE(close(calibration.offsets, scipy["offsets"].tensor(), 0, 2e-3));
   }
+}
+
+// One class in 21, with the logits that a loss which weighs both classes alike would learn.
+LabelledOutputs under_class_weights(int64_t count) {
+  const at::Tensor labels = (at::arange(count) % 21 == 0).to(at::kLong);
+  const at::Tensor odds = 2 * (at::randn({count}) + 2 * labels - 1);
+  return {at::stack({-odds / 2, odds / 2}, 1), labels};
+}
+
+TEST(Confidence, IsRightForARareClassUnderClassWeights) {
+  at::manual_seed(0);
+  Calibration calibration;
+  calibration.fit_confidence(under_class_weights(420), std::array{1.0, 20.0});
+  const LabelledOutputs fresh = under_class_weights(42'000);
+  const at::Tensor said_rare = fresh.logits.argmax(1) == 1;
+  const auto mean_there = [&](const at::Tensor& values) {
+    return values.masked_select(said_rare).to(at::kDouble).mean().item<double>();
+  };
+  EXPECT_GT(mean_there(Calibration{}.confidence(fresh.logits)), mean_there(fresh.labels) + 0.4);
+  EXPECT_NEAR(mean_there(calibration.confidence(fresh.logits)), mean_there(fresh.labels), 0.06);
+}
+
+TEST(Confidence, HardlyMovesWithOneBorderlineSample) {
+  const at::Tensor labels = at::arange(91) % 2;
+  const auto temperature = [&](double margin) {
+    const at::Tensor logits = 3 * at::one_hot(labels).to(at::kFloat);
+    logits[0][0] = margin;
+    Calibration calibration;
+    calibration.fit_confidence({logits, labels}, {});
+    return calibration.temperature.value_or(0);
+  };
+  EXPECT_NEAR(temperature(-0.1), temperature(0.1), 0.02);
+  EXPECT_GT(temperature(-0.1), 0.5);
+}
+
+double share_unknown(const Calibration& calibration, const at::Tensor& features) {
+  return calibration.is_unknown(features).to(at::kFloat).mean().item<double>();
 }
 
 TEST(Unknown, KeepsWhatIsLikeTheTrainingFeaturesAndFlagsTheRest) {
@@ -40,30 +75,33 @@ TEST(Unknown, KeepsWhatIsLikeTheTrainingFeaturesAndFlagsTheRest) {
     return means + 0.5 * at::randn_like(means);
   };
   Calibration calibration;
-  calibration.summarize(draw(0, 10, 100), draw(0, 10, 500), 10);
-  EXPECT_EQ(calibration.centres.size(0), 128);
-  const auto share = [&](const at::Tensor& features) {
-    return calibration.is_unknown(features).to(at::kFloat).mean().item<double>();
-  };
-  EXPECT_NEAR(share(draw(0, 10, 500) * 7), 0.05, 0.015);
-  EXPECT_EQ(share(draw(10, 12, 100)), 1);
+  calibration.fit_unknown(draw(0, 10, 100), {}, draw(0, 10, 500), /*is_frozen=*/false);
+  EXPECT_NEAR(share_unknown(calibration, draw(0, 10, 500) * 7), 0.04, 0.015);
+  EXPECT_EQ(share_unknown(calibration, draw(10, 12, 100)), 1);
 }
 
-TEST(Unknown, FlagsAVariedClassLessOftenThanOneScaleWould) {
+TEST(Unknown, HoldsWithFourValidationSamplesAndWithBursts) {
   at::manual_seed(0);
-  const at::Tensor kinds = at::randn({2, 64});
-  const auto draw = [&](int kind, int64_t count) {
-    return kinds[kind] + (kind == 0 ? 0.5 : 0.6) * at::randn({count, 64});
-  };
-  Calibration calibration;
-  calibration.summarize(at::cat({draw(0, 500), draw(1, 500)}), at::cat({draw(0, 960), draw(1, 40)}),
-                        2);
-  const at::Tensor varied = draw(1, 1000);
-  const auto flagged = calibration.is_unknown(varied).sum().item<int64_t>();
-  calibration.scales.fill_(1);
-  const at::Tensor usual = calibration.distances(at::cat({draw(0, 960), draw(1, 40)}));
-  EXPECT_LT(flagged,
-            0.7 * (calibration.distances(varied) > usual.quantile(0.95)).sum().item<double>());
+  const at::Tensor kind = at::randn({64});
+  const auto draw = [&](int64_t count) { return kind + 0.5 * at::randn({count, 64}); };
+  std::vector<int32_t> groups(130);
+  for (int32_t i = 0; i < 130; ++i) groups[i] = i / 5;
+  double flagged = 0;
+  for (int trial = 0; trial < 50; ++trial) {
+    Calibration calibration;
+    calibration.fit_unknown(draw(26).repeat_interleave(5, 0) + 0.01 * at::randn({130, 64}), groups,
+                            draw(4), /*is_frozen=*/true);
+    flagged += share_unknown(calibration, draw(200)) / 50;
+  }
+  EXPECT_LT(flagged, 0.08);
+}
+
+TEST(Unknown, AsStoredInFormat3GoesByItsScales) {
+  const Calibration stored = Calibration::from({{"most_distance", at::scalar_tensor(0.1)},
+                                                {"centres", at::eye(2)},
+                                                {"scales", at::tensor({1.0F, 4.0F})}});
+  EXPECT_TRUE(stored.is_unknown(at::tensor({4.0F, 3.0F, 3.0F, 4.0F}).view({2, 2}))
+                  .equal(at::tensor({1, 0}).to(at::kBool)));
 }
 
 using Trust = OnEachDevice;
@@ -71,7 +109,7 @@ using Trust = OnEachDevice;
 TEST_P(Trust, AFinishedRunPredictsWithConfidenceAndOtherSnapshotsWithout) {
   const TinyExperiment experiment(8, 10);
   const Words keys{"device=" + GetParam(), "tf32=false"};
-  ASSERT_TRUE(ended(experiment.train(keys), 0, {"Calibrated on 60 validation samples"}));
+  ASSERT_TRUE(ended(experiment.train(keys), 0, {"Calibrated on 60 held-out samples"}));
   const fs::path best = experiment / "snapshot/model_best.pth.tar";
   const auto written = fs::last_write_time(best);
   EXPECT_TRUE(succeeded_without(experiment.train(keys), "Calibrated"));
@@ -88,10 +126,16 @@ TEST_P(Trust, AFinishedRunPredictsWithConfidenceAndOtherSnapshotsWithout) {
     const std::string folder = fs::path(line["path"].get<std::string>()).parent_path().filename();
     labels.push_back(std::ranges::find(classes, folder) - classes.begin());
   }
-  const double temperature = fit_temperature(at::stack(logits), at::tensor(labels));
-  EXPECT_GT(std::abs(temperature - 1), 0.02);
-  EXPECT_NEAR(lines[0]["confidence"], (logits[0] / temperature).softmax(0).max().item<double>(),
-              1e-3);
+  Calibration expected;
+  expected.fit_confidence({at::stack(logits), at::tensor(labels)}, {});
+  const double temperature = expected.temperature.value_or(1);
+  EXPECT_GT(
+      std::abs(lines[0]["confidence"].get<double>() - lines[0]["top"][0]["prob"].get<double>()),
+      5e-3);
+  EXPECT_NEAR(
+      lines[0]["confidence"],
+      (logits[0] / temperature + expected.offsets).softmax(0)[logits[0].argmax()].item<double>(),
+      1e-3);
   EXPECT_NEAR(lines[0]["top"][0]["prob"], logits[0].softmax(0).max().item<double>(), 1e-6);
   EXPECT_THAT(
       std::ranges::count_if(lines, [](const Json& line) { return line["unknown"] == true; }),

@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 import torch
 from PIL import Image
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize
 from sklearn.metrics import log_loss
 from torch import nn
 
@@ -66,11 +66,16 @@ def script_with_running_sum(file):
     torch.jit.script(nn.Sequential(*layers)).save(file)
 
 
-def temperature(scale):
+def calibration(scale):
     logits = torch.randn(400, 5).double() * 2
     labels = torch.multinomial(logits.softmax(1), 1)[:, 0]
-    logits *= scale
-    best = minimize_scalar(
-        lambda t: log_loss(labels, (logits / t).softmax(1)), bounds=(0.1, 10), method="bounded"
-    )
-    return {"logits": logits, "labels": labels, "temperature": float(best.x)}
+    logits = logits * scale + torch.tensor([1, 0, 0, 0, -1])
+
+    def posterior(point):
+        shares = (logits / np.exp(point[0]) + torch.tensor(point[1:])).softmax(1)
+        prior = (point[0] / 0.35) ** 2 + (point[1:] ** 2).sum()
+        return log_loss(labels, shares, normalize=False) + prior / 2
+
+    best = minimize(posterior, np.zeros(6)).x
+    fitted = {"temperature": float(np.exp(best[0])), "offsets": torch.tensor(best[1:])}
+    return {"logits": logits, "labels": labels} | fitted

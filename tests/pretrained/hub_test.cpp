@@ -143,15 +143,20 @@ TEST_F(Hub, WaitsAsAskedAndNeedsNoLocks) {
   EXPECT_TRUE(has_timms_logits(first.wait()));
 }
 
-TEST_F(Hub, WeightsMayComeFromAUrlThroughTheCache) {
+TEST_F(Hub, WeightsMayComeFromAUrlThroughTheCacheAndItsSecretsAreKeptNowhere) {
   serve();
   const Words train =
       environment() +
-      experiment_.command(
-          {"model.name=resnet18", "solver.epochs=1",
-           fmt::format("model.initial_checkpoint=http://localhost:{}/storage/model.safetensors",
-                       port_)});
-  ASSERT_TRUE(ended(run(train), 0, {"Downloading", "new, for 6 classes"}));
+      experiment_.command({"model.name=resnet18", "solver.epochs=1",
+                           fmt::format("model.initial_checkpoint=http://me:hunter2@localhost:{}/"
+                                       "storage/model.safetensors?sig=hunter2",
+                                       port_)});
+  const Outcome outcome = run(train);
+  ASSERT_TRUE(ended(outcome, 0, {"Downloading", "new, for 6 classes"}));
+  EXPECT_THAT(outcome.err, Not(HasSubstr("hunter2")));
+  for (const fs::path& file : fs::recursive_directory_iterator(experiment_.folder()))
+    EXPECT_TRUE(fs::is_directory(file) || read_text(file).find("hunter2") == std::string::npos)
+        << file;
   stop();
   fs::remove_all(experiment_ / "snapshot");
   EXPECT_TRUE(ended(run(train), 0, {"new, for 6 classes"}));

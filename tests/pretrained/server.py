@@ -25,7 +25,7 @@ class Hub(BaseHTTPRequestHandler):
             self.wfile.write(body)
 
     def do_GET(self):
-        file = Path(folder, self.path.rsplit("/", 1)[1])
+        file = Path(folder, self.path.partition("?")[0].rsplit("/", 1)[1])
         if "/private/" in self.path and self.headers["Authorization"] != "Bearer secret":
             return self.answer(401)
         if "/absent/" in self.path or not file.exists():

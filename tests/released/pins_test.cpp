@@ -48,7 +48,7 @@ void pin_holdout(Json& pins) {
     samples.paths.push_back(fmt::format("class {}/café_{}.jpg", samples.labels.back(), i));
   }
   pins["fingerprint"] = fingerprint(samples);
-  pins["holdout"] = hold_out(samples, 0.2).paths;
+  pins["holdout"] = take_samples(samples, choose_holdout(samples, 0.2)).paths;
 }
 
 // The families that timm does not have, and so no oracle covers.

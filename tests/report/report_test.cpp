@@ -52,7 +52,10 @@ TEST(Report, ShowsEachTasksOwnScoresAndMistakes) {
     const TinyExperiment experiment;
     ASSERT_TRUE(
         ended(experiment.train(label_for(task, experiment / "data") + Words{"solver.lr=0.01"}), 0));
-    const std::string page = drawn_page(read_text(experiment / "report.html"));
+    std::string page = drawn_page(read_text(experiment / "report.html"));
+    // A picture's base64 may spell anything.
+    for (size_t start = 0; (start = page.find("base64,")) != std::string::npos;)
+      page.erase(start, page.find('"', start) - start);
     for (const std::string& part : parts + Words{"Largest mistakes", "95% interval", "Data wait"})
       EXPECT_THAT(page, HasSubstr(part));
     for (const char* part : {"op-1", "undefined", "NaN"}) EXPECT_THAT(page, Not(HasSubstr(part)));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dataset/index.h"
+#include "dataset/split/division.h"
 #include "media/decode.h"
 #include "resolve/translate.h"
 #include "support/process.h"
@@ -67,18 +68,24 @@ class Download {
   std::string reading(const Words& overrides = {}) const {
     const Config written = config(overrides);
     const DataSpec spec = data_spec(written);
-    const Sources sources(spec);
-    const auto [splits, test] = index_all(spec, sources, /*accounts_for_files=*/false);
-    const size_t held = sources.divides_training() ? splits.val.paths.size() : 0;
-    return fmt::format("{}: {}; {}+{}+{}", written.task, fmt::join(splits.train.classes, ","),
-                       splits.train.samples.paths.size() + held, splits.val.paths.size() - held,
-                       test && sources.find(Split::kTest) ? test->paths.size() : 0);
+    const auto [classes, train, val, test] =
+        index_all(spec, Sources(spec), /*accounts_for_files=*/false);
+    return fmt::format("{}: {}; {}+{}+{}", written.task, fmt::join(classes, ","),
+                       train.paths.size(), val.paths.size(), test ? test->paths.size() : 0);
   }
 
  private:
   TempDir root_;
   int drawn_ = 0;
 };
+
+/// The splits of a new run, short of comparing any pictures.
+inline Splits divided(const DataSpec& spec) {
+  Splits splits = index_all(spec, Sources(spec), /*accounts_for_files=*/false);
+  const Division division = Divider(spec, splits, {}).divide({});
+  division.apply(splits);
+  return splits;
+}
 
 inline std::vector<Download::File> operator+(std::vector<Download::File> files,
                                              const std::vector<Download::File>& more) {

@@ -7,7 +7,8 @@
 namespace trainer::test {
 
 /// Writes train.csv, val.csv and test.csv with the task's labels, beside the drawn class folders in
-/// `data`. The test has every other training file. Returns the override that sets the task.
+/// `data`. The test has a copy of every other training file, with a further byte so that both are
+/// used. Returns the override that sets the task.
 inline Words label_for(const std::string& task, const fs::path& data,
                        Media media = Media::kImages) {
   for (const std::string split : {"train", "val", "test"}) {
@@ -20,7 +21,9 @@ inline Words label_for(const std::string& task, const fs::path& data,
       if (task == "multilabel")
         label = std::array{"even", "odd|small", "even|small", "", "even|odd", "odd"}.at(kind);
       if (task == "regression") label = fmt::format("{},{}", 2000.5 + kind, 1e-4 * kind * kind);
-      table += fmt::format("{}/{},{}\n", folder, list.paths[i], label);
+      if (split == "test")
+        write_text(data / split / list.paths[i], read_text(data / folder / list.paths[i]) + ' ');
+      table += fmt::format("{}/{},{}\n", split, list.paths[i], label);
     }
     write_text(data / (split + ".csv"), table);
   }

@@ -42,7 +42,8 @@ TEST_P(HeadFits, ConvergeToScikitLearnsModelForEachTask) {
     if (name == "regression") targets = targets.to(at::kDouble);
     const auto task = make_task(
         {name, {"a", "b", "c", "d"}, {std::vector(4, 0.0), std::vector(4, 1.0)}}, {}, device());
-    const HeadFit fit(examples_from(features, targets), *task, 4, device(), [] {});
+    const HeadFit fit(examples_from(features, targets), *task, 4, device(),
+                      [](std::string_view) {});
     at::Tensor outputs = fit.on_all_rows().first(features);
     if (name != "regression")
       outputs = name == "classification" ? outputs.softmax(1) : outputs.sigmoid();
@@ -71,9 +72,9 @@ TEST(HeadFit, NoiseGetsAStrongPenaltyAndNoCreditWhenHeldOut) {
   const auto right = [&](const HeadFit& fit) {
     return fit.held_out(rows).argmax(1).eq(labels).sum().item<int64_t>();
   };
-  const HeadFit of_noise(examples_from(noise, labels), *task, 2, at::kCPU, [] {});
+  const HeadFit of_noise(examples_from(noise, labels), *task, 2, at::kCPU, [](std::string_view) {});
   const HeadFit of_signal(examples_from(noise + labels.unsqueeze(1), labels), *task, 2, at::kCPU,
-                          [] {});
+                          [](std::string_view) {});
   EXPECT_GT(of_noise.penalty(), 100 * of_signal.penalty());
   EXPECT_LT(right(of_noise), 66);
   EXPECT_EQ(right(of_signal), 100);
@@ -83,7 +84,7 @@ TEST(HeadFit, TakesOnePartConstantFeaturesAndAnAbsentClass) {
   Examples examples = examples_from(at::ones({4, 3}), at::tensor({0, 0, 0, 1}, at::kLong));
   examples.folds.assign(4, 2);
   const auto task = make_task({});
-  const HeadFit fit(examples, *task, 3, at::kCPU, [] {});
+  const HeadFit fit(examples, *task, 3, at::kCPU, [](std::string_view) {});
   EXPECT_FALSE(fit.validated());
   EXPECT_TRUE(close(fit.on_all_rows().first(at::ones({3})).softmax(0),
                     at::tensor({0.75, 0.25, 0.0}), 1e-2));

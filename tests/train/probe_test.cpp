@@ -35,7 +35,7 @@ TEST_P(Probes, LeaveAnOrdinaryRunForEachTask) {
     ASSERT_TRUE(
         ended(experiment.train(recipe), 0,
               {"solver.lr has no effect with finetune.probe 'only'", "its features are random",
-               "Cross-validated on the 48", computing("test", 0, 24), "Test: "}));
+               "Cross-validated on the 48", computing("test", 24, 0), "Test: "}));
     EXPECT_EQ(experiment.summary().size(), 1);
     EXPECT_TRUE(fs::exists(experiment / "report.html"));
     // These run the whole model from its snapshot.

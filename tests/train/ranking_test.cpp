@@ -30,6 +30,13 @@ TEST(Ranking, KeepsTheBestByTheChosenMetricAndNeverNan) {
   EXPECT_THAT(after({EvalMetric::kLoss, 9}, epochs).kept_epochs, ElementsAre(4, 2, 1, 3));
 }
 
+TEST(Ranking, OfEqualScoresTheLowerLossWins) {
+  const RunState state = after({EvalMetric::kTop1, 3},
+                               {scoring(70, 2), scoring(70, 1), scoring(70, 1), scoring(70, 3)});
+  EXPECT_EQ(state.best.epoch, 1);
+  EXPECT_THAT(state.kept_epochs, ElementsAre(1, 2, 0));
+}
+
 TEST(Ranking, TheBetterOfModelAndEmaCounts) {
   EXPECT_TRUE(after({}, {scoring(50, 1)}, scoring(60, 1)).best.ema);
   EXPECT_EQ(after({}, {scoring(50, 1)}, scoring(60, 1)).best.evaluation.scores.top1, 60);

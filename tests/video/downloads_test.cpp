@@ -47,7 +47,7 @@ TEST_F(VideoDownloads, ARowFindsTheClipWithItsIdAndTimes) {
   }
   EXPECT_EQ(reading(), "classification: air drumming,yoga; 4+4+0");
   const DataSpec spec = data_spec(config());
-  EXPECT_THAT(index_splits(spec, Sources(spec)).val.name(3),
+  EXPECT_THAT(index_split(spec, Sources(spec), Split::kVal).samples.name(3),
               testing::EndsWith("val-Ab_000003_000099.mp4"));
 }
 

@@ -19,4 +19,7 @@ StateDict copy_to_host(const StateDict& state);
 /// nothing and throws an InputError that lists the differences and blames `origin`.
 void copy_state(const StateDict& source, const StateDict& target, std::string_view origin);
 
+/// The CRC-32 of all values.
+uint32_t checksum_of(const StateDict& state);
+
 }  // namespace trainer

@@ -121,7 +121,7 @@ class LayoutSurvey {
     if (!rule_ || chosen_ || !keys_.label_columns.empty()) return true;
     // The paths have names where such a table often has only numbers.
     if (choice_.agrees_with_paths(table, rule_->from))
-      return is_label_heading(table.label_heading) && divides(table);
+      return is_label_heading(table.label_heading) && (divides(table) || groups_all_files(table));
     return split_called(stem_of(table.path)) || suggests_labels(table) ||
            (rule_->from == ClassFrom::kName && (table.has_header || table.split));
   }
@@ -133,6 +133,10 @@ class LayoutSurvey {
       return !folders_.at(static_cast<size_t>(split)) && best_table(split) != nullptr;
     };
     return table.split && (is_only_listed(Split::kVal) || is_only_listed(Split::kTest));
+  }
+
+  bool groups_all_files(const FoundTable& table) const {
+    return !table.reading.format.group_column.empty() && table.rows >= std::ssize(training_.paths);
   }
 
   bool has_all_splits(const FoundTable& table) const {
@@ -181,6 +185,13 @@ class LayoutSurvey {
     const TableFormat& format = table.reading.format;
     training_table_ = table.path;
     keys_.group_column = format.group_column;
+    if (!table.reading.repeating_columns.empty()) {
+      spdlog::info(
+          "Rows share their '{0}'. If such pictures are of one thing or scene, "
+          "data_loader.group_column={1} keeps them in one split",
+          to_valid_utf8(fmt::to_string(fmt::join(table.reading.repeating_columns, "' or '"))),
+          shell_word(table.reading.repeating_columns[0]));
+    }
     keys_.split_column = format.split_column;
     take_files_of(table);
     const bool spans_folders =
@@ -237,7 +248,7 @@ class LayoutSurvey {
                    to_valid_utf8(example), to_valid_utf8(class_in(example, rule_->from)),
                    name_of(*rule_->other), to_valid_utf8(class_in(example, *rule_->other)));
     }
-    if (table != nullptr && (divides(*table) || chosen_) &&
+    if (table != nullptr && (divides(*table) || groups_all_files(*table) || chosen_) &&
         !is_label_heading(table->label_heading)) {
       lists_files_ = true;
       return take_rows_of(*table);

@@ -14,8 +14,6 @@
 namespace trainer {
 namespace {
 
-const Cells kGroupHeadings{"patientid", "patient", "subjectid", "subject",
-                           "personid",  "groupid", "lesionid",  "caseid"};
 bool repeats_files(FileTable table, size_t column, const FileIndex* files) {
   SampleList samples;
   LabelEncoder numbers;
@@ -48,8 +46,9 @@ void find_split_and_group(const FileTable& table, const std::vector<Column>& col
         });
     if (!are_usual) reading.split_values = *values;
   }
-  if (const auto group = column_headed(header, kGroupHeadings);
-      group && header.size() > 2 && !columns[*group].has_blanks && *group != table.path_column())
+  if (const auto group = group_column_in(header); group && format.group_column.empty() &&
+                                                  !columns[*group].has_blanks &&
+                                                  *group != table.path_column())
     format.group_column = header[*group];
 }
 
@@ -196,6 +195,14 @@ TableReading survey_table(std::string_view text, const fs::path& origin, TableFo
   } else if (!measured.empty()) {
     choose(measured, LabelKind::kNumbers);
     reading.reason = "the labels are measurements";
+  }
+  if (read_as.group_column.empty() && label) {
+    for (const size_t i : others) {
+      const auto kinds = std::ssize(columns[i].distinct);
+      if (i != *label && !columns[i].holds_flags() && !columns[i].holds_measurements() &&
+          kinds >= 4 && 2 * kinds <= columns[i].filled)
+        reading.repeating_columns.push_back(heading_of(i));
+    }
   }
   return reading;
 }

@@ -14,6 +14,8 @@ struct TableReading {
   std::vector<std::string> other_columns{};
   /// What stands for each split in the split column, where those are not the usual names.
   std::array<std::string, 3> split_values{};
+  /// Without a usual column of groups, the headings of those whose cells repeat as groups do.
+  std::vector<std::string> repeating_columns{};
 };
 
 /// The likeliest way to read a table, given its medium and any columns that are named already.

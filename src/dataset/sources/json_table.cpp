@@ -93,22 +93,37 @@ Document plain_field(const Document& record, const char* key) {
   return found != record.end() && found->is_primitive() ? *found : Document();
 }
 
+// Fields that the format does not have, such as seq_id or location, may tell related pictures.
+Document coco_image(const Document& image) {
+  Document row{{"path", plain_field(image, "file_name")}};
+  if (!image.is_object()) return row;
+  for (const auto& field : image.items()) {
+    if (!matches_any(field.key(),
+                     {"id", "*name", "*path", "*url", "width", "height", "license", "date*"}) &&
+        !is_label_heading(field.key()))
+      row[field.key()] = plain_field(image, field.key().c_str());
+  }
+  return row;
+}
+
 bool add_coco(const Document& document, CsvRows& rows) {
   if (!std::ranges::all_of(std::array{"images", "annotations", "categories"}, [&](const char* key) {
         return document.contains(key) && document[key].is_array();
       }))
     return false;
-  const auto by_id = [&](const char* list, const char* key) {
+  const auto by_id = [&](const char* list, const auto& fields_of) {
     std::map<std::string, Document> values;
     for (const Document& item : document[list])
-      values[plain_field(item, "id").dump()] = plain_field(item, key);
+      values[plain_field(item, "id").dump()] = fields_of(item);
     return values;
   };
-  auto files = by_id("images", "file_name");
-  auto names = by_id("categories", "name");
+  auto images = by_id("images", coco_image);
+  auto names = by_id("categories", [](const Document& item) { return plain_field(item, "name"); });
   for (const Document& note : document["annotations"]) {
-    rows.add({{"path", files[plain_field(note, "image_id").dump()]},
-              {"label", names[plain_field(note, "category_id").dump()]}});
+    Document row = images[plain_field(note, "image_id").dump()];
+    row["label"] = names[plain_field(note, "category_id").dump()];
+    row.emplace("path", nullptr);
+    rows.add(row);
   }
   return true;
 }

@@ -27,8 +27,9 @@ class RowReader {
   RowReader(std::string_view text, const fs::path& origin, const TableFormat& format)
       : table_(text, origin, format), format_(format) {
     if (format.split) splits_.emplace(table_, format);
-    if (!format.group_column.empty())
-      group_ = table_.column_named(format.group_column, "data_loader.group_column");
+    group_ = format.group_column.empty()
+                 ? usual_group_column()
+                 : table_.column_named(format.group_column, "data_loader.group_column");
     if (format.split.value_or(Split::kTrain) != Split::kTrain) return;  // training has counted them
     // The heading of a single column is no title.
     for (const std::string& title : table_.titles()) {
@@ -96,8 +97,17 @@ class RowReader {
     return row;
   }
 
+  std::optional<size_t> usual_group_column() const {
+    const std::optional<size_t> column = group_column_in(table_.header());
+    if (!column || *column == table_.path_column() ||
+        column_headed(format_.label_columns, {table_.header()[*column]}))
+      return std::nullopt;
+    return column;
+  }
+
   const std::string& group_of(const TableRow& row, size_t column) const {
     if (!row.cells[column].empty()) return row.cells[column];
+    if (format_.group_column.empty()) return row.cells[table_.path_column()];
     throw InputError("{}:{}: the column '{}' is blank", table_.origin(), row.line,
                      format_.group_column);
   }

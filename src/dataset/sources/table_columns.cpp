@@ -70,6 +70,15 @@ std::optional<size_t> label_column_in(const Cells& header) {
   return column_headed(header, kLabelHeadings);
 }
 
+std::optional<size_t> group_column_in(const Cells& header) {
+  if (header.size() <= 2) return std::nullopt;
+  return column_headed(header, {"patientid",     "patient",    "subjectid", "subject", "personid",
+                                "participantid", "groupid",    "lesionid",  "caseid",  "specimenid",
+                                "studyid",       "slideid",    "waferid",   "partid",  "tileid",
+                                "serialnumber",  "sessionid",  "videoid",   "sceneid", "seriesid",
+                                "seqid",         "sequenceid", "sequence",  "burstid", "burst"});
+}
+
 bool is_path_heading(const std::string& cell) {
   return column_headed({cell}, kPathHeadings).has_value();
 }

@@ -14,6 +14,9 @@ std::optional<size_t> column_headed(const Cells& header, const Cells& headings);
 /// The column with a usual name for labels.
 std::optional<size_t> label_column_in(const Cells& header);
 
+/// The column with a usual name for groups, such as patient_id or seq_id.
+std::optional<size_t> group_column_in(const Cells& header);
+
 bool is_path_heading(const std::string& cell);
 Cells split_at_first_space(const std::string& line);
 /// A line without separators, as a path and what follows it. The path ends with the medium's

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <map>
 #include <numeric>
-#include <set>
 #include <utility>
 
 #include "core/random.h"
@@ -57,11 +56,23 @@ Units units_of(const SampleList& samples) {
   return units;
 }
 
-SampleList take(SampleList& samples, const Units& units, const std::vector<bool>& held) {
-  std::vector<bool> chosen;
-  chosen.reserve(units.of_sample.size());
-  for (const size_t unit : units.of_sample) chosen.push_back(held[unit]);
-  return take_samples(samples, chosen);
+// The side that each unit's open samples must take. A relative in training decides, since a sample
+// that is held out with one would be worth nothing.
+Sides sides_of_units(const Units& units, const Sides& settled) {
+  Sides sides(settled.size());
+  for (size_t i = 0; i < settled.size(); ++i) {
+    std::optional<bool>& side = sides[units.of_sample[i]];
+    if (settled[i] && side != false) side = settled[i];
+  }
+  return sides;
+}
+
+std::vector<bool> sides_of_samples(const Units& units, const Sides& of_units,
+                                   const Sides& settled) {
+  std::vector<bool> held(settled.size());
+  for (size_t i = 0; i < held.size(); ++i)
+    held[i] = settled[i].value_or(of_units[units.of_sample[i]] == true);
+  return held;
 }
 
 }  // namespace
@@ -89,6 +100,7 @@ SampleList take_samples(SampleList& samples, const std::vector<bool>& chosen) {
   divide(&SampleList::frame_counts);
   divide(&SampleList::members);
   divide(&SampleList::groups);
+  divide(&SampleList::leaked);
   return taken;
 }
 
@@ -104,28 +116,48 @@ std::vector<int32_t> strata_of(const SampleList& samples) {
   return strata;
 }
 
-SampleList hold_out(SampleList& samples, double share) {
+std::vector<bool> choose_holdout(const SampleList& samples, double share, Sides settled) {
+  settled.resize(samples.paths.size());
   const Units units = units_of(samples);
-  std::vector<bool> held(samples.paths.size());
+  Sides sides = sides_of_units(units, settled);
   for (const auto& [stratum, members] : units.by_stratum) {
     int64_t total = 0;
-    for (const Unit& unit : members) total += unit.size;
-    const int64_t wanted = std::lround(share * static_cast<double>(total));
     int64_t taken = 0;
-    for (const Unit& unit : std::span(members).first(members.size() - 1)) {
+    bool has_training = false;
+    std::vector<Unit> open;
+    for (const Unit& unit : members) {
+      total += unit.size;
+      taken += sides[unit.index] == true ? unit.size : 0;
+      has_training = has_training || sides[unit.index] == false;
+      if (!sides[unit.index]) open.push_back(unit);
+    }
+    if (!has_training && !open.empty()) open.pop_back();
+    const int64_t wanted = std::lround(share * static_cast<double>(total));
+    for (const Unit& unit : open) {
       // A unit goes if that leaves the count nearer to what is wanted.
       if (taken > 0 && 2 * taken + unit.size > 2 * wanted) continue;
-      held[unit.index] = true;
+      sides[unit.index] = true;
       taken += unit.size;
     }
   }
-  return take(samples, units, held);
+  return sides_of_samples(units, sides, settled);
 }
 
-SampleList hold_out_fold(SampleList& samples, int folds, int fold) {
-  std::vector<bool> chosen;
-  for (const int own : folds_of(samples, folds)) chosen.push_back(own == fold);
-  return take_samples(samples, chosen);
+std::vector<bool> choose_fold(const SampleList& samples, int folds, int fold, Sides settled) {
+  settled.resize(samples.paths.size());
+  if (std::ranges::count(settled, std::optional<bool>()) == std::ssize(settled)) {
+    std::vector<bool> held;
+    for (const int own : folds_of(samples, folds)) held.push_back(own == fold);
+    return held;
+  }
+  // Later samples go by their names alone, so that the runs of all folds agree on them.
+  const Units units = units_of(samples);
+  Sides sides = sides_of_units(units, settled);
+  for (const auto& [stratum, members] : units.by_stratum) {
+    for (const Unit& unit : members)
+      sides[unit.index] = sides[unit.index].value_or(std::cmp_equal(unit.order % folds, fold));
+  }
+  return sides_of_samples(units, sides, settled);
 }
 
 std::vector<int> folds_of(const SampleList& samples, int folds) {
@@ -155,7 +187,7 @@ std::vector<int64_t> evenly_spaced(int64_t count, int64_t most) {
 
 SampleList exemplars_of(const SampleList& samples) {
   constexpr int64_t kExemplars = 1024;
-  constexpr int64_t kMinOfEach = 4;
+  constexpr int64_t kMinOfEach = 2;
   std::map<int32_t, std::vector<int64_t>> members;
   for (int64_t i = 0; const int32_t stratum : strata_of(samples)) members[stratum].push_back(i++);
   SampleList few{samples.root, {}, {}, {}, samples.archives, {}, samples.rows};
@@ -166,19 +198,17 @@ SampleList exemplars_of(const SampleList& samples) {
       few.paths.push_back(samples.paths[i]);
       few.labels.push_back(samples.labels[i]);
       if (!samples.frame_counts.empty()) few.frame_counts.push_back(samples.frame_counts[i]);
+      if (!samples.groups.empty()) few.groups.push_back(samples.groups[i]);
       if (!samples.members.empty()) few.members.push_back(samples.members[i]);
     }
   }
   return few;
 }
 
-std::vector<std::string> shared_groups(const SampleList& first, const SampleList& second) {
-  const std::set<std::string_view> of_second(second.groups.begin(), second.groups.end());
-  std::set<std::string> shared;
-  for (const std::string& group : first.groups) {
-    if (of_second.contains(group)) shared.insert(group);
-  }
-  return {shared.begin(), shared.end()};
+std::vector<int32_t> group_numbers(const SampleList& samples) {
+  std::vector<int32_t> numbers(samples.groups.size());
+  std::ranges::transform(samples.groups, numbers.begin(), LabelEncoder());
+  return numbers;
 }
 
 }  // namespace trainer

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "dataset/labels.h"
 
 // Divides a list of samples into splits and folds.
@@ -12,25 +14,28 @@ SampleList take_samples(SampleList& samples, const std::vector<bool>& chosen);
 /// It is -1 for a sample without either.
 std::vector<int32_t> strata_of(const SampleList& samples);
 
-/// Moves `share` of each class out of `samples`: at least one, and never the last. A group stays
-/// whole. The choice depends on the names of the files or groups alone.
-SampleList hold_out(SampleList& samples, double share);
+/// For each sample, whether it is held out; nothing where that is still open.
+using Sides = std::vector<std::optional<bool>>;
 
-/// Moves one of `folds` parts out of `samples`. The parts are as alike in size and classes as whole
-/// groups allow, and depend on the names of the files or groups alone.
-SampleList hold_out_fold(SampleList& samples, int folds, int fold);
+/// Chooses `share` of each class: at least one, and never the last. A group stays whole. The choice
+/// depends on the names of the files or groups alone. Samples keep the sides that are `settled`.
+std::vector<bool> choose_holdout(const SampleList& samples, double share, Sides settled = {});
 
-/// Returns each sample's fold, as hold_out_fold() assigns them.
+/// Chooses one of the parts of folds_of(). Samples keep the sides that are `settled`.
+std::vector<bool> choose_fold(const SampleList& samples, int folds, int fold, Sides settled = {});
+
+/// Returns each sample's fold. The folds are as alike in size and classes as whole groups allow,
+/// and depend on the names of the files or groups alone.
 std::vector<int> folds_of(const SampleList& samples, int folds);
 
 /// Up to `most` of the indices below `count`, in order.
 std::vector<int64_t> evenly_spaced(int64_t count, int64_t most);
 
-/// About a thousand of the samples, without their groups: as many of each stratum as of any other
-/// if it has them, and at least four.
-SampleList exemplars_of(const SampleList& samples);
+/// Numbers the samples' groups from 0; empty if they have none.
+std::vector<int32_t> group_numbers(const SampleList& samples);
 
-/// The groups that occur in both lists, sorted.
-std::vector<std::string> shared_groups(const SampleList& first, const SampleList& second);
+/// About a thousand of the samples: as many of each stratum as of any other if it has them, and at
+/// least two.
+SampleList exemplars_of(const SampleList& samples);
 
 }  // namespace trainer

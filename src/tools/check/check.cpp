@@ -2,8 +2,10 @@
 
 #include <numeric>
 
+#include "core/outputs.h"
 #include "core/system.h"
 #include "dataset/label_rows.h"
+#include "infer/look_alikes.h"
 #include "loader/survey.h"
 #include "report/findings.h"
 #include "report/progress.h"
@@ -92,6 +94,19 @@ void print_targets(const std::vector<CheckedSplit>& splits, const ClassNames& ta
   }
 }
 
+// As training does, but without the probe's features, which would take as long as the run.
+Resolved resolve_to_check(const Config& config) {
+  Listing listing = list_for_training(config);
+  const Divider divider(listing.where, listing.files, listing.earlier);
+  const bool compares =
+      listing.files.val.paths.empty() && divider.should_compare(kMaxComparedPictures);
+  Division division = divider.divide(
+      compares ? find_look_alikes(divider.samples(), listing.specs.loader.decode, {}, [] {})
+               : std::vector<Evidence>{});
+  std::ranges::fill(division.dropped, 0);  // so that they are listed as leaks
+  return resolve(std::move(listing), division);
+}
+
 // `files` are those of all splits, in order.
 Findings find_faults(const std::vector<CheckedSplit>& splits, const ClassNames& classes,
                      std::span<const FileFacts> files) {
@@ -129,7 +144,7 @@ Findings find_faults(const std::vector<CheckedSplit>& splits, const ClassNames& 
 void check_experiment(const Config& config, bool deep, const Print& print) {
   if (deep && config.is_video())
     throw InputError("--deep compares images, and this experiment is of videos");
-  const Resolved resolved = resolve(config, {Request::Job::kTrain});
+  const Resolved resolved = resolve_to_check(config);
   const auto& [specs, record, data, trained] = resolved;
   LoaderSpec loading = specs.loader;
   loading.cache = CacheKind::kUnset;
@@ -137,9 +152,7 @@ void check_experiment(const Config& config, bool deep, const Print& print) {
 
   std::vector<CheckedSplit> splits{{"train", "training", data.train},
                                    {"val", "validation", data.val}};
-  // Videos are tested on the val split if they have no other.
-  if (data.test && (data.test->root != data.val.root || data.test->paths != data.val.paths))
-    splits.push_back({"test", "test", *data.test});
+  if (data.test && !data.test_is_val) splits.push_back({"test", "test", *data.test});
   const bool has_numbers = data.train.rows && data.train.rows->kind == LabelKind::kNumbers;
   (has_numbers ? print_targets : print_classes)(splits, specs.task.classes, print);
 
@@ -152,7 +165,7 @@ void check_experiment(const Config& config, bool deep, const Print& print) {
   }
   Findings findings = find_faults(splits, specs.task.classes, files);
   if (deep) findings.deep = run_deep_check(config, resolved, splits, files);
-  report_findings(findings, specs.run.folder / "check.csv", print);
+  report_findings(findings, result_file(specs.run.folder, "check.csv", specs.run.inputs), print);
 
   const auto unreadable_in = [&](const char* split) {
     return std::ranges::count(findings.unreadable, split,

@@ -5,15 +5,17 @@
 #include <numeric>
 
 #include "config/keys.h"
+#include "core/disjoint_sets.h"
+#include "core/outputs.h"
 #include "core/system.h"
 #include "core/text.h"
 #include "dataset/label_rows.h"
 #include "infer/feature_cache.h"
+#include "infer/neighbours.h"
 #include "loader/collate.h"
 #include "media/likeness.h"
 #include "report/progress.h"
 #include "runtime/loaders.h"
-#include "tools/check/neighbours.h"
 #include "tools/init/probe_starter.h"
 #include "train/head_fit.h"
 
@@ -44,6 +46,16 @@ Config with_default_probe(const Config& config) {
   return probing;
 }
 
+// A head that misses over a third of a class cannot see it, and so is no judge of its labels.
+std::set<int64_t> unrecognised_classes(const at::Tensor& logits, const at::Tensor& labels) {
+  constexpr int64_t kLeastMisses = 5;
+  const at::Tensor sizes = labels.bincount();
+  const at::Tensor misses =
+      labels.masked_select(logits.argmax(1) != labels).bincount({}, sizes.numel());
+  const at::Tensor found = ((misses >= kLeastMisses) & (3 * misses > sizes)).nonzero();
+  return {found.const_data_ptr<int64_t>(), found.const_data_ptr<int64_t>() + found.numel()};
+}
+
 // The readable samples of all splits, as the rows of one table.
 class DeepCheck {
  public:
@@ -67,7 +79,7 @@ class DeepCheck {
     }
     all_.resize(rows_.size());
     std::iota(all_.begin(), all_.end(), 0);
-    original_ = all_;
+    copies_ = DisjointSets(rows_.size());
   }
 
   DeepFindings run() {
@@ -86,6 +98,8 @@ class DeepCheck {
       if (!outliers.contains(suspect.row))
         findings.suspect_labels.push_back({describe(suspect.row, suspect.reason, suspect.likely)});
     }
+    for (const int64_t label : unrecognised_)
+      findings.unrecognised_classes.push_back(specs_.task.classes[label]);
     return findings;
   }
 
@@ -109,10 +123,7 @@ class DeepCheck {
             row};
   }
 
-  int64_t original_of(int64_t row) {
-    while (original_[row] != row) row = original_[row] = original_[original_[row]];
-    return row;
-  }
+  int64_t original_of(int64_t row) const { return copies_.root(static_cast<int32_t>(row)); }
 
   static std::vector<std::pair<int64_t, int64_t>> candidates_among(const Neighbours& neighbours) {
     const auto cosines = neighbours.cosines.accessor<float, 2>();
@@ -136,7 +147,7 @@ class DeepCheck {
       const auto [first, second] = pairs[i];
       scores[i] = rows_[first].facts->digest == rows_[second].facts->digest
                       ? 1
-                      : likeness(picture(first), picture(second));
+                      : likeness(Thumbnail(picture(first)), Thumbnail(picture(second)));
       return FileFacts{};
     };
     survey(std::ssize(pairs), compare, pool, [&](int64_t done) {
@@ -147,8 +158,7 @@ class DeepCheck {
       if (scores[i] < kLeastLikeness) continue;
       for (const int64_t row : {pairs[i].first, pairs[i].second})
         best[row] = std::max(best[row], scores[i]);
-      const int64_t joined = original_of(pairs[i].first);
-      original_[original_of(pairs[i].second)] = joined;
+      copies_.join(static_cast<int32_t>(pairs[i].first), static_cast<int32_t>(pairs[i].second));
     }
     std::map<int64_t, std::vector<int64_t>> sets;
     for (const auto& entry : best) sets[original_of(entry.first)].push_back(entry.first);
@@ -206,16 +216,32 @@ class DeepCheck {
     return at::cat(targets);
   }
 
+  // Copies share a fold, and so do the members of a group.
+  std::vector<int> folds() const {
+    DisjointSets related = copies_;
+    std::map<std::string_view, int32_t> firsts;
+    for (int32_t row = 0; row < std::ssize(rows_); ++row) {
+      const std::vector<std::string>& groups = splits_[rows_[row].split].samples.groups;
+      if (!groups.empty())
+        related.join(firsts.try_emplace(groups[rows_[row].sample], row).first->second, row);
+    }
+    std::map<int32_t, int> numbers;
+    std::vector<int> folds(rows_.size());
+    for (int32_t row = 0; row < std::ssize(rows_); ++row)
+      folds[row] =
+          numbers.try_emplace(related.root(row), numbers.size() % HeadFit::kFolds).first->second;
+    return folds;
+  }
+
   // Lists the most doubtful labels first, each judged by a head that saw neither it nor its copies.
   std::vector<SuspectLabel> find_suspect_labels() {
     Examples examples{[&](std::span<const int64_t> rows) { return features_.read(rows); },
                       [&](std::span<const int64_t> rows) { return targets_at(rows); },
                       {}};
-    for (const int64_t row : all_)
-      examples.folds.push_back(static_cast<int>(original_of(row) % HeadFit::kFolds));
+    examples.folds = folds();
     const std::shared_ptr<const Task> task = probe_task(specs_, runtime_.device);
     const HeadFit fit(std::move(examples), *task, specs_.model.options.num_classes, runtime_.device,
-                      [] {});
+                      [](std::string_view) {});
     std::vector<SuspectLabel> suspect_labels;
     // Equal parts, since an error is judged against the others in its part.
     const int64_t parts = std::ssize(all_) / HeadFit::kMaxValidated + 1;
@@ -223,7 +249,13 @@ class DeepCheck {
       const int64_t begin = std::ssize(all_) * part / parts;
       const auto rows =
           std::span(all_).subspan(begin, std::ssize(all_) * (part + 1) / parts - begin);
-      for (SuspectLabel& suspect : task->suspect_labels(fit.held_out(rows), targets_at(rows))) {
+      const at::Tensor outputs = fit.held_out(rows);
+      const at::Tensor targets = targets_at(rows);
+      const std::set<int64_t> unseen =
+          targets.dim() == 1 ? unrecognised_classes(outputs, targets) : std::set<int64_t>{};
+      unrecognised_.insert(unseen.begin(), unseen.end());
+      for (SuspectLabel& suspect : task->suspect_labels(outputs, targets)) {
+        if (!unseen.empty() && unseen.contains(targets[suspect.row].item<int64_t>())) continue;
         suspect.row += begin;
         suspect_labels.push_back(std::move(suspect));
       }
@@ -241,8 +273,8 @@ class DeepCheck {
   std::vector<Row> rows_;
   /// The numbers of all rows.
   std::vector<int64_t> all_;
-  /// For each row, another row in its set of copies, or the row itself.
-  std::vector<int64_t> original_;
+  DisjointSets copies_{0};
+  std::set<int64_t> unrecognised_;
 };
 
 }  // namespace
@@ -260,7 +292,7 @@ DeepFindings run_deep_check(const Config& config, const Resolved& resolved,
   }
   DeepCheck look(own ? own->specs : resolved.specs, splits, files);
   DeepFindings findings = look.run();
-  write_findings_page(resolved.specs.run.folder / "check.html", findings,
+  write_findings_page(result_file(resolved.specs.run.folder, "check.html"), findings,
                       [&](int64_t row) { return look.picture(row); });
   return findings;
 }

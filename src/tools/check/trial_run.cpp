@@ -1,5 +1,6 @@
 #include "tools/check/trial_run.h"
 
+#include "core/outputs.h"
 #include "core/system.h"
 #include "core/text.h"
 #include "infer/forward_pass.h"
@@ -9,6 +10,7 @@
 #include "pretrained/weights.h"
 #include "runtime/loaders.h"
 #include "train/batch_split.h"
+#include "train/head_fit.h"
 #include "train/learner.h"
 
 namespace trainer {
@@ -23,6 +25,20 @@ double seconds_for(at::Device device, const std::function<void()>& work) {
   for (int i = 0; i < 2 * runs; ++i) work();
   synchronize(device);
   return clock.seconds() / (2 * runs);
+}
+
+// Times one pass of the fit. How many it takes depends on the data; these are usual counts.
+double seconds_to_fit(const Backbone& backbone, int64_t samples, at::Device device) {
+  constexpr int64_t kPassesToValidate = 3000;
+  constexpr int64_t kPassesToFit = 60;
+  const int64_t rows = std::min<int64_t>(samples, 1024);
+  const at::Tensor features = at::ones({rows, backbone.width()}, device);
+  const at::Tensor weight = backbone.head().weight.to(device);
+  const double pass =
+      seconds_for(device, [&] { features.mm(weight.t()).log_softmax(1).exp().t().mm(features); });
+  return pass / static_cast<double>(rows) *
+         static_cast<double>(kPassesToValidate * std::min(samples, HeadFit::kMaxValidated) +
+                             kPassesToFit * samples);
 }
 
 }  // namespace
@@ -49,13 +65,15 @@ void try_probe(const Specs& specs, const Runtime& runtime, Loader& loader, int64
           "the features are not finite; look at the starting weights, and try without amp");
   });
   if (shown && specs.run.probe == Probe::kOnly) {
-    const fs::path picture = specs.run.folder / "check-batch.jpg";
+    const fs::path picture = result_file(specs.run.folder, "check-batch.jpg", {}, "batch.jpg");
     save_image(picture, image_grid(runtime.upload(*shown).images));
     print(fmt::format("A batch: {}", picture));
   }
   print(fmt::format(
-      "Time in one process: about {} for the probe's features, less any that are kept",
-      format_duration(seconds * static_cast<double>(samples) / static_cast<double>(rows))));
+      "Time in one process: about {} for the probe's features, less any that are kept, and {} to "
+      "fit its head",
+      format_duration(seconds * static_cast<double>(samples) / static_cast<double>(rows)),
+      format_duration(seconds_to_fit(backbone, loader.dataset().size(), runtime.device))));
 }
 
 void try_steps(const Specs& specs, const Runtime& runtime, Loader& train, Loader& val,
@@ -73,7 +91,7 @@ void try_steps(const Specs& specs, const Runtime& runtime, Loader& train, Loader
   const BatchLayout layout = batches.layout();
   Loader::Stream stream = train.stream(endless_plans(samples, layout.batch_size, solver.seed));
   const auto next_batch = [&] { return stream.next().value_or(HostBatch{}); };
-  const fs::path picture = specs.run.folder / "check-batch.jpg";
+  const fs::path picture = result_file(specs.run.folder, "check-batch.jpg", {}, "batch.jpg");
   save_image(picture, image_grid(runtime.upload(next_batch()).images));
   print(fmt::format("An augmented batch: {}", picture));
 

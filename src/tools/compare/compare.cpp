@@ -10,6 +10,7 @@
 #include "checkpoint/snapshot_store.h"
 #include "config/keys.h"
 #include "config/values.h"
+#include "core/outputs.h"
 #include "core/scores.h"
 #include "core/text.h"
 #include "report/pages.h"
@@ -39,8 +40,12 @@ ComparedRun open_run(const std::string& folder) {
   if (!header.from_trainer) throw InputError("another program wrote {}", file);
   ComparedRun run{to_valid_utf8(folder), std::move(header.state), {}};
   const BestModel& best = run.state.best;
-  run.scores = {{"validation", best.epoch < 0 ? Json() : Json(best.evaluation.scores)},
-                {"test", saved_for_epoch(fs::path(folder) / "test.json", best.epoch)}};
+  run.scores = {{"multi-view", nullptr},
+                {"expected", best.estimated_by.empty() ? Json() : Json(best.estimate)},
+                {"validation", best.epoch < 0 ? Json() : Json(best.evaluation.scores)},
+                {"test", saved_for_epoch(result_file(fs::path(folder), "test.json"), best.epoch)}};
+  if (Json& test = run.scores["test"]; test.contains("split") && test["split"] == "val")
+    std::swap(test, run.scores["multi-view"]);
   return run;
 }
 
@@ -60,7 +65,7 @@ void for_each_score(const ComparedRuns& runs, const Visit& visit) {
     }
   }
   names.emplace_back("loss");
-  for (const std::string split : {"validation", "test"}) {
+  for (const std::string split : {"expected", "validation", "multi-view", "test"}) {
     for (const std::string& name : names) {
       const ScoreKind kind = kind_of_score(name);
       if (std::ranges::any_of(runs,
@@ -111,18 +116,30 @@ Cells side_by_side(const ComparedRuns& runs) {
   return cells;
 }
 
-// The sets of runs that differ only in their fold, and in where they ran.
+// An earlier release left some fingerprints empty.
+bool differ(const std::string& first, const std::string& second) {
+  return !first.empty() && !second.empty() && first != second;
+}
+
+std::string test_data_of(const ComparedRun& run) {
+  const Json& test = run.scores.at("test");
+  return test.contains("data") ? test["data"].dump() : "";
+}
+
+// Whether two runs have the same samples, and differ only in their fold and in where they ran.
+bool is_other_fold(const ComparedRun* a, const ComparedRun* b) {
+  return a->state.classes == b->state.classes &&
+         !differ(a->state.listed_fingerprint, b->state.listed_fingerprint) &&
+         std::ranges::all_of(all_keys(), [&](const Key& key) {
+           const bool same =
+               a->state.config.value(key.name, Json()) == b->state.config.value(key.name, Json());
+           const bool may_move = key.rule.has(Trait::kPerRank) && key.section() != "model";
+           return key.name == kFoldKey ? !same : same || may_move;
+         });
+}
+
 std::vector<ComparedRuns> experiments_among(const ComparedRuns& runs) {
   std::vector<ComparedRuns> sets;
-  const auto is_other_fold = [](const ComparedRun* a, const ComparedRun* b) {
-    return a->state.classes == b->state.classes &&
-           std::ranges::all_of(all_keys(), [&](const Key& key) {
-             const bool same =
-                 a->state.config.value(key.name, Json()) == b->state.config.value(key.name, Json());
-             const bool may_move = key.rule.has(Trait::kPerRank) && key.section() != "model";
-             return key.name == kFoldKey ? !same : same || may_move;
-           });
-  };
   for (const ComparedRun* run : runs) {
     const auto found = std::ranges::find_if(sets, [&](const ComparedRuns& set) {
       return std::ranges::all_of(set, std::bind_front(is_other_fold, run));
@@ -177,20 +194,35 @@ std::string aligned(Cells cells) {
   return fmt::to_string(fmt::join(lines, "\n"));
 }
 
-void warn_of_other_validation(const ComparedRuns& runs) {
+// Says which runs' scores are of other samples than the first run's.
+std::vector<std::string> other_data_among(const ComparedRuns& runs) {
+  std::vector<std::string> warnings;
+  const RunState& first = runs[0]->state;
   for (const ComparedRun* run : runs) {
-    const RunState& first = runs[0]->state;
-    if (run->state.config.value(kFoldKey, 0) == first.config.value(kFoldKey, 0) &&
-        run->state.validation_fingerprint != first.validation_fingerprint &&
-        !run->state.validation_fingerprint.empty() && !first.validation_fingerprint.empty())
-      spdlog::warn("{} was validated on other files than {}", run->name, runs[0]->name);
+    const RunState& own = run->state;
+    if (!is_other_fold(runs[0], run) &&
+        (differ(own.validation_fingerprint, first.validation_fingerprint) ||
+         differ(own.validation_content, first.validation_content)))
+      warnings.push_back(
+          fmt::format("{} was validated on other files than {}", run->name, runs[0]->name));
   }
+  const auto tested =
+      std::ranges::find_if(runs, [](auto* run) { return !test_data_of(*run).empty(); });
+  for (const ComparedRun* run : runs) {
+    if (tested != runs.end() && differ(test_data_of(*run), test_data_of(**tested)))
+      warnings.push_back(
+          fmt::format("{} was tested on other files than {}", run->name, (*tested)->name));
+  }
+  return warnings;
 }
 
 void write_comparison(const fs::path& page, const ComparedRuns& runs,
-                      const std::vector<Cells>& tables) {
+                      const std::vector<Cells>& tables, const std::vector<std::string>& warnings) {
   const std::string metric = runs[0]->state.config.value("eval.eval_metric", "top1");
-  Json data{{"tables", tables}, {"metric", metric}, {"title", kind_of_score(metric).title}};
+  Json data{{"tables", tables},
+            {"warnings", warnings},
+            {"metric", metric},
+            {"title", kind_of_score(metric).title}};
   for (const ComparedRun* run : runs)
     data["runs"].push_back(
         {{"name", run->name}, {"epochs", metric_rows(run->state.history, {metric})}});
@@ -200,14 +232,16 @@ void write_comparison(const fs::path& page, const ComparedRuns& runs,
 }  // namespace
 
 std::string compare_runs(const std::vector<std::string>& folders, const fs::path& page) {
+  if (!page.empty()) require_replaceable(page, "report.html");
   std::vector<ComparedRun> opened;
   std::ranges::transform(folders, std::back_inserter(opened), open_run);
   ComparedRuns runs;
   for (const ComparedRun& run : opened) runs.push_back(&run);
-  warn_of_other_validation(runs);
+  const std::vector<std::string> warnings = other_data_among(runs);
+  for (const std::string& warning : warnings) spdlog::warn("{}", warning);
   std::vector<Cells> tables{side_by_side(runs)};
   std::ranges::transform(experiments_among(runs), std::back_inserter(tables), over_folds);
-  if (!page.empty()) write_comparison(page, runs, tables);
+  if (!page.empty()) write_comparison(page, runs, tables, warnings);
   std::vector<std::string> texts;
   std::ranges::transform(tables, std::back_inserter(texts), aligned);
   return fmt::to_string(fmt::join(texts, "\n\n"));

@@ -3,6 +3,8 @@
 #include <spdlog/spdlog.h>
 
 #include "checkpoint/safetensors.h"
+#include "config/inputs.h"
+#include "core/outputs.h"
 #include "core/text.h"
 #include "infer/predictor.h"
 #include "models/arguments.h"
@@ -53,6 +55,9 @@ Json model_card(const ModelSpec& spec, const TaskSpec& task, const Classifier& m
 bool export_model(const Config& config, const WeightsChoice& choice, const fs::path& folder) {
   refuse_to_replace_others(folder);
   const Resolved resolved = resolve(config, {.job = Request::Job::kPredict, .weights = choice});
+  std::vector<fs::path> inputs = input_files(config);
+  inputs.push_back(resolved.trained.weights.file);
+  require_replaceable(folder / "model.safetensors", "model.safetensors", inputs);
   const TaskSpec& task = resolved.specs.task;
   ComputeSpec compute = resolved.specs.compute;
   compute.device = "cpu";
@@ -78,10 +83,11 @@ bool export_model(const Config& config, const WeightsChoice& choice, const fs::p
   }
   std::error_code reported_by_writing;
   fs::create_directories(folder, reported_by_writing);
-  write_atomically(folder / "config.json", card.dump(2) + '\n');
   AtomicFile weights(folder / "model.safetensors");
+  AtomicFile card_file(folder / "config.json");
   write_safetensors(tensors, [&](std::string_view part) { weights.write(part); });
-  weights.commit();
+  card_file.write(card.dump(2) + '\n');
+  weights.commit_with({&card_file});
   return !spec.script.empty() || (find_model(spec.architecture()).defaults.in_timm &&
                                   spec.options.pool != GlobalPool::kTokenAvg);
 }

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "core/outputs.h"
 #include "infer/predictor.h"
 #include "onnx/preprocessing.h"
 #include "onnx/translation.h"
@@ -33,8 +34,14 @@ Json onnx_metadata(const Resolved& resolved, const Predictor& predictor, bool wi
                 {"preprocessing_in_graph", with_preprocessing}};
   if (!specs.task.titles.empty()) metadata["label_titles"] = specs.task.titles;
   if (!specs.task.thresholds.empty()) metadata["thresholds"] = specs.task.thresholds;
-  if (const auto temperature = predictor.calibration().temperature)
-    metadata["temperature"] = *temperature;
+  const Calibration& calibration = predictor.calibration();
+  if (calibration.temperature) metadata["temperature"] = *calibration.temperature;
+  if (const at::Tensor& offsets = calibration.offsets; offsets.defined())
+    metadata["offsets"] = std::vector(offsets.const_data_ptr<double>(),
+                                      offsets.const_data_ptr<double>() + offsets.numel());
+  if (const std::optional<OperatingPoint>& point = calibration.operating_point)
+    metadata["operating_point"] = {{"normal_index", point->normal_class},
+                                   {"threshold", point->threshold}};
   if (Json decoding = decoding_keys(resolved.record); !decoding.empty())
     metadata["decoding"] = std::move(decoding);
   return metadata;
@@ -44,6 +51,7 @@ Json onnx_metadata(const Resolved& resolved, const Predictor& predictor, bool wi
 
 fs::path export_onnx(const Config& config, const WeightsChoice& choice, const fs::path& folder,
                      bool with_preprocessing) {
+  fs::path file = result_file(folder, "model.onnx");
   const Resolved resolved = resolve(config, {.job = Request::Job::kPredict, .weights = choice});
   const Specs& specs = resolved.specs;
   ComputeSpec compute = specs.compute;
@@ -80,7 +88,6 @@ fs::path export_onnx(const Config& config, const WeightsChoice& choice, const fs
   }
   std::error_code reported_by_writing;
   fs::create_directories(folder, reported_by_writing);
-  fs::path file = folder / "model.onnx";
   graph.write(file, onnx_metadata(resolved, predictor, with_preprocessing));
   return file;
 }

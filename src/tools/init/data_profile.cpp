@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "dataset/label_rows.h"
 #include "dataset/sample_exposure.h"
+#include "dataset/split/division.h"
 #include "loader/survey.h"
 #include "resolve/translate.h"
 
@@ -39,9 +40,8 @@ void add_exposure(ConfigFile& file, const Exposure& exposure) {
 }  // namespace
 
 DataProfile profile_data(const Config& config) {
-  const auto [splits, test] = index_and_summarize(config);
-  const SampleList& train = splits.train.samples;
-  const ClassNames& classes = splits.train.classes;
+  const Splits splits = index_and_summarize(config);
+  const auto& [classes, train, val, test] = splits;
   const int64_t images = std::ssize(train.paths);
   const int64_t tried = std::min<int64_t>(images, 64);
   const ImageSource source(train, decode_options_of(config.data_loader));
@@ -51,7 +51,7 @@ DataProfile profile_data(const Config& config) {
       tried, [&](int64_t i) { return examine_image(source.decode(i * images / tried)); }, pool,
       [](int64_t) {});
   const double decode_seconds = clock.seconds() / static_cast<double>(tried);
-  const int64_t scored = std::ssize(splits.val.paths) + (test ? std::ssize(test->paths) : 0);
+  const int64_t scored = std::ssize(val.paths) + (test ? std::ssize(test->paths) : 0);
   const int side = short_sides(files)[1];
   if (side == 0)
     throw InputError("the images are unreadable, such as {}: {}", train.name(0), files[0].failure);
@@ -120,11 +120,15 @@ void add_solver(ConfigFile& file, double lr, int64_t epochs, int warmup_epochs) 
   file.set("solver.checkpoint_hist", 1);
 }
 
-AllSplits index_and_summarize(const Config& config) {
+Splits index_and_summarize(const Config& config) {
   constexpr size_t kClassesShown = 8;
   const DataSpec spec = data_spec(config);
-  AllSplits all = index_all(spec, Sources(spec), /*accounts_for_files=*/true);
-  const auto& [classes, train] = all.splits.train;
+  Splits all = index_all(spec, Sources(spec), /*accounts_for_files=*/true);
+  // The run compares the pictures too, and may hold out a few more or fewer.
+  const Division division = Divider(spec, all, {}).divide({});
+  division.apply(all);
+  log_sizes(spec, all);
+  const auto& [classes, train, val, test] = all;
   const auto shown = std::span(classes).first(std::min(classes.size(), kClassesShown));
   spdlog::info("{}: {}{}", spec.table.kind == LabelKind::kNumbers ? "Targets" : "Classes",
                fmt::join(shown, ", "), shown.size() < classes.size() ? ", ..." : "");

@@ -43,6 +43,6 @@ void add_solver(ConfigFile& file, double lr, int64_t epochs, int warmup_epochs);
 
 /// Indexes the data as training would, and logs what that finds: each split's size, the first
 /// classes, a file with its label, and what is left out. Throws InputError.
-AllSplits index_and_summarize(const Config& config);
+Splits index_and_summarize(const Config& config);
 
 }  // namespace trainer

@@ -63,7 +63,7 @@ ConfigFile shipped_config(const std::string& recipe, const InitOptions& options)
 }
 
 ConfigFile video_config(const Config& surveyed) {
-  const int64_t videos = std::ssize(index_and_summarize(surveyed).splits.train.samples.paths);
+  const int64_t videos = std::ssize(index_and_summarize(surveyed).train.paths);
   const std::string text(resources().at("src/tools/init/video-starter.yaml"));
   Config config = parse_config(text, ".");
   const int batch = config.data_loader.batch_size;

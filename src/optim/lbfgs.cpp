@@ -1,4 +1,4 @@
-#include "train/lbfgs.h"
+#include "optim/lbfgs.h"
 
 #include <deque>
 

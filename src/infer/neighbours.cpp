@@ -1,4 +1,4 @@
-#include "tools/check/neighbours.h"
+#include "infer/neighbours.h"
 
 #include "core/random.h"
 #include "infer/kmeans.h"
