@@ -4,7 +4,6 @@ project(trainer VERSION 0.1.0 LANGUAGES C CXX)
 option(TRAINER_TESTS "Offer the target trainer_tests" ON)
 option(TRAINER_VIDEO "Read video files, if FFmpeg is found" ON)
 option(TRAINER_UNITY "Compile each part as one unit, which halves a full build and its lint" ON)
-option(TRAINER_VECTOR_KERNELS "Compile the CPU kernels for AVX2 and AVX-512; without, LibTorch does their work" ON)
 option(TRAINER_WERROR "Treat compiler warnings as errors" OFF)
 set(TRAINER_SANITIZE "" CACHE STRING "For -fsanitize. With fuzzer-no-link, offers the target trainer_fuzz")
 
@@ -29,7 +28,7 @@ endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 
 if(TRAINER_SANITIZE)
-  add_compile_options(-fsanitize=${TRAINER_SANITIZE} -fno-sanitize-recover=all -g1)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${TRAINER_SANITIZE};-fno-sanitize-recover=all;-g1>")
   add_link_options(-fsanitize=${TRAINER_SANITIZE})
 endif()
 
@@ -84,9 +83,6 @@ target_link_libraries(trainer_base
 # AVX-512 with bfloat16 and the compiler's baseline; its other targets would add nothing.
 add_parts(trainer_simd "^$" ops/cpu ops/simd)
 set(unused_targets "HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE")
-if(NOT TRAINER_VECTOR_KERNELS)
-  string(APPEND unused_targets "|HWY_AVX2|HWY_AVX3|HWY_AVX3_ZEN4")
-endif()
 if(TRAINER_SANITIZE)
   # Unoptimised, the kernels would take hours. And they are slow to build, so only what can run here is.
   target_compile_options(trainer_simd PRIVATE -O1 -Wno-pass-failed)

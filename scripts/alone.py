@@ -14,10 +14,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDERS = [ROOT / name for name in ("include", "src", "tests")]
-# These are precompiled, but only for the files that include them anyway, so no omission is hidden.
-SLOW = ("ATen/ATen.h", "torch/nn/module.h", "nlohmann/json.hpp", "gmock/gmock.h", "CLI/CLI.hpp")
-# The same, for a file that has none of those.
-COMMON = ("filesystem", "fmt/std.h", "spdlog/spdlog.h", "opencv2/core.hpp", "functional")
+# The build precompiles this for the code that uses LibTorch, so nothing in it can be missing there.
+PRECOMPILED = "precompiled.h"
+# These are precompiled only for the files that include them anyway, so no omission is hidden.
+SLOW = frozenset(["gmock/gmock.h", "CLI/CLI.hpp"])
+# The same, for a file without LibTorch.
+COMMON = frozenset(["nlohmann/json.hpp", "filesystem", "fmt/std.h", "spdlog/spdlog.h"])
 
 
 def includes(file: Path) -> list[Path | str]:
@@ -34,7 +36,9 @@ def foreign_includes(file: Path) -> frozenset[str]:
 
 def slow_includes(file: Path) -> frozenset[str]:
     names = foreign_includes(file)
-    return names.intersection(SLOW) or names.intersection(COMMON)
+    if any(name.startswith(("ATen/", "torch/")) for name in names):
+        return names & SLOW | {PRECOMPILED}
+    return names & (SLOW | COMMON)
 
 
 def compiler(commands: list[dict[str, str]]) -> list[str]:
@@ -80,7 +84,8 @@ def main() -> None:
             header = Path(scratch, f"{hash(names)}.h")
             header.write_text("".join(f"#include <{name}>\n" for name in sorted(names)))
             # Other people's function bodies say nothing of our includes, and take half the time.
-            options = ["-c", "-Xclang", "-skip-function-bodies", "-xc++-header", str(header)]
+            options = ["-c", "-Xclang", "-skip-function-bodies", "-fpch-instantiate-templates"]
+            options += ["-xc++-header", str(header)]
             subprocess.run([*command, *options, "-o", f"{header}.pch"], check=True)
             return ["-include-pch", f"{header}.pch"]
 

@@ -86,16 +86,14 @@ use_ccache() {
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 }
 
-# Configures build/<flavor>, also with CMAKE_OPTIONS, and builds the given targets.
-# The flavor check-cuda only shows that the CUDA build compiles and links, and so is not optimised.
+# Configures build/<flavor> or build/$BUILD_NAME, also with CMAKE_OPTIONS, and builds the given targets.
 compile() {
   local flavor=$1 prefix options=("${CMAKE_OPTIONS[@]}")
   shift
-  prefix=$(environment "${flavor#check-}")
-  local dir=$ROOT/build/$flavor
+  prefix=$(environment "$flavor")
+  local dir=$ROOT/build/${BUILD_NAME:-$flavor}
   export PATH=$prefix/bin:$PATH
   use_ccache
-  [[ $flavor != check-* ]] || options+=("-DCMAKE_CXX_FLAGS_RELEASE=-O0 -DNDEBUG" -DTRAINER_VECTOR_KERNELS=OFF)
   if [[ $flavor == *cuda ]]; then
     options+=(-DCMAKE_CUDA_COMPILER="$prefix/bin/nvcc" -DCMAKE_CUDA_HOST_COMPILER="$prefix/bin/g++"
       -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache -DCUDA_TOOLKIT_ROOT_DIR="$prefix/targets/x86_64-linux")
@@ -114,16 +112,11 @@ build() {
   ln -sfn "$1/trainer" "$ROOT/build/trainer"
 }
 
-# Builds a target in build/<name> with these sanitizers and this optimisation level.
+# Builds a target in build/<name>, for $FLAVOR or the CPU, with these sanitizers and this optimisation level.
 build_sanitized() {
-  local dir=$ROOT/build/$1 prefix
-  prefix=$(environment cpu)
-  export PATH=$prefix/bin:$PATH LSAN_OPTIONS=suppressions=$ROOT/tests/fuzz/known-leaks.txt
-  use_ccache
-  cmake -S "$ROOT" -B "$dir" -G Ninja --log-level=ERROR -Wno-dev -DTRAINER_SANITIZE="$2" \
-    -DCMAKE_CXX_FLAGS_RELEASE="$3" -DCMAKE_PREFIX_PATH="$prefix" \
-    -DCMAKE_CXX_COMPILER="$prefix/bin/clang++" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
-  cmake --build "$dir" --parallel "${TRAINER_JOBS:-$(nproc)}" --target "$4"
+  local CMAKE_OPTIONS=(-DTRAINER_SANITIZE="$2" -DCMAKE_CXX_FLAGS_RELEASE="$3")
+  export LSAN_OPTIONS=suppressions=$ROOT/tests/fuzz/known-leaks.txt
+  BUILD_NAME=$1 compile "${FLAVOR:-cpu}" "$4"
 }
 
 # Runs a command whose tests share one oracle, in $TRAINER_PYTHON.

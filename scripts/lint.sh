@@ -16,8 +16,8 @@ tidy() {
 }
 
 if [[ $FLAVOR == cuda ]]; then
-  FLAVOR=check-cuda
-  compile $FLAVOR trainer
+  build_sanitized address address,undefined -O0 trainer
+  FLAVOR=address
   tidy src/device/cuda.cpp src/dist/nccl.cpp
   exit
 fi

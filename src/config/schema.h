@@ -72,7 +72,7 @@ inline constexpr When kIfTeacher{
   KEY(CellMeaning, uncertain_label, CellMeaning::kRefuse, kAny | kFindsLabels | When("!task=regression"), "What a -1 in such a column means. Among classes it is one, unless it is ignored") \
   KEY(Text, split_column, Text{}, kAny | kFindsLabels, "The heading of the training table's column that says which split a row is of") \
   KEY(Texts, split_files, Texts{}, kAny | kFindsLabels | When("!data_loader.split_column"), "Files below data_path that say so instead: lists that are named after their splits, or a table whose last column is the split") \
-  KEY(Text, group_column, Text{}, kAny | kFindsLabels | kFixed, "The heading of a column such as the patient. holdout and folds keep each group on one side") \
+  KEY(Text, group_column, Text{}, kAny | kFindsLabels | kFixed, "The heading of a column such as the patient. holdout and folds keep each group on one side. Unset: [a usual heading](splits.md#relatives), if there is one") \
   KEY(ClassFrom, class_from, ClassFrom::kUnset, kAny | kFindsLabels, "Where a file's class or number is named, if no table says: in the folder that holds it, the one above that, all its folders from the split down, the first of those, or its own name. Unset: parent") \
   KEY(Texts, ignore, Texts{}, kAny | kFindsLabels, "Patterns of files and folders to leave out, such as [masks, '*_seg.png']. One with a slash starts at data_path") \
   KEY(Text, data_root, Text{}, kAny | kFindsLabels | kForImages, "The folder below data_path in which a table's files are looked for. Unset: all of it") \

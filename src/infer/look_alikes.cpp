@@ -18,7 +18,7 @@ constexpr int64_t kNeighbours = 10;
 // Distances are 1 less the likeness of pixels, or the cosine of centred features.
 constexpr float kPixelReach = 0.2F;
 constexpr float kPixelGap = 1.3F;
-constexpr float kFeatureReach = 0.15F;
+constexpr float kFeatureReach = 0.1F;
 constexpr float kFeatureGap = 2;
 
 using Pairs = std::set<std::pair<int32_t, int32_t>>;
@@ -63,7 +63,7 @@ class PixelSearch {
   at::Tensor spectra() const {
     constexpr int kSide = 24;
     const at::Tensor greys = at::empty({std::ssize(thumbnails_), kSide, kSide});
-    for (float* next = greys.data_ptr<float>(); const Thumbnail& thumbnail : thumbnails_)
+    for (auto* next = greys.data_ptr<float>(); const Thumbnail& thumbnail : thumbnails_)
       next = std::ranges::copy(thumbnail.greys_at(kSide), next).out;
     const at::Tensor orders = at::arange(10, at::kFloat).unsqueeze(1);
     const at::Tensor waves =

@@ -45,10 +45,14 @@ class Sketch {
     constexpr float kHalf = (kCells - 1) / 2.0F;
     for (int row = 0; row < kCells; ++row) {
       const float rows = static_cast<float>(row) - kHalf;
-      float x = box[0] * side - 0.5F + rows * down[0] - kHalf * across[0];
-      float y = box[1] * side - 0.5F + rows * down[1] - kHalf * across[1];
-      for (int column = 0; column < kCells; ++column, x += across[0], y += across[1])
-        grid[row * kCells + column] = grey_at(x, y);
+      const Line xs = line(box[0] * side - 0.5F + rows * down[0] - kHalf * across[0], across[0]);
+      const Line ys = line(box[1] * side - 0.5F + rows * down[1] - kHalf * across[1], across[1]);
+      for (int i = 0; i < kCells; ++i) {
+        const float* const corner = &greys_[ys.pixels[i] * side_ + xs.pixels[i]];
+        const float upper = corner[0] + xs.beyond[i] * (corner[1] - corner[0]);
+        const float lower = corner[side_] + xs.beyond[i] * (corner[side_ + 1] - corner[side_]);
+        grid[row * kCells + i] = upper + ys.beyond[i] * (lower - upper);
+      }
     }
     Edges edges;
     auto edge = edges.begin();
@@ -62,17 +66,21 @@ class Sketch {
   }
 
  private:
-  float grey_at(float x, float y) const {
+  /// One coordinate of a row's cells: the pixel before each, and how far beyond that it lies.
+  struct Line {
+    std::array<int, kCells> pixels;
+    std::array<float, kCells> beyond;
+  };
+
+  Line line(float start, float step) const {
     const float last = static_cast<float>(side_) - 1.001F;
-    x = std::min(std::max(x, 0.0F), last);
-    y = std::min(std::max(y, 0.0F), last);
-    const auto column = static_cast<int>(x);
-    const auto row = static_cast<int>(y);
-    const float right = x - static_cast<float>(column);
-    const float* const corner = &greys_[row * side_ + column];
-    const float upper = corner[0] + right * (corner[1] - corner[0]);
-    const float lower = corner[side_] + right * (corner[side_ + 1] - corner[side_]);
-    return upper + (y - static_cast<float>(row)) * (lower - upper);
+    Line cells;
+    for (int i = 0; i < kCells; ++i) {
+      const float place = std::min(std::max(start + static_cast<float>(i) * step, 0.0F), last);
+      cells.pixels[i] = static_cast<int>(place);
+      cells.beyond[i] = place - static_cast<float>(cells.pixels[i]);
+    }
+    return cells;
   }
 
   int side_;
@@ -236,9 +244,9 @@ double likeness(const Thumbnail& first, const Thumbnail& second, Crops crops) {
   const bool first_is_whole = in_first.score >= in_second.score;
   const Pose& best = first_is_whole ? in_first : in_second;
   if (best.score < kLeastToGoOn) return 0;
-  return Search<48>(first_is_whole ? first : second, first_is_whole ? second : first)
-      .refined(best, {0.3F, 0.12F})
-      .score;
+  const Search<48> fine(first_is_whole ? first : second, first_is_whole ? second : first);
+  // More detail seldom shows more likeness, so a poor fit is not worth adjusting.
+  return (best.score < 0.85F ? fine.refined(best, {}) : fine.refined(best, {0.3F, 0.12F})).score;
 }
 
 }  // namespace trainer
