@@ -151,7 +151,7 @@ void write_best(const fs::path& folder, const BestModel& best,
 bool has_scores_from(const fs::path& file, const std::string& fingerprint) {
   if (!fs::exists(file)) return false;
   const Json scores = Json::parse(read_file(file, 1 << 20), nullptr, /*allow_exceptions=*/false);
-  return scores.contains("made_from") && scores["made_from"] == fingerprint;
+  return scores.contains("made_from") && scores["made_from"].dump().starts_with('"' + fingerprint);
 }
 
 void write_scores(const fs::path& file, const Scores& scores, int64_t updates, const Json& more) {

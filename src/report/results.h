@@ -24,7 +24,7 @@ void write_history(const fs::path& folder, std::span<const EpochRecord> history,
 void write_best(const fs::path& folder, const BestModel& best,
                 std::span<const std::string> classes);
 
-/// Whether `file` holds scores whose "made_from" is this fingerprint.
+/// Whether `file` holds scores whose "made_from" starts with this fingerprint.
 bool has_scores_from(const fs::path& file, const std::string& fingerprint);
 /// Writes the scores, the update count and the fields of `more` as JSON.
 void write_scores(const fs::path& file, const Scores& scores, int64_t updates, const Json& more);

@@ -187,6 +187,8 @@ Resolved resolve(Listing listing, const Division& division) {
   division.apply(listing.files);
   log_sizes(listing.where, listing.files);
   auto& [classes, train, val, test] = listing.files;
+  if (!divided_from.empty() && 4 * std::ranges::count(val.leaked, 1) > std::ssize(val.paths))
+    spdlog::warn("this run's holdout leaks; --restart makes one that keeps relatives together");
   const bool test_is_val = !test && listing.where.is_video() && listing.where.final_test;
   if (test_is_val) test = val;
   SampleList exemplars = exemplars_of(train);

@@ -72,9 +72,10 @@ void EpochResults::follow_validation_set() {
   const std::string before =
       std::exchange(state_.validation_fingerprint, run_.validation_fingerprint);
   const std::string content = std::exchange(state_.validation_content, run_.validation_content);
-  if ((before.empty() || before == state_.validation_fingerprint) &&
-      (content.empty() || content == state_.validation_content))
-    return;
+  // A release that stored no content scored the leaked samples too.
+  const bool same_samples = content.empty() ? run_.val_loader.dataset().list()->leaked.empty()
+                                            : content == state_.validation_content;
+  if ((before.empty() || before == state_.validation_fingerprint) && same_samples) return;
   state_.fold_choices.clear();
   state_.first_ranked_epoch = state_.position.epoch;
   state_.best = {};

@@ -66,7 +66,7 @@ DividedData agree_on_data(const Listing& listing, Runtime& runtime, RankAgreemen
   int signal = 0;
   std::optional<DividedData> divided =
       divide_data(listing, runtime, [&] { return (signal = agreement.now()) != 0; });
-  if (!divided) throw Run::Stopped{signal};
+  if (!divided) throw Run::Stopped(signal);
   return std::move(*divided);
 }
 
@@ -203,9 +203,9 @@ Fingerprint Run::fingerprint_of_scoring() const {
   return keys;
 }
 
-bool Run::has_current(const fs::path& scores, const Fingerprint& made_from) const {
+bool Run::has_current(const fs::path& scores, const std::string& made_from) const {
   return on_rank_0_holds(runtime.group,
-                         runtime.group.is_main() && has_scores_from(scores, made_from.text()));
+                         runtime.group.is_main() && has_scores_from(scores, made_from));
 }
 
 void Run::record_split() const {

@@ -19,7 +19,8 @@ namespace trainer {
 class Run {
  public:
   /// Thrown by the constructor if a signal comes while the data is being divided.
-  struct Stopped {
+  struct Stopped : std::exception {
+    explicit Stopped(int number) : signal(number) {}
     int signal;
   };
 
@@ -54,7 +55,7 @@ class Run {
   /// Starts the fingerprint of a result with the keys that decide what a model makes of a file.
   Fingerprint fingerprint_of_scoring() const;
   /// Whether rank 0 has this score file, made from what `made_from` describes there.
-  bool has_current(const fs::path& scores, const Fingerprint& made_from) const;
+  bool has_current(const fs::path& scores, const std::string& made_from) const;
   /// What the log calls a split whose features are wanted; empty if it has told of them.
   std::string title_for_features(const char* split) const {
     return divided_.has_features ? "" : split;

@@ -31,7 +31,7 @@ void swa_stage(Run& run) {
   made_from.add(checksum_of(run.learner.model().state_dict()))
       .add(run.validation_content)
       .add(run.state.data_fingerprint);
-  if (run.has_current(scores_file, made_from)) return;
+  if (run.has_current(scores_file, made_from.text())) return;
   const int64_t averaged = run.learner.take_swa_weights();
   if (averaged == 0) {
     spdlog::warn("{}: no epoch was averaged", spec.origins.locate("solver.swa_start"));

@@ -1,5 +1,6 @@
 #include <spdlog/spdlog.h>
 
+#include "core/folders.h"
 #include "infer/feature_cache.h"
 #include "infer/testing.h"
 #include "report/results.h"
@@ -41,20 +42,25 @@ std::optional<Evaluation> score_test(Run& run, const SampleList& test, Calibrati
 void test_stage(Run& run) {
   const RunState& state = run.state;
   const std::optional<SampleList>& test = run.data().test;
-  if (state.best.epoch < 0) return;
-  if (!test) return remove_test(run);
-  Fingerprint made_from = run.fingerprint_of_scoring();
+  const fs::path file = run.result("test.json");
+  if (state.best.epoch < 0 || (!test && !(run.runtime.group.is_main() && is_file(file)))) return;
+  // The weights come first, since a test whose files are gone still holds for them.
+  std::string made_from;
   Calibration calibration;
   if (run.runtime.group.is_main()) {
     const Snapshot best = load_snapshot(run.store.best_file());
     calibration = Calibration::from(best.calibration);
-    made_from.add(state.best.epoch)
-        .add(checksum_of(state.best.ema ? best.ema : best.weights))
-        .add(calibration.made_from);
-    made_from.add(strict_fingerprint(*test)).add(test->leaked);
+    made_from =
+        Fingerprint(state.best.epoch, checksum_of(state.best.ema ? best.ema : best.weights)).text();
+    if (!test && !has_scores_from(file, made_from)) remove_test(run);
+    if (test)
+      made_from += run.fingerprint_of_scoring()
+                       .add(calibration.made_from)
+                       .add(strict_fingerprint(*test))
+                       .add(test->leaked)
+                       .text();
   }
-  const fs::path file = run.result("test.json");
-  if (run.has_current(file, made_from)) return;
+  if (!test || run.has_current(file, made_from)) return;
   remove_test(run);
   const std::optional<Evaluation> result = score_test(run, *test, std::move(calibration));
   if (!result || !run.runtime.group.is_main()) return;
@@ -63,7 +69,7 @@ void test_stage(Run& run) {
                {{"epoch", state.best.epoch},
                 {"split", is_val ? "val" : "test"},
                 {"data", content_fingerprint(*test)},
-                {"made_from", made_from.text()}});
+                {"made_from", made_from}});
   spdlog::info("{}: {}", is_val ? "Validation, in all test views" : "Test",
                format_scores(result->scores));
   log_each_score(result->scores);

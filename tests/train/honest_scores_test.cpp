@@ -124,7 +124,8 @@ TEST(RecordedSplit, OfARunFromBeforeTheRecordsIsTheOneThatItHad) {
   fs::remove_all(experiment / "snapshot");
   fs::remove(experiment / "split.csv");
   write_text(experiment / "snapshot/last.pth.tar", bytes);
-  ASSERT_TRUE(ended(experiment.train(quarter), 0, {"relatives in training"}));
+  ASSERT_TRUE(ended(experiment.train(quarter), 0,
+                    {"holdout leaks; --restart", "on the earlier validation set"}));
   auto [classes, all] = label_by_folder("", find_files(experiment / "data", Media::kImages));
   for (const std::string& path : take_samples(all, choose_holdout(all, 0.25)).paths)
     EXPECT_EQ(experiment.split().at(fs::path(path).filename()).split, Split::kVal);
@@ -147,6 +148,9 @@ TEST(NothingStale, AProbeAndItsTestFollowTheFilesUnderTheSameNames) {
   recolour("train");
   EXPECT_TRUE(ended(experiment.train(only_probe), 0, {"fitted again", "Test: top-1 100.00%"}));
   fs::remove_all(experiment / "data/test");
+  ASSERT_TRUE(ended(experiment.train(only_probe), 0));
+  EXPECT_TRUE(fs::exists(experiment / "test.json"));
+  experiment.add("train", 1);
   ASSERT_TRUE(ended(experiment.train(only_probe), 0));
   EXPECT_FALSE(fs::exists(experiment / "test.json"));
 }
