@@ -18,7 +18,7 @@ constexpr const char* kPageBeginning = "<!doctype html>*<title>trainer</title>*"
 // Shell patterns for each kind's first bytes, in which ~ stands for 0 and for all beyond ASCII.
 constexpr auto kBeginnings = std::to_array<std::pair<std::string_view, const char*>>({
     {"batch.jpg", "~~~~~?JFIF*"},
-    {"batch_split.json", R"({*"chosen_for"*)"},
+
     {"check.csv", "finding,group,split,label,path,reason*"},
     {"check.html", kPageBeginning},
     {"config.resolved.yaml", "*logger_name:*"},

@@ -183,8 +183,7 @@ void log_each_score(const Scores& scores) {
       line += fmt::format("  (95% interval {} to {})", kind.format(low), kind.format(high));
     }
     if (const auto found = scores.with_leaked.find(name); found != scores.with_leaked.end())
-      line +=
-          fmt::format("; {} with the {} leaked samples", kind.format(found->second), scores.leaked);
+      line += fmt::format("; {} with the leaked samples", kind.format(found->second));
     spdlog::info("{}", line);
   }
 }

@@ -27,7 +27,7 @@ std::string kind_of_result(std::string name, const Config& config) {
                                 "swa.json",
                                 "mistakes.json",
                                 "operating_point.json",
-                                "batch_split.json",
+
                                 "predictions.csv",
                                 "report.html"};
   return std::ranges::count(kResults, name) > 0 ? name : "";
@@ -35,7 +35,7 @@ std::string kind_of_result(std::string name, const Config& config) {
 
 bool is_written_by_a_run(const std::string& name, const Config& config) {
   const std::string kind = kind_of_result(name, config);
-  return name == "snapshot" || name == "tensorboard" ||
+  return name == "snapshot" || name == "tensorboard" || name == "batch_split.json" ||
          (!kind.empty() && is_own_output(config.folder / name, kind));
 }
 

@@ -3,8 +3,7 @@
 #include "media/decode.h"
 #include "media/likeness.h"
 #include "support/browser.h"
-#include "support/experiment.h"
-#include "support/pictures.h"
+#include "support/coloured.h"
 
 namespace trainer::test {
 namespace {
@@ -108,6 +107,18 @@ TEST_P(DeepCheck, FindsWhatWasPlantedSharesItsFeaturesAndItsRowsExclude) {
 }
 
 INSTANTIATE_ON_EACH_DEVICE(DeepCheck);
+
+TEST(SuspectLabels, AreNotNamedInAClassThatTheFeaturesCannotSee) {
+  ColouredExperiment experiment;
+  experiment.add("train", 50);
+  experiment.add("val", 2);
+  for (int i = 0; i < 8; ++i)
+    experiment.put(fmt::format("train/flawed/{}.png", i),
+                   ColouredExperiment::picture("red", 500 + i));
+  EXPECT_THAT(experiment.call({"check", "--deep"}, {"finetune.probe=only"}).out,
+              HasSubstr("labels are not judged: flawed\n"));
+  EXPECT_THAT(read_text(experiment / "check.csv"), Not(HasSubstr("/flawed/")));
+}
 
 }  // namespace
 }  // namespace trainer::test

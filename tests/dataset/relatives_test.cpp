@@ -2,6 +2,7 @@
 
 #include "dataset/split/versions.h"
 #include "support/download.h"
+#include "support/paths.h"
 
 namespace trainer::test {
 namespace {
@@ -93,6 +94,17 @@ TEST(GroupColumns, AreFoundInCocosImages) {
   }
   write_text(download.data() / "traps.json", coco.dump());
   EXPECT_TRUE(stay_together(download.config(), 3));
+}
+
+TEST(GroupColumns, UnderAnyOtherHeadingAreOffered) {
+  Download download;
+  std::string table = "path,label,tile\n";
+  for (const Download::File& file : download.pictures("images/{1}.jpg"))
+    table += fmt::format("{},{},T{}\n", file.path, file.label, file.number / 2);
+  write_text(download.data() / "labels.csv", table);
+  EXPECT_TRUE(ended(run({kExecutable, "init", download.experiment(), "--data", download.data(),
+                         "--recipe", "scratch"}),
+                    0, {"data_loader.group_column=tile"}));
 }
 
 TEST(GivenSplits, AFileThatIsAlsoScoredLeavesTraining) {

@@ -101,6 +101,7 @@ TEST_F(TinyVideos, AKilledRunResumesToTheSameBits) {
   ASSERT_TRUE(ended(killed.train(all + Words{"data_loader.workers=3"}), 0, {"Resuming"}));
   EXPECT_TRUE(same_run(whole, killed));
   EXPECT_EQ(read_text(whole / "test.json"), read_text(killed / "test.json"));
+  EXPECT_EQ(read_json(whole / "test.json")["split"], "val");
 }
 
 TEST_F(TinyVideos, TakeTagsAndNumbers) {

@@ -54,6 +54,13 @@ std::vector<uint64_t> label_digests(const std::vector<const SampleList*>& lists)
   return digests;
 }
 
+// Splits in folders of their own share no path, and at this size nothing else is looked for.
+bool are_beyond_search(const std::vector<const SampleList*>& lists) {
+  const SampleList& train = *lists[0];
+  return train.paths.size() > kMaxSearchedForCopies && train.groups.empty() &&
+         std::ranges::count(lists, train.root, &SampleList::root) == 1;
+}
+
 void join_copies(Groups& groups, const std::vector<std::vector<int32_t>>& copies) {
   for (const std::vector<int32_t>& set : copies) {
     for (const int32_t sample : set) groups.join(set[0], sample);
@@ -118,17 +125,16 @@ void Division::apply(Splits& splits) const {
 }
 
 Divider::Divider(const DataSpec& spec, const Splits& listed, EarlierRun earlier)
-    : spec_(spec), listed_(listed), earlier_(std::move(earlier)) {
+    : spec_(spec),
+      listed_(listed),
+      earlier_(std::move(earlier)),
+      dropped_(listed.train.paths.size()) {
   const std::vector<const SampleList*> lists = lists_in(listed);
+  if (!makes_holdout() && !earlier_.record && are_beyond_search(lists)) return;
   all_ = concatenated(lists);
   copies_ = find_copies(all_);
-  const bool reads_files = all_.paths.size() <= kMaxSearchedForCopies;
-  for (const SampleList* list : lists) {
-    const Split split =
-        list == &listed.train ? Split::kTrain : (list == &listed.val ? Split::kVal : Split::kTest);
-    listed_in_.insert(listed_in_.end(), list->paths.size(), split);
-    std::ranges::move(rows_of(*list, split, spec.root, reads_files), std::back_inserter(rows_));
-  }
+  rows_ = rows_of_all(/*with_checksums=*/earlier_.record.has_value());
+  for (const SplitRecord::Row& row : rows_) listed_in_.push_back(row.split);
   recorded_ = earlier_.record ? earlier_.record->find(rows_)
                               : std::vector<const SplitRecord::Row*>(rows_.size());
   // However many files there are, a path that is listed twice is one file.
@@ -143,9 +149,18 @@ Divider::Divider(const DataSpec& spec, const Splits& listed, EarlierRun earlier)
   drop_scored_files();
 }
 
+std::vector<SplitRecord::Row> Divider::rows_of_all(bool with_checksums) const {
+  std::vector<SplitRecord::Row> rows;
+  for (uint8_t split = 0; const SampleList* list : lists_in(listed_)) {
+    std::ranges::move(rows_of(*list, static_cast<Split>(split++), spec_.root,
+                              with_checksums && all_.paths.size() <= kMaxSearchedForCopies),
+                      std::back_inserter(rows));
+  }
+  return rows;
+}
+
 // A file that has been trained on stays: it is then its copy's score that does not count.
 void Divider::drop_scored_files() {
-  dropped_.assign(listed_.train.paths.size(), 0);
   if (earlier_.has_snapshot && !earlier_.record) return;
   for (const std::vector<int32_t>& set : copies_) {
     if (listed_in_[set.back()] == Split::kTrain) continue;
@@ -223,6 +238,7 @@ std::vector<uint8_t> Divider::hold_out(const std::vector<std::string>& groups) c
 }
 
 Division Divider::divide(std::vector<Evidence> look_alikes) const {
+  if (rows_.empty()) return {dropped_, dropped_, {}};
   Groups groups(own_groups(), all_.labels);
   join_copies(groups, copies_);
   std::unordered_map<std::string_view, int32_t> firsts;
@@ -248,10 +264,12 @@ std::optional<SplitRecord> Divider::record_of(const Division& division, bool has
     return std::nullopt;
   SplitRecord record{makes_holdout() ? holdout_rule(spec_) : std::string(SplitRecord::kGiven), {}};
   const std::vector<std::string> groups = division.groups.empty() ? own_groups() : division.groups;
-  for (size_t i = 0; i < rows_.size(); ++i) {
+  std::vector<SplitRecord::Row> rows =
+      earlier_.record ? rows_ : rows_of_all(/*with_checksums=*/true);
+  for (size_t i = 0; i < rows.size(); ++i) {
     const bool is_listed_to_train = i < dropped_.size();
     if (is_listed_to_train && dropped_[i] != 0) continue;
-    SplitRecord::Row& row = record.rows.emplace_back(rows_[i]);
+    SplitRecord::Row& row = record.rows.emplace_back(std::move(rows[i]));
     row.group = groups[i];
     if (is_listed_to_train && division.held_out[i] != 0) row.split = Split::kVal;
   }

@@ -49,6 +49,7 @@ class Divider {
   bool is_unchanged(size_t sample) const;
   bool has_news() const;
   std::vector<uint8_t> hold_out(const std::vector<std::string>& groups) const;
+  std::vector<SplitRecord::Row> rows_of_all(bool with_checksums) const;
   std::vector<std::string> own_groups() const;
   void drop_scored_files();
 
@@ -58,6 +59,7 @@ class Divider {
   SampleList all_;
   std::vector<Split> listed_in_;
   std::vector<std::vector<int32_t>> copies_;
+  /// Empty if the user gave the splits, and they are too large to look into.
   std::vector<SplitRecord::Row> rows_;
   std::vector<const SplitRecord::Row*> recorded_;
   std::vector<uint8_t> dropped_;
