@@ -15,10 +15,10 @@ namespace {
 
 // Scores the training samples' out-of-fold outputs, and saves them. Nothing if there are none.
 std::optional<Scored> cross_validate(Run& run) {
-  const KnownOutputs known = run.out_of_fold.value_or(KnownOutputs{});
-  if (!on_rank_0_holds(run.runtime.group, !known.samples.empty())) return std::nullopt;
+  if (!on_rank_0_holds(run.runtime.group, run.out_of_fold && !run.out_of_fold->samples.empty()))
+    return std::nullopt;
   Evaluator evaluator = run.evaluator();
-  evaluator.cached_outputs = [&](Loader&) { return known; };
+  evaluator.cached_outputs = [&](Loader&) { return run.out_of_fold; };
   Loader loader = plain_training_loader(run);
   const Task& task = run.learner.task();
   Scored scored = evaluator(run.learner.model(), task, loader, Evaluator::Use::kValidation)

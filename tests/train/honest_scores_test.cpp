@@ -139,7 +139,7 @@ TEST(NothingStale, AProbeAndItsTestFollowTheFilesUnderTheSameNames) {
   ASSERT_TRUE(ended(experiment.train(only_probe), 0, {"Test: top-1 100.00%"}));
   const auto recolour = [&](const std::string& split) {
     for (const std::string& path : find_files(experiment / "data" / split, Media::kImages))
-      experiment.put(split + '/' + path,
+      experiment.put(fs::path(split) / path,
                      ColouredExperiment::picture(path.starts_with("red") ? "blue" : "red",
                                                  100 + std::stoi(fs::path(path).stem())));
   };
