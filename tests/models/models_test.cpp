@@ -72,9 +72,7 @@ TEST(Models, LayerDecayAndWeightDecayGroupsAreTimms) {
       EXPECT_EQ(parameter.dim() > 1 && !matches_any(key, model->conventions().undecayed),
                 timm["decays"][key].number())
           << key;
-      if (name[0] != 's') {  // timm counts Swin's stages in place of its blocks
-        EXPECT_EQ(std::pow(0.5, distances.at(key)), timm["scales"][key].number()) << key;
-      }
+      EXPECT_EQ(std::pow(0.5, distances.at(key)), timm["scales"][key].number()) << key;
     }
   }
 }
