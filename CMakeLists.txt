@@ -3,6 +3,8 @@ project(trainer VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TRAINER_TESTS "Offer the target trainer_tests" ON)
 option(TRAINER_VIDEO "Read video files, if FFmpeg is found" ON)
+option(TRAINER_HEIC "Read HEIC files, if libheif is found" ON)
+option(TRAINER_PARQUET "Read Parquet files, if Arrow is found" ON)
 option(TRAINER_UNITY "Compile each part as one unit, which halves a full build and its lint" ON)
 option(TRAINER_WERROR "Treat compiler warnings as errors" OFF)
 set(TRAINER_SANITIZE "" CACHE STRING "For -fsanitize. With fuzzer-no-link, offers the target trainer_fuzz")
@@ -60,15 +62,24 @@ function(add_parts target excluded)
 endfunction()
 
 # The parts that need no LibTorch, and so compile quickly.
-set(base_parts core config media augment dataset report pretrained/hub)
-if(TRAINER_VIDEO AND FFmpeg_FOUND)
-  add_parts(trainer_base "/video_absent\\.cpp$" ${base_parts})
-  target_link_libraries(trainer_base PRIVATE PkgConfig::FFmpeg)
-else()
-  message(WARNING "Building without FFmpeg, and so without video files")
-  set(TRAINER_VIDEO OFF)
-  add_parts(trainer_base "/media/ffmpeg/" ${base_parts})
-endif()
+add_parts(trainer_base "/(ffmpeg|heif|parquet)/|_absent\\.cpp$" core config media augment dataset report pretrained/hub)
+
+# The sources in `folder` need a large library, and `stand_in` refuses their files without it.
+macro(add_optional_reader option library folder stand_in)
+  if(${option} AND TARGET ${library})
+    file(GLOB sources CONFIGURE_DEPENDS src/${folder}/*.cpp)
+    target_sources(trainer_base PRIVATE ${sources})
+    target_link_libraries(trainer_base PRIVATE ${library})
+  else()
+    message(WARNING "Building without ${library}, and so with ${option} off")
+    set(${option} OFF)
+    target_sources(trainer_base PRIVATE src/${stand_in})
+  endif()
+endmacro()
+add_optional_reader(TRAINER_VIDEO PkgConfig::FFmpeg media/ffmpeg media/video_absent.cpp)
+add_optional_reader(TRAINER_HEIC PkgConfig::Heif media/heif media/heic_absent.cpp)
+add_optional_reader(TRAINER_PARQUET PkgConfig::Parquet core/parquet core/archives/parquet_absent.cpp)
+unite_by_folder(trainer_base)
 embed_resources(${PROJECT_BINARY_DIR}/resources.cpp configs/*/config.yaml src/*/*.html src/*/*.css src/*/*.js src/tools/init/*.yaml)
 target_sources(trainer_base PRIVATE ${PROJECT_BINARY_DIR}/resources.cpp)
 target_compile_features(trainer_base PUBLIC cxx_std_20)
@@ -77,7 +88,8 @@ target_compile_options(trainer_base PUBLIC $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-f
 target_link_libraries(trainer_base
   PUBLIC nlohmann_json::nlohmann_json spdlog::spdlog Threads::Threads
   PRIVATE Crc32c::crc32c CURL::libcurl ICU::uc JPEG::JPEG LibArchive::LibArchive OpenSSL::Crypto
-          opencv_core opencv_imgcodecs PNG::PNG TIFF::TIFF yaml-cpp::yaml-cpp ZLIB::ZLIB)
+          libdeflate::libdeflate_shared opencv_core opencv_imgcodecs PNG::PNG pugixml::pugixml
+          TIFF::TIFF yaml-cpp::yaml-cpp ZLIB::ZLIB)
 
 # The CPU kernels, on raw memory. Highway compiles ops/simd for AVX2, AVX-512,
 # AVX-512 with bfloat16 and the compiler's baseline; its other targets would add nothing.

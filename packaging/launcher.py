@@ -37,8 +37,7 @@ def main() -> None:
     folders = [torch / "lib", *sorted(torch.parent.glob("nvidia/*/lib"))]
     paths = [*map(str, folders), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
     os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(paths)
-    # The bundled libcurl knows no place for certificates on this machine.
-    if not {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"} & os.environ.keys():
-        os.environ["SSL_CERT_FILE"] = certifi.where()
+    # trainer trusts these besides the system's own, which a bare container lacks.
+    os.environ.setdefault("TRAINER_CA_BUNDLE", certifi.where())
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would keep that
     os.execv(HERE / "bin/trainer", ["trainer", *sys.argv[1:]])

@@ -31,7 +31,11 @@ requirements:
     - libcrc32c
     - libarchive 3.* lgpl*
     - libcurl 8.*
+    - libdeflate
+    - libheif 1.* lgpl*
     - libhwy 1.4.*
+    - libparquet
+    - pugixml 1.*
     - libjpeg-turbo 3.*
     - llvm-openmp
     - openssl 3.*
@@ -45,6 +49,7 @@ requirements:
     # Without the build strings, installers pick CUDA's LibTorch and Qt's OpenCV.
     - libtorch 2.10.0.* cpu_mkl*
     - libopencv 4.13.* headless*
+    - libheif 1.* lgpl*
 
 tests:
   - script:

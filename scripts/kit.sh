@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Packs what scripts/offline.sh needs, but for PyTorch and FFmpeg. Usage: scripts/kit.sh [FILE]
+# Packs what scripts/offline.sh needs, but for PyTorch, FFmpeg, libheif and Arrow.
+# Usage: scripts/kit.sh [FILE]
 set -euo pipefail
 # shellcheck source=scripts/environment.sh
 source "$(dirname "$0")/environment.sh"
@@ -14,8 +15,8 @@ mkdir -p "$kit"/lib/cmake/{hwy,opencv4} "$(dirname "$archive")"
   bin/{cmake,ctest,ninja} share/cmake-*/{Modules,Templates} \
   include/{CLI,crc32c,curl,fmt,gmock,gtest,hwy,nlohmann,opencv4,openssl,spdlog,unicode,yaml-cpp} \
   include/{archive,archive_entry,jconfig,jerror,jmorecfg,jpeglib,zconf,zlib}.h \
-  include/{png,pngconf,pnglibconf,tiff,tiffconf,tiffio,tiffvers}.h \
-  lib/cmake/{Crc32c,GTest,fmt,spdlog,yaml-cpp} share/cmake/{CLI11,nlohmann_json})
+  include/{libdeflate,png,pngconf,pnglibconf,tiff,tiffconf,tiffio,tiffvers}.h include/pugi*.hpp \
+  lib/cmake/{Crc32c,GTest,fmt,libdeflate,pugixml,spdlog,yaml-cpp} share/cmake/{CLI11,nlohmann_json})
 
 # Of OpenCV's many modules, two are used.
 find "$kit/include/opencv4/opencv2" -mindepth 1 -maxdepth 1 -type d ! -name core ! -name imgcodecs \
@@ -25,8 +26,8 @@ rm -r "$kit"/include/hwy/{contrib,tests,ops/{arm,loongarch,ppc,rvv,wasm}*} \
   "$kit"/include/opencv4/opencv2/core/{cuda,opencl,hal/intrin*} "$kit"/include/unicode/*{fmt,format}*.h
 
 # Each library that is linked, under all its names, and then whatever those and the programs load.
-for name in archive crc32c crypto curl fmt gmock gmock_main gtest gtest_main hwy icuuc jpeg \
-  opencv_core opencv_imgcodecs png png16 spdlog ssl stdc++ tiff yaml-cpp z; do
+for name in archive crc32c crypto curl deflate fmt gmock gmock_main gtest gtest_main hwy icuuc jpeg \
+  opencv_core opencv_imgcodecs png png16 pugixml spdlog ssl stdc++ tiff yaml-cpp z; do
   cp --no-dereference "$prefix/lib/lib$name".so* "$kit/lib"
   ldd "$prefix/lib/lib$name.so"
 done | cat - <(ldd "$prefix"/bin/{cmake,ctest,ninja}) |

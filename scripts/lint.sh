@@ -12,7 +12,8 @@ cd "$ROOT"
 tidy() {
   say "clang-tidy on $# files"
   printf '%s\n' "$@" | xargs --max-args=1 --max-procs="${TRAINER_JOBS:-$(nproc)}" \
-    clang-tidy --config-file=.clang-tidy --extra-arg=-I"$ROOT"/{src,tests} -p "build/$FLAVOR" --quiet
+    clang-tidy --config-file=.clang-tidy --extra-arg=-I"$ROOT"/{src,tests} \
+    --extra-arg=-isystem"$(environment cpu)/include/opencv4" -p "build/$FLAVOR" --quiet
 }
 
 if [[ $FLAVOR == cuda ]]; then
@@ -41,5 +42,6 @@ say "Each file alone"
 # The units that the build compiles, most of which are a whole part; the largest go first.
 mapfile -t sources < <(sed -n 's/^ *"file": "\(.*\)",$/\1/p' build/cpu/compile_commands.json |
   grep -Ev 'cmake_pch|(_paths|/resources)\.cpp$' | xargs -d '\n' ls -S)
-sources+=(src/media/video_absent.cpp tests/fuzz/main.cpp examples/own_model/main.cpp)
+sources+=(src/media/{heic,video}_absent.cpp src/core/archives/parquet_absent.cpp)
+sources+=(tests/fuzz/main.cpp examples/own_model/main.cpp)
 tidy "${sources[@]}"

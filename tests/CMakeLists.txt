@@ -35,6 +35,8 @@ function(add_test_program name program cost)
 const char* const trainer::test::kExecutable = \"$<TARGET_FILE:${program}>\";
 const char* const trainer::test::kFaultsLibrary = \"$<TARGET_FILE:trainer_faults>\";
 const char* const trainer::test::kFfmpeg = \"${FFMPEG_PROGRAM}\";
+const bool trainer::test::kReadsHeic = $<BOOL:${TRAINER_HEIC}>;
+const bool trainer::test::kReadsParquet = $<BOOL:${TRAINER_PARQUET}>;
 const char* const trainer::test::kSourceRoot = \"${PROJECT_SOURCE_DIR}\";
 ")
   add_executable(${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}_paths.cpp)

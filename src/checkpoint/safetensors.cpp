@@ -40,10 +40,6 @@ std::vector<int64_t> counts(const nlohmann::json& array) {
 
 }  // namespace
 
-bool looks_like_safetensors(std::string_view bytes) {
-  return bytes.size() > 8 && bytes[7] == '\0' && bytes[8] == '{';
-}
-
 StateDict read_safetensors(std::string_view bytes) {
   uint64_t length = 0;
   bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&length), sizeof length));

@@ -7,8 +7,6 @@
 
 namespace trainer {
 
-bool looks_like_safetensors(std::string_view bytes);
-
 /// Returns copies of the file's tensors, sorted by name. Throws InputError.
 StateDict read_safetensors(std::string_view bytes);
 

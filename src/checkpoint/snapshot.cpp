@@ -1,5 +1,6 @@
 #include "checkpoint/snapshot.h"
 
+#include "checkpoint/formats.h"
 #include "checkpoint/safetensors.h"
 #include "checkpoint/shard_index.h"
 #include "config/keys.h"

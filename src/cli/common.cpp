@@ -5,7 +5,9 @@
 
 #include "cli/commands.h"
 
+#include <unistd.h>
 #include "core/log.h"
+#include "core/text.h"
 
 namespace trainer::cli {
 namespace {
@@ -56,7 +58,8 @@ void ExperimentArguments::declare_weights(CLI::App& command) {
 }
 
 void print_line(const std::string& line) {
-  if (std::puts(line.c_str()) < 0 || std::fflush(stdout) != 0)
+  if (std::puts((isatty(STDOUT_FILENO) != 0 ? without_controls(line) : line).c_str()) < 0 ||
+      std::fflush(stdout) != 0)
     throw Error("cannot write to stdout: {}", std::strerror(errno));
 }
 

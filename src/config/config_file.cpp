@@ -74,8 +74,8 @@ ConfigFile ConfigFile::of(const Config& config, bool with_defaults) {
 
 void ConfigFile::set(const std::string& name, Json value, std::string comment) {
   const auto found = std::ranges::find(entries_, name, &Entry::name);
-  (found == entries_.end() ? entries_.emplace_back() : *found) = {name, std::move(value),
-                                                                  std::move(comment)};
+  (found == entries_.end() ? entries_.emplace_back() : *found) =
+      Entry{name, std::move(value), std::move(comment)};
 }
 
 std::string ConfigFile::section_text(std::string_view section) const {

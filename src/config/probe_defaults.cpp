@@ -23,6 +23,21 @@ void fill_probe_defaults(Config& config) {
                      {"augmentation.scale", Json::array({"0.5", "1"})},
                      {"augmentation.color_jitter", "0.1"}});
   }
+  if (config.finetune.probe == Probe::kFirst && config.finetune.last_blocks > 0) {
+    // Whole pictures, which only flips change, pass the frozen blocks once.
+    defaults.erase("augmentation.scale");
+    const bool crops =
+        config.was_given("augmentation.scale") || config.was_given("augmentation.ratio");
+    defaults.update({{"solver.epochs", "6"},
+                     {"solver.clip_grad", "1"},
+                     {"augmentation.crop_padding", crops ? "-1" : "0"},
+                     {"augmentation.color_jitter", "0"},
+                     {"augmentation.train_interpolation", ""},
+                     {"eval.during_training", config.solver.early_stop_epochs > 0 ||
+                                                      config.solver.sched == ScheduleKind::kPlateau
+                                                  ? "true"
+                                                  : "false"}});
+  }
   for (const auto& [name, value] : defaults.items()) {
     if (!config.was_given(name)) find_key(name)->set(config, value, {});
   }
@@ -31,8 +46,10 @@ void fill_probe_defaults(Config& config) {
 double learning_rate(const Config& config, std::string_view model) {
   if (config.finetune.probe != Probe::kFirst || config.was_given("solver.lr"))
     return config.solver.lr;
-  // Transformers lose what they know sooner than networks with BatchNorm.
+  // Transformers lose what they know sooner than networks with BatchNorm, if all their blocks
+  // learn.
   const bool is_delicate =
+      config.finetune.last_blocks == 0 &&
       matches_any(std::string(model), {"vit_*", "deit*", "swin*", "convnext*", "videomae*"});
   const bool is_adaptive =
       !matches_any(config.solver.opt, {"*sgd*", "*nesterov", "*momentum", "*lars"});

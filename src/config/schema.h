@@ -87,7 +87,7 @@ inline constexpr When kIfTeacher{
   KEY(Text, name, "resnet50", kAny | kShapesModel, "One that `trainer models` lists, perhaps with the tag of its weights (resnet50.a1_in1k), or hf-hub:owner/name") \
   KEY(bool, pretrained, false, kAny, "Starts from the model's weights on the Hugging Face hub, and takes their preprocessing") \
   KEY(Path, pretrained_path, "", kAny | kPerRank, "The same from a file, a URL or a folder with model.safetensors and config.json") \
-  KEY(Path, initial_checkpoint, "", kAny | kPerRank, "Weights to start from, with the model's default preprocessing. It wins over pretrained") \
+  KEY(Path, initial_checkpoint, "", kAny | kPerRank, "Weights to start from, with a snapshot's own preprocessing, else the model's default. It wins over pretrained") \
   KEY(Path, resume, "", kAny | kPerRank, "A snapshot to continue from, applied once. Unset: the folder's newest") \
   KEY(bool, no_resume_opt, false, kAny, "Starts the optimizer afresh, once, when resuming") \
   KEY(int, num_classes, 0, within(0, 1e7) | kShapesModel, "Outputs of the head; 0 takes it from the data or the weights") \
@@ -186,7 +186,7 @@ inline constexpr When kIfTeacher{
 
 #define TRAINER_SOLVER_KEYS(KEY) \
   KEY(Text, opt, "sgd", kAny | kShapesOptimizer, "sgd (Nesterov), momentum, adamw, lamb or another of [the optimizers](recipes.md#optimizers), perhaps after lookahead_") \
-  KEY(double, opt_eps, 1e-8, kPositive | When("!solver.opt=*sgd|*nesterov|*momentum|*lion"), "The optimizer's epsilon. Unless given, it is 1e-6 for lamb and adadelta, 1e-7 for muon and 1e-10 for rmsproptf") \
+  KEY(double, opt_eps, 1e-8, kPositive | When("!solver.opt=*sgd|*nesterov|*momentum|*lion"), "The optimizer's epsilon. Unless given, it is 1e-6 for lamb and adadelta, 1e-7 for muon, 1e-10 for rmsproptf and 1e-30 for adafactor") \
   KEY(Numbers, opt_betas, Numbers{}, kBelowOne.items(0, 1, 2), "The decays of the optimizer's two averages, or of the one of rmsprop and adadelta. Unset: its own") \
   KEY(double, momentum, 0.9, kBelowOne | When("solver.opt=*sgd*|*nesterov|*momentum|*rmsprop*|*lars|*muon"), "For the optimizers that have it") \
   KEY(double, weight_decay, 1e-4, at_least(0), "Spares biases, norms, tokens and position embeddings") \
@@ -233,7 +233,8 @@ inline constexpr When kIfTeacher{
   KEY(int, swa_start, 75, at_least(0) | When("solver.use_swa"), "The first epoch, counted from 0, whose final weights are averaged") \
   KEY(int, swa_freq, 1, at_least(1) | When("solver.use_swa"), "Epochs between the averaged weights") \
   KEY(int, save_ckpt_freq, 0, at_least(0), "Keeps snapshot/epoch-N.pth.tar of every Nth epoch for good; 0 is off") \
-  KEY(double, wsd_decay, 0.3, within(1e-3, 1) | When("solver.sched=wsd"), "wsd holds the rate, and over this last share of a cycle lowers it linearly to min_lr")
+  KEY(double, wsd_decay, 0.3, within(1e-3, 1) | When("solver.sched=wsd"), "wsd holds the rate, and over this last share of a cycle lowers it to min_lr") \
+  KEY(DecayShape, lr_decay_fn, DecayShape::kLinear, kAny | When("solver.sched=wsd"), "How wsd falls. timm's default is 1-sqrt")
 
 #define TRAINER_EVAL_KEYS(KEY) \
   KEY(EvalMetric, eval_metric, EvalMetric::kTop1, kAny | kFixed, "Ranks the epochs, and drives plateau and early stopping. Other tasks default to map and to mae") \
@@ -249,7 +250,9 @@ inline constexpr When kIfTeacher{
   KEY(Texts, allow_missing, Texts{}, kAny, "Patterns of the model's tensors that the file need not have") \
   KEY(Texts, allow_unexpected, Texts{}, kAny, "Patterns of the file's tensors that the model need not have") \
   KEY(Texts, freeze, Texts{}, kAny | kShapesOptimizer | kIfUpdating, "Patterns of parameters to keep as they are, such as [conv1, 'layer[12]']; a leading ! thaws. Their BatchNorm statistics stay too") \
-  KEY(Probe, probe, Probe::kUnset, kAny | kFixed | kForBuiltIn, "[The probe](probe.md): only fits the head on frozen features, and first then goes on to fine-tune everything")
+  KEY(Probe, probe, Probe::kUnset, kAny | kFixed | kForBuiltIn, "[The probe](probe.md): only fits the head on frozen features, and first then goes on to fine-tune") \
+  KEY(int, last_blocks, 0, within(0, 1000) | kShapesOptimizer | kIfUpdating | kForBuiltIn, "Only this many of the backbone's [last blocks](probe.md#the-last-blocks) learn, and the head at ten times their rate. 0 is all") \
+  KEY(double, enough, 0, within(0, 100) | When("finetune.probe=first"), "No fine-tuning follows a probe whose estimate reaches this, in percent: balanced accuracy, mAP or R². 0 is off")
 
 #define TRAINER_DISTILL_KEYS(KEY) \
   KEY(Text, kd_model_name, Text{}, kAny, "The teacher, named as model.name. Without teacher_checkpoint, it has its weights from the hub") \
@@ -266,7 +269,7 @@ inline constexpr When kIfTeacher{
   KEY(int, num_sample, 1, within(1, 16), "Augments each decoded clip this often, which multiplies the clips in a step") \
   KEY(int, test_num_segment, 10, within(1, 100), "Clips from each video in a test") \
   KEY(int, test_num_crop, 3, within(1, 10), "Crops of each clip in a test, along the longer side") \
-  KEY(bool, final_test, true, kAny, "Ends the run with a test of the best weights, into test.json and predictions.csv") \
+  KEY(bool, final_test, true, kAny, "Ends the run with a test of the best weights, into test.json, predictions.csv and views.csv") \
   KEY(Path, data_root, "", kAny | kPerRank, "Where the lists' relative paths start. Unset: data_path") \
   KEY(Text, fname_tmpl, "img_{:05}.jpg", kAny, "The names of the images in a folder of frames") \
   KEY(int, start_idx, 1, at_least(0), "The number of such a folder's first image") \

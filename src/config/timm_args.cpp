@@ -4,6 +4,7 @@
 #include <fmt/std.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "config/keys.h"
 #include "config/values.h"
@@ -14,14 +15,12 @@ namespace trainer {
 namespace {
 
 // timm's defaults where ours differ, for a file that lists only some flags.
-const Json kTimmDefaults{{"batch_size", "128"},     {"weight_decay", "2e-5"},
-                         {"sched", "cosine"},       {"lr_base", "0.1"},
-                         {"lr_cycle_decay", "0.5"}, {"warmup_lr", "1e-5"},
-                         {"min_lr", "0"},           {"epochs", "300"},
-                         {"decay_epochs", "90"},    {"warmup_epochs", "5"},
-                         {"cooldown_epochs", "0"},  {"remode", "pixel"},
-                         {"dist_bn", "reduce"},     {"seed", "42"},
-                         {"kd_temperature", "4"}};
+const Json kTimmDefaults{
+    {"batch_size", "128"},    {"weight_decay", "2e-5"},  {"sched", "cosine"},
+    {"lr_base", "0.1"},       {"lr_cycle_decay", "0.5"}, {"warmup_lr", "1e-5"},
+    {"min_lr", "0"},          {"epochs", "300"},         {"warmup_epochs", "5"},
+    {"cooldown_epochs", "0"}, {"remode", "pixel"},       {"dist_bn", "reduce"},
+    {"seed", "42"},           {"kd_temperature", "4"}};
 
 // The flags whose key has another name. An empty name means that the flag has no matching key.
 const std::map<std::string, std::string> kRenamedFlags{
@@ -69,6 +68,7 @@ bool is_idle(const std::string& flag, const Json& args) {
          unless("bce_loss", {"bce_*"}) ||
          (flag.starts_with("lr_base") && !is_off(args.value("lr", Json()))) ||
          (flag == "img_size" && !is_off(args.value("input_size", Json()))) ||
+         (args["sched"] == "wsd" ? flag.starts_with("lr_cycle_") : flag == "lr_decay_fn") ||
          (flag == "decay_milestones" && args["sched"] != "multistep");
 }
 
@@ -77,6 +77,20 @@ const Key* key_of(const std::string& flag) {
     return find_key(renamed->second);
   const auto found = std::ranges::find(all_keys(), flag, &Key::leaf);
   return found == all_keys().end() || found->section() == "video" ? nullptr : &*found;
+}
+
+// timm counts wsd's decay in epochs or, below 1, as a share of those after the warm-up.
+void convert_wsd_length(Config& config, const fs::path& origin) {
+  Config::Solver& solver = config.solver;
+  const int span = solver.epochs - (solver.warmup_prefix ? 0 : solver.warmup_epochs);
+  double epochs = std::exchange(solver.decay_epochs, Config{}.solver.decay_epochs);
+  if (epochs < 1) epochs *= span;
+  if (!solver.sched_on_updates) epochs = std::nearbyint(epochs);
+  if (epochs <= 0 || epochs > span) {
+    throw InputError("{} has wsd decay over {:g} epochs, but {} follow the warm-up", origin, epochs,
+                     span);
+  }
+  solver.wsd_decay = std::max(epochs / solver.epochs, find_key("solver.wsd_decay")->rule.low);
 }
 
 // `given` are the words after the flag, up to the next one.
@@ -131,6 +145,9 @@ ConvertedArgs convert_timm_args(std::string_view bytes, const fs::path& origin) 
     if (args.size() > 1000) throw InputError("{} has more than 1000 flags", origin);
     args[entry.first.Scalar()] = is_mapping ? Json("{...}") : as_written(entry.second);
   }
+  const bool is_wsd = args["sched"] == "wsd";
+  if (args["decay_epochs"].is_null()) args["decay_epochs"] = is_wsd ? "0.2" : "90";
+  if (is_wsd && args["lr_decay_fn"].is_null()) args["lr_decay_fn"] = "1-sqrt";
 
   ConvertedArgs result;
   for (const auto& [flag, value] : args.items()) {
@@ -155,6 +172,7 @@ ConvertedArgs convert_timm_args(std::string_view bytes, const fs::path& origin) 
       matches_any(config.model.name, {"swin_*", "*/swin_*"}))
     config.model.drop_path = 0.1;
   if (config.augmentation.aa.starts_with("rand")) config.augmentation.aa_flavor = AaFlavor::kTimm;
+  if (is_wsd) convert_wsd_length(config, origin);
   if (config.solver.sched == ScheduleKind::kTanh)
     result.left_out.emplace_back("sched: tanh (ours falls a little earlier)");
   if (config.has_teacher() && is_off(args.value("distill_loss_weight", Json())))

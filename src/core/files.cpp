@@ -12,6 +12,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/archives/archive.h"
 #include "core/error.h"
 #include "core/faults.h"
 
@@ -49,6 +50,17 @@ std::string read_up_to(const Descriptor& file, const fs::path& path, int64_t off
   }
   bytes.resize(done);
   return bytes;
+}
+
+const PackedFile& packed_file(const PathInArchive& inside, const fs::path& path) {
+  const PackedFile* file = inside.archive->find(inside.inner);
+  if (file == nullptr) throw_read_error(path, ENOENT);
+  return *file;
+}
+
+void check_size(const fs::path& path, size_t size, size_t max_bytes) {
+  if (size > max_bytes)
+    throw InputError("{} has {} bytes; the limit for such a file is {}", path, size, max_bytes);
 }
 
 fs::path temporary_for(const fs::path& path) {
@@ -98,11 +110,15 @@ Descriptor::~Descriptor() {
 }
 
 std::string read_file(const fs::path& path, size_t max_bytes) {
+  if (const std::optional<PathInArchive> inside = look_into_archive(path)) {
+    const PackedFile& file = packed_file(*inside, path);
+    check_size(path, file.size, max_bytes);
+    return inside->archive->read(file, 0, file.size);
+  }
   std::string bytes;
   retry_faults([&] {
     const auto [file, size] = open_for_reading(path);
-    if (size > max_bytes)
-      throw InputError("{} has {} bytes; the limit for such a file is {}", path, size, max_bytes);
+    check_size(path, size, max_bytes);
     bytes = read_up_to(file, path, 0, size);
   });
   return bytes;
@@ -110,7 +126,12 @@ std::string read_file(const fs::path& path, size_t max_bytes) {
 
 std::string read_part(const fs::path& path, int64_t offset, size_t size) {
   std::string bytes;
-  retry_faults([&] { bytes = read_up_to(open_for_reading(path).descriptor, path, offset, size); });
+  if (const std::optional<PathInArchive> inside = look_into_archive(path)) {
+    bytes = inside->archive->read(packed_file(*inside, path), offset, static_cast<int64_t>(size));
+  } else {
+    retry_faults(
+        [&] { bytes = read_up_to(open_for_reading(path).descriptor, path, offset, size); });
+  }
   if (bytes.size() < size) throw InputError("{} is cut short", path);
   return bytes;
 }

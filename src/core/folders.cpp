@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/archives/archive.h"
 #include "core/faults.h"
 #include "core/fingerprint.h"
 
@@ -13,6 +14,14 @@ namespace {
 // Returns a zeroed status if the path is missing or forbidden.
 struct stat status_of(const fs::path& path) {
   struct stat status{};
+  if (const std::optional<PathInArchive> inside = look_into_archive(path)) {
+    const PackedFile* file = inside->archive->find(inside->inner);
+    if (inside->archive->has_folder(inside->inner)) status.st_mode = S_IFDIR;
+    if (file == nullptr) return status;
+    status.st_mode = S_IFREG;
+    status.st_size = file->size;
+    return status;
+  }
   retry_faults([&] {
     if (stat(path.c_str(), &status) != 0 && !is_input_fault(errno)) throw_read_error(path, errno);
   });
@@ -32,11 +41,16 @@ bool is_file(const fs::path& path) { return S_ISREG(status_of(path).st_mode); }
 
 bool is_folder(const fs::path& path) { return S_ISDIR(status_of(path).st_mode); }
 
+bool is_hidden(std::string_view name) {
+  return name.starts_with('.') || name.starts_with("~$") || name == "__MACOSX" || name == "@eaDir";
+}
+
 bool may_list(const fs::path& folder) {
-  return access(folder.c_str(), R_OK | X_OK) == 0 || errno != EACCES;
+  return access(folder.c_str(), R_OK | X_OK) == 0 || errno != EACCES || is_file(folder);
 }
 
 fs::path real_path(const fs::path& path) {
+  if (look_into_archive(path / "")) return path.lexically_normal();
   fs::path real;
   retry_faults([&] {
     std::error_code error;
@@ -63,6 +77,8 @@ uint64_t identity_of(const fs::path& path) {
 }
 
 std::vector<FolderEntry> list_folder(const fs::path& folder) {
+  if (const auto inside = look_into_archive(folder / ""))
+    return inside->archive->list(inside->inner);
   std::vector<FolderEntry> entries;
   retry_faults([&] {
     entries.clear();

@@ -5,11 +5,14 @@
 #include "core/files.h"
 
 // File system queries that never mistake a failing disk for an absent file. They follow links,
-// retry after a fault, and then throw MachineError.
+// retry after a fault, and then throw MachineError. They see into archives too.
 namespace trainer {
 
 bool is_file(const fs::path& path);
 bool is_folder(const fs::path& path);
+
+/// Whether a file or folder of this name is an editor's or an operating system's litter.
+bool is_hidden(std::string_view name);
 
 /// Whether we have the permission to look into this folder.
 bool may_list(const fs::path& folder);

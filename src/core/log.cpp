@@ -53,14 +53,15 @@ class Console final : public spdlog::sinks::base_sink<std::mutex> {
   std::string status_;
 };
 
-// No message, whoever wrote it, shows the secrets of a URL.
+// No message, whoever wrote it, shows the secrets of a URL or steers the terminal.
 class Logger final : public spdlog::logger {
  public:
   using spdlog::logger::logger;
 
  protected:
   void sink_it_(const spdlog::details::log_msg& message) override {
-    const std::string text = without_secrets({message.payload.data(), message.payload.size()});
+    const std::string text =
+        without_controls(without_secrets({message.payload.data(), message.payload.size()}));
     spdlog::details::log_msg clean = message;
     clean.payload = text;
     spdlog::logger::sink_it_(clean);

@@ -42,6 +42,7 @@ constexpr auto kBeginnings = std::to_array<std::pair<std::string_view, const cha
     {"summary.csv", "epoch,train_loss,*,data_wait_seconds,*"},
     {"swa.json", kScoresBeginning},
     {"test.json", kScoresBeginning},
+    {"views.csv", "path,label,segment,crop,logits\n*"},
 });
 
 bool is_among(const fs::path& file, std::span<const fs::path> inputs) {

@@ -135,6 +135,38 @@ std::string without_secrets(std::string_view text) {
   return clean += text;
 }
 
+std::string without_controls(std::string_view text) {
+  std::string shown;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<uint8_t>(text[i]);
+    // In UTF-8, the second set of controls is C2 80 to C2 9F.
+    const bool opens_one = byte == 0xc2 && i + 1 < text.size() && (text[i + 1] & 0xe0) == 0x80;
+    if (opens_one || byte == 0x7f || (byte < ' ' && byte != '\t' && byte != '\n')) {
+      shown += fmt::format("\\x{:02x}", static_cast<uint8_t>(text[opens_one ? ++i : i]));
+    } else {
+      shown += text[i];
+    }
+  }
+  return shown;
+}
+
+bool nests_too_deep(std::string_view json) {
+  int depth = 0;
+  bool is_quoted = false;
+  for (size_t i = 0; i < json.size() && depth <= 64; ++i) {
+    if (json[i] == '\\') {
+      ++i;
+    } else if (json[i] == '"' || json[i] == '\n') {
+      is_quoted = json[i] == '"' && !is_quoted;
+    } else if (!is_quoted && (json[i] == '[' || json[i] == '{')) {
+      ++depth;
+    } else if (!is_quoted && (json[i] == ']' || json[i] == '}')) {
+      depth = std::max(depth - 1, 0);
+    }
+  }
+  return depth > 64;
+}
+
 std::string shell_word(const std::string& text) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '/' || c == '.' || c == '_' || c == '-';

@@ -47,6 +47,12 @@ std::string nearest(std::string_view name, const std::vector<std::string>& candi
 /// Rewrites bytes that are not UTF-8, which file names may hold and JSON may not, as \xNN.
 std::string to_valid_utf8(std::string_view bytes);
 
+/// Rewrites what a terminal would obey, but for tabs and line ends, as \xNN.
+std::string without_controls(std::string_view text);
+
+/// Whether JSON has more than 64 brackets open at once. Copying such a value would fill the stack.
+bool nests_too_deep(std::string_view json);
+
 /// `text` as one word of a shell command, quoted if need be.
 std::string shell_word(const std::string& text);
 

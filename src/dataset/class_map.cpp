@@ -9,10 +9,10 @@
 
 #include "core/encoding.h"
 #include "core/error.h"
+#include "core/log.h"
 #include "core/table.h"
 #include "core/text.h"
 #include "dataset/names.h"
-#include "dataset/sources/json_table.h"
 #include "dataset/sources/label_table.h"
 #include "dataset/sources/table_text.h"
 
@@ -20,6 +20,12 @@ namespace trainer {
 namespace {
 
 constexpr size_t kMaxClassMapBytes = 64 << 20;
+
+std::vector<TableRow> rows_in(std::string_view text) {
+  std::vector<TableRow> rows;
+  for (TableReader reader(text); auto row = reader.next();) rows.push_back(std::move(*row));
+  return rows;
+}
 
 // Nothing unless the rows, after any title and header, are pairs of an index and a name.
 std::optional<ClassNames> indexed_names(std::span<const TableRow> rows, const fs::path& origin) {
@@ -159,9 +165,7 @@ ClassNames parse_class_map(std::string_view bytes, const fs::path& origin) {
     throw InputError("{} is not valid JSON", origin);
   } else {
     const std::string text = without_remarks(with_short_lines(decoded, origin), origin);
-    std::vector<TableRow> rows;
-    for (TableReader reader(text); auto row = reader.next();) rows.push_back(std::move(*row));
-    classes = indexed_names(rows, origin);
+    classes = indexed_names(rows_in(text), origin);
     if (!classes) classes = listed_names(text, origin);
   }
   std::set<std::string_view> seen;
@@ -170,6 +174,12 @@ ClassNames parse_class_map(std::string_view bytes, const fs::path& origin) {
   }
   if (classes->empty()) throw InputError("{} lists no classes; expected one name per line", origin);
   return *classes;
+}
+
+bool has_indices(const fs::path& file) {
+  const std::string text = decode_text(read_file(file, kMaxClassMapBytes), file);
+  const QuietLog quiet;
+  return nlohmann::json::accept(text) || indexed_names(rows_in(without_remarks(text, file)), file);
 }
 
 ClassNames read_class_map(const fs::path& file) {

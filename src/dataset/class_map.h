@@ -8,4 +8,7 @@ namespace trainer {
 ClassNames parse_class_map(std::string_view bytes, const fs::path& origin);
 ClassNames read_class_map(const fs::path& file);
 
+/// Whether the map says each name's index, as a plain list of lines does not.
+bool has_indices(const fs::path& file);
+
 }  // namespace trainer

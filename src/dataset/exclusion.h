@@ -20,7 +20,9 @@ class Exclusion {
  private:
   fs::path file_;
   fs::path root_;
-  std::vector<std::string> written_;
+  /// A hash of each path.
+  std::vector<size_t> keys_;
+  std::vector<std::string> first_paths_;
 };
 
 }  // namespace trainer

@@ -2,7 +2,10 @@
 
 #include <spdlog/spdlog.h>
 
+#include "core/archives/archive.h"
 #include "core/folders.h"
+#include "core/log.h"
+#include "core/table.h"
 #include "core/text.h"
 #include "dataset/class_map.h"
 #include "dataset/class_matching.h"
@@ -42,15 +45,26 @@ LabelledSamples index_video_list(const DataSpec& spec, const fs::path& file, con
   return {std::move(classes), std::move(list)};
 }
 
-LabelledSamples index_folder(const DataSpec& spec, const Source& source, ClassNames classes) {
-  const TableFormat& format = spec.table;
+// Tar files are shards unless a split lies inside them. Zip files are folders unless they have
+// WebDataset's labels.
+bool are_shards(const std::vector<fs::path>& archives, const Source& source,
+                const TableFormat& format) {
+  const auto is_packed = [](const fs::path& other) { return look_into_archive(other).has_value(); };
+  return !archives.empty() && source.folders.empty() &&
+         std::ranges::none_of(source.without, is_packed) &&
+         (extension_of(archives[0].native()) != ".zip" || is_webdataset(archives[0], format));
+}
+
+std::vector<std::string> list_source(const Source& source, const TableFormat& format,
+                                     LeftOut& left_out, bool enters_archives) {
   const fs::path& root = source.path;
-  LeftOut left_out;
+  const auto list = [&](const fs::path& folder) {
+    return find_media(folder, format.media, format.ignored, left_out, enters_archives);
+  };
   std::vector<std::string> paths;
-  if (source.folders.empty()) paths = find_media(root, format.media, format.ignored, left_out);
+  if (source.folders.empty()) paths = list(root);
   for (const std::string& folder : source.folders) {
-    for (const std::string& path :
-         find_media(root / folder, format.media, format.ignored, left_out))
+    for (const std::string& path : list(root / folder))
       paths.push_back(fmt::format("{}/{}", folder, path));
   }
   for (const fs::path& other : source.without) {
@@ -58,9 +72,21 @@ LabelledSamples index_folder(const DataSpec& spec, const Source& source, ClassNa
     std::erase_if(
         paths, [&](const std::string& path) { return !inner.empty() && is_within(path, inner); });
   }
-  if (const auto archives = find_archives(root);
-      !archives.empty() && !spec.is_video() && source.folders.empty()) {
-    if (paths.empty()) return index_archives(archives, format, std::move(classes));
+  return paths;
+}
+
+LabelledSamples index_folder(const DataSpec& spec, const Source& source, ClassNames classes) {
+  const TableFormat& format = spec.table;
+  const fs::path& root = source.path;
+  if (spec.is_video() && look_into_archive(root / ""))
+    throw InputError("videos cannot be read inside an archive; unpack {}", root);
+  LeftOut left_out;
+  std::vector<std::string> paths = list_source(source, format, left_out, /*enters_archives=*/false);
+  if (const auto archives = find_archives(root); paths.empty() && !spec.is_video()) {
+    if (are_shards(archives, source, format))
+      return index_archives(archives, format, std::move(classes));
+    paths = list_source(source, format, left_out = {}, /*enters_archives=*/true);
+  } else if (!archives.empty() && !spec.is_video() && source.folders.empty()) {
     spdlog::warn("{} holds images, so its {} archives are ignored", root, archives.size());
   }
   left_out.log(root);
@@ -83,8 +109,9 @@ LabelledSamples index_as_it_is(const DataSpec& spec, const Source& source,
   const fs::path& path = source.path;
   std::string word = path.filename();
   const bool is_shards = word.ends_with('*') && path != spec.label_file;
-  const bool is_archive = path.extension() == ".tar" && is_file(path);
-  if (!is_shards && !is_archive && !is_folder(path)) {
+  const bool is_archive =
+      is_archive_name(word) && is_file(path) && are_shards({path}, source, spec.table);
+  if (!is_shards && !holds_files(path)) {
     if (spec.has_video_lists()) return index_video_list(spec, path, roots[0], std::move(classes));
     TableFormat format = spec.table;
     format.split = source.rows;
@@ -150,6 +177,26 @@ DataSpec for_scoring(DataSpec spec, const Source& source) {
     return spec;
   spec.table.group_column.clear();
   return spec;
+}
+
+// A title in a plain list of names cannot be told from a class, but it leaves the last name unused.
+void refuse_possible_title(const DataSpec& spec, const Source& source,
+                           const LabelledSamples& train) {
+  if (spec.class_map.empty() || spec.table.kind == LabelKind::kNumbers || spec.mapped_only) return;
+  const std::vector<int64_t> sizes = class_sizes(train.samples, train.classes.size());
+  if (sizes.size() < 3 || std::ranges::find(sizes, 0) + 1 != sizes.end() ||
+      has_indices(spec.class_map))
+    return;
+  DataSpec unmapped = spec;
+  unmapped.class_map.clear();
+  const QuietLog quiet;
+  const ClassNames labels = index_source(unmapped, source).classes;
+  if (!whole_number(labels[0]) || whole_number(train.classes[0])) return;
+  spec.origins.refuse(
+      "data_loader.class_map",
+      "{} has {} lines, but the labels are {} numbers. If the first line, '{}', is a title, put # "
+      "before it. If the last class has no samples, write each name with its index",
+      spec.class_map, sizes.size(), sizes.size() - 1, train.classes[0]);
 }
 
 // The samples that a run scores at its end, if any.
@@ -218,7 +265,7 @@ LabelledSamples index_source(const DataSpec& spec, const Source& source, ClassNa
 }
 
 LabelledSamples index_path(const DataSpec& spec, const fs::path& path, ClassNames classes) {
-  if (std::error_code error; !fs::exists(path, error)) throw InputError("there is no {}", path);
+  if (!holds_files(path) && files_of_table(path).empty()) throw InputError("there is no {}", path);
   std::vector<fs::path> roots{fs::absolute(path).parent_path()};
   if (!spec.search_root.empty()) roots.push_back(spec.search_root);
   if (spec.has_video_lists() && spec.search_root != spec.root) roots = {spec.search_root};
@@ -247,6 +294,7 @@ Splits index_all(const DataSpec& spec, const Sources& sources, bool accounts_for
   LabelledSamples train = index_source(spec, source);
   if (!spec.table.group_column.empty() && train.samples.groups.empty())
     spec.origins.refuse("data_loader.group_column", "{} is no table", source.path);
+  refuse_possible_title(spec, source, train);
   warn_of_odd_labels(spec, source, train);
   Splits splits{std::move(train.classes), std::move(train.samples)};
   const std::optional<Source>& val = sources.find(Split::kVal);

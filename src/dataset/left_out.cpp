@@ -2,7 +2,9 @@
 
 #include <spdlog/spdlog.h>
 
+#include "core/archives/archive.h"
 #include "core/text.h"
+#include "dataset/sources/foreign_files.h"
 #include "dataset/sources/walk.h"
 
 namespace trainer {
@@ -17,8 +19,12 @@ void LeftOut::warn(const std::string& what, std::string_view example) {
 }
 
 void LeftOut::add_other_file(std::string_view path) {
-  if (is_foreign_photo(path)) {
-    warn(extension_of(path) + " files, which must be converted to JPEG or PNG first", path);
+  if (const std::optional<ForeignKind> kind = foreign_kind_of(path)) {
+    const std::string what = fmt::format("{}, which {}", kind->name, kind->advice);
+    return is_foreign_photo(path) ? warn(what, path) : add(what, path);
+  }
+  if (is_archive_name(path)) {
+    add("archives", path);
   } else if (has_extension_of(Media::kImages, path)) {
     add("images, as this run is on videos", path);
   } else if (has_extension_of(Media::kVideos, path)) {

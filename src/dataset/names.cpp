@@ -1,8 +1,11 @@
 #include "dataset/names.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cctype>
 
+#include "core/archives/archive.h"
 #include "core/text.h"
 #include "dataset/sources/walk.h"
 
@@ -25,6 +28,17 @@ std::optional<Split> split_of_word(std::string_view word) {
     return Split::kVal;
   if (is_among(word, {"test", "testing", "tst", "holdout", "heldout"})) return Split::kTest;
   return std::nullopt;
+}
+
+std::string_view without_archive_extension(std::string_view name) {
+  return name.substr(0, name.size() - (is_archive_name(name) ? 4 : 0));
+}
+
+// An archive is a folder, named as it would be once unpacked.
+std::string as_unpacked(std::string_view folders) {
+  std::vector<std::string_view> names = split(folders, '/');
+  std::ranges::transform(names, names.begin(), without_archive_extension);
+  return fmt::to_string(fmt::join(names, "/"));
 }
 
 // What cameras and scripts put before a running number.
@@ -67,7 +81,7 @@ std::string class_in_name(std::string_view stem) {
 std::vector<std::string> words_of(std::string_view name) {
   std::vector<std::string> words;
   unsigned char before = 0;
-  for (const unsigned char letter : name) {
+  for (const unsigned char letter : without_archive_extension(name)) {
     const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0 || c >= 0x80; };
     if (is_letter(letter)) {
       if (!is_letter(before) || (std::isupper(letter) != 0 && std::islower(before) != 0))
@@ -122,6 +136,17 @@ bool is_container_name(std::string_view name) {
                     "patient", "study", "series", "scan",   "slide",  "day"}));
 }
 
+bool names_unlabelled(std::string_view name) {
+  std::string letters = fmt::to_string(fmt::join(words_of(name), ""));
+  for (const std::string_view ending : {"images", "data", "photos"}) {
+    if (letters.ends_with(ending)) letters.resize(letters.size() - ending.size());
+  }
+  return is_among(
+      letters, {"nolabel", "nolabels", "unlabeled", "unlabelled", "unlabel", "notlabeled",
+                "notlabelled", "tolabel", "tobelabeled", "tobelabelled", "untagged", "unannotated",
+                "unsorted", "tosort", "unclassified", "uncategorized", "uncategorised", "todo"});
+}
+
 std::optional<std::string> mask_word_in(std::string_view name) {
   for (std::string& word : words_of(name)) {
     if (is_among(word,
@@ -135,11 +160,11 @@ std::optional<std::string> mask_word_in(std::string_view name) {
 std::string class_in(std::string_view path, ClassFrom from) {
   const std::string_view folder = folder_of(path);
   switch (from) {
-    case ClassFrom::kPath: return std::string(folder);
-    case ClassFrom::kTop: return std::string(folder.substr(0, folder.find('/')));
-    case ClassFrom::kGrandparent: return class_of(folder);
+    case ClassFrom::kPath: return as_unpacked(folder);
+    case ClassFrom::kTop: return as_unpacked(folder.substr(0, folder.find('/')));
+    case ClassFrom::kGrandparent: return as_unpacked(class_of(folder));
     case ClassFrom::kName: return class_in_name(stem_of(path));
-    default: return class_of(path);
+    default: return std::string(without_archive_extension(file_name_of(folder)));
   }
 }
 

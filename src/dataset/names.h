@@ -21,6 +21,9 @@ std::optional<Split> split_in_path(std::string_view path);
 
 /// Whether such a folder merely holds files, as "images", "part_2" and "patient007" do.
 bool is_container_name(std::string_view name);
+/// Whether such a folder holds pictures that have no label yet, as "no_label" and "unsorted" do.
+bool names_unlabelled(std::string_view name);
+
 /// The word in `name` that suggests segmentation masks, if any.
 std::optional<std::string> mask_word_in(std::string_view name);
 

@@ -12,19 +12,16 @@
 namespace trainer {
 
 std::string SampleList::read(int64_t index) const {
-  if (members.empty()) return read_file(name(index), kMaxImageFileBytes);
-  const ArchiveMember& member = members[index];
-  return read_part(archives[member.archive], member.offset, member.size);
+  return read_file(name(index), kMaxImageFileBytes);
 }
 
 uint64_t SampleList::glimpse(int64_t index, int64_t most) const {
-  const bool is_packed = !members.empty();
-  const fs::path file = is_packed ? archives[members[index].archive] : fs::path(name(index));
-  const int64_t size = is_packed ? int64_t{members[index].size} : size_of_file(file);
+  const fs::path file = name(index);
+  const int64_t size = size_of_file(file);
   const int64_t length = std::min(size, most);
-  const int64_t start = (is_packed ? members[index].offset : 0) + (size - length) / 2;
+
   try {
-    const std::string middle = read_part(file, start, length);
+    const std::string middle = read_part(file, (size - length) / 2, length);
     return Fingerprint(size, checksum(middle), std::string_view(middle).substr(0, 4096)).value();
   } catch (const InputError&) {
     return 0;  // loading will report it
@@ -32,10 +29,9 @@ uint64_t SampleList::glimpse(int64_t index, int64_t most) const {
 }
 
 uint64_t SampleList::stamp(int64_t index) const {
-  const std::string file =
-      members.empty() ? name(index) : archives[members[index].archive].string();
-  struct stat status{};
-  stat(file.c_str(), &status);  // a missing file has the stamp of zeros
+  fs::path file = name(index);
+  struct stat status{};  // a missing file has the stamp of zeros, and a packed one its archive's
+  while (stat(file.c_str(), &status) != 0 && errno == ENOTDIR) file = file.parent_path();
   // The time of the last change of status, which unlike that of the content cannot be set back.
   return Rng(index, Purpose::kSample,
              {status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec})

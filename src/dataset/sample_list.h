@@ -12,13 +12,6 @@ namespace trainer {
 /// Class names, in the order of their indices.
 using ClassNames = std::vector<std::string>;
 
-/// Where a file lies in one of a list's archives.
-struct ArchiveMember {
-  int64_t offset;
-  uint32_t size;
-  uint32_t archive;
-};
-
 struct LabelRows;
 
 /// Files and their labels.
@@ -30,9 +23,6 @@ struct SampleList {
   std::vector<int32_t> labels;
   /// From a video list: the images in each folder of frames, or 0 for a video file.
   std::vector<int32_t> frame_counts{};
-  /// `archives` and `members` are empty unless the files are in archives.
-  std::vector<fs::path> archives{};
-  std::vector<ArchiveMember> members{};
   /// Set for labels that are tags or numbers.
   std::shared_ptr<const LabelRows> rows{};
   /// Each sample's group, such as its patient; empty without groups.

@@ -2,9 +2,13 @@
 
 #include <spdlog/spdlog.h>
 
+#include <set>
+
+#include "core/archives/archive.h"
 #include "core/folders.h"
 #include "core/text.h"
 #include "dataset/left_out.h"
+#include "dataset/sources/archives.h"
 
 namespace trainer {
 namespace {
@@ -25,7 +29,16 @@ class UsedPaths {
       if (lists[i] == nullptr || !source) continue;
       if (source->folders.empty()) add(source->path);
       for (const std::string& folder : source->folders) add(source->path / folder);
-      for (const fs::path& archive : lists[i]->archives) add(archive);
+      for (const fs::path& file : files_of_table(source->path)) add(file);
+      if (std::string word = source->path.filename(); word.ends_with('*')) {
+        word.pop_back();
+        for (const fs::path& shard : find_archives(source->path.parent_path(), word)) add(shard);
+      }
+      std::string_view folder = "/";
+      for (const std::string& path : lists[i]->paths) {
+        if (std::exchange(folder, folder_of(path)) != folder_of(path))
+          note_archive(lists[i]->root / path);
+      }
       if (!source->is_table()) continue;
       const std::string root = normal(lists[i]->root) + '/';
       for (const std::string& path : lists[i]->paths) {
@@ -46,12 +59,23 @@ class UsedPaths {
     return std::ranges::binary_search(hashes_, std::hash<std::string>{}(normal_path));
   }
 
+  bool reads_from(const std::string& archive) const { return archives_.contains(archive); }
+
  private:
+  void note_archive(const fs::path& sample) {
+    fs::path outer;
+    for (const fs::path& name : fs::path(normal(sample))) {
+      outer /= name;
+      if (is_archive_name(name.native())) archives_.insert(outer);
+    }
+  }
+
   void add(const fs::path& path) {
     if (!path.empty()) hashes_.push_back(std::hash<std::string>{}(normal(path)));
   }
 
   std::vector<size_t> hashes_;
+  std::set<std::string> archives_;
 };
 
 }  // namespace
@@ -83,11 +107,15 @@ void log_unused_files(const DataSpec& spec, const Sources& sources,
   };
   const auto enters = [&](const std::string& path) {
     if (unused >= kMaxUnusedFiles || used.has(root + '/' + path)) return false;
+    if (!is_folder(spec.root / path) && !used.reads_from(root + '/' + path)) {
+      visit(path);
+      return false;
+    }
     if (may_list(spec.root / path)) return true;
     left_out.add("folders that we may not read", path);
     return false;
   };
-  walk_files(spec.root, {visit, enters});
+  walk_files(spec.root, {.visit = visit, .enters = enters, .enters_archives = true});
   left_out.log(spec.root);
   if (unused >= kMaxUnusedFiles) spdlog::info("Counting stopped after {} unused files", unused);
 }

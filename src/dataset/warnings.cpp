@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "core/archives/archive.h"
 #include "core/text.h"
 #include "dataset/names.h"
 #include "dataset/sample_exposure.h"
@@ -58,7 +59,9 @@ void warn_of_odd_class_folders(const Source& source, const ClassNames& classes) 
         "val_split and class_from",
         *odd, source.path);
   }
-  const auto container = std::ranges::find_if(classes, is_container_name);
+  const auto container = std::ranges::find_if(classes, [](const std::string& name) {
+    return is_container_name(name) || names_unlabelled(name);
+  });
   if (container == classes.end()) return;
   spdlog::warn(
       "the folder name '{}' in {} is taken for a class; if it is none, see data_loader.class_from, "
@@ -68,8 +71,9 @@ void warn_of_odd_class_folders(const Source& source, const ClassNames& classes) 
 
 void warn_of_odd_paths(const DataSpec& spec, const Source& source, const LabelledSamples& train) {
   std::vector<std::string_view> first_folders(train.classes.size());
-  bool may_merge = spec.table.class_from == ClassFrom::kUnset && train.samples.members.empty() &&
-                   source.folders.empty() && !train.samples.rows;
+  bool may_merge = spec.table.class_from == ClassFrom::kUnset &&
+                   !look_into_archive(train.samples.name(0)) && source.folders.empty() &&
+                   !train.samples.rows;
   bool may_leak = true;
   std::string_view previous;
   for (size_t i = 0; i < train.samples.paths.size(); ++i) {

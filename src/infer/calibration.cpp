@@ -51,6 +51,7 @@ Calibration Calibration::from(const StateDict& stored) {
     if (name == "offsets") found.offsets = tensor.to(at::kDouble).contiguous();
     if (name == "temperature") found.temperature = tensor.item<double>();
     if (name == "most_distance") found.most_distance = tensor.item<double>();
+    if (name == "last_blocks") found.last_blocks = tensor.item<int>();
     if (name == "made_from") found.made_from = tensor.item<int64_t>();
     if (name == "operating_point")
       found.operating_point = {tensor[0].item<int64_t>(), tensor[1].item<double>(),
@@ -63,6 +64,7 @@ StateDict Calibration::stored() const {
   StateDict state{{"made_from", at::scalar_tensor(made_from, at::kLong)},
                   {"most_distance", at::scalar_tensor(most_distance, at::kDouble)}};
   if (centres.defined()) state.emplace_back("centres", centres);
+  if (last_blocks > 0) state.emplace_back("last_blocks", at::scalar_tensor(last_blocks, at::kLong));
   if (temperature)
     state.insert(state.end(), {{"temperature", at::scalar_tensor(*temperature, at::kDouble)},
                                {"offsets", offsets}});

@@ -16,6 +16,8 @@ struct Calibration {
   at::Tensor offsets{};
   /// [exemplars, width]: features of training samples.
   at::Tensor centres{};
+  /// If above 0, the features are those before that many last blocks; see Backbone::if_any().
+  int last_blocks = 0;
   /// In a snapshot of format 3, the distance to each centre is divided by that centre's scale.
   at::Tensor scales{};
   /// A sample that is further from its nearest centre is unknown.

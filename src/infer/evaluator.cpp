@@ -113,9 +113,14 @@ bool collect_computed(const Evaluator& evaluator, Classifier& model, const Task&
     if (!loaded) break;
     if (evaluator.should_stop()) return false;
     if (bar.due()) bar.draw(loaded->plan.position, "samples");
-    if (loaded->size() == 0) continue;
+    if (loaded->size() == 0) {
+      if (evaluator.note_views) evaluator.note_views({}, {});
+      continue;
+    }
     const Batch batch = runtime.upload(*loaded, runtime.input_dtype);
-    results.push(*loaded, digest(forward(batch).merged_logits(task),
+    const ViewOutputs outputs = forward(batch);
+    if (evaluator.note_views) evaluator.note_views(loaded->plan.indices, outputs.logits);
+    results.push(*loaded, digest(outputs.merged_logits(task),
                                  batch.targets.labels.narrow(0, 0, loaded->size())));
   }
   results.flush();

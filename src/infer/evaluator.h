@@ -54,6 +54,9 @@ struct Evaluator {
   std::vector<double> thresholds{};
   /// A test also scores the confidence and the flags that this gives.
   Calibration calibration{};
+  /// If set, it gets each batch's samples and their [views, N, K] outputs. All ranks call it
+  /// equally often, even without samples.
+  std::function<void(std::span<const int64_t>, const at::Tensor&)> note_views{};
 };
 
 /// Computes all of the task's scores, without intervals.

@@ -5,9 +5,11 @@
 #include <numeric>
 
 #include "config/inputs.h"
+#include "core/archives/archive.h"
 #include "core/outputs.h"
 #include "core/text.h"
 #include "dataset/sources/image_folder.h"
+#include "dataset/sources/walk.h"
 #include "infer/embedding.h"
 #include "infer/heat_map.h"
 #include "infer/predictor.h"
@@ -19,14 +21,26 @@
 namespace trainer {
 namespace {
 
-SampleList list_files(const std::vector<std::string>& paths, Media media) {
+SampleList list_files(const std::vector<std::string>& paths, const LoaderSpec& loading,
+                      const Config& config) {
+  const Media media = loading.video ? Media::kVideos : Media::kImages;
+  // The patterns are for the data's own folder, unless the user gives them now.
+  const bool is_told = config.set_on_command_line("data_loader.ignore");
   SampleList list;
   for (const std::string& path : paths) {
-    if (std::error_code error; !fs::is_directory(path, error)) {
+    if (!holds_files(path)) {
       list.paths.push_back(path);
       continue;
     }
-    const std::vector<std::string> found = find_files(path, media);
+    const fs::path folder = real_path(path);
+    Ignored ignored{config.data_loader.data_path, config.data_loader.ignore};
+    if (!holds_files(ignored.root) ||
+        !is_within(folder.native(), real_path(ignored.root).native())) {
+      ignored = is_told ? Ignored{folder, ignored.patterns} : Ignored{};
+    } else {
+      ignored.root = real_path(ignored.root);
+    }
+    const std::vector<std::string> found = find_files(folder, media, ignored);
     if (found.empty())
       throw InputError("{} holds no {}", path, media == Media::kImages ? "images" : "videos");
     for (const std::string& name : found) list.paths.push_back(fs::path(path) / name);
@@ -93,12 +107,18 @@ Scores evaluate_trained(const Config& config, const Request& request, const Laun
       predictions.empty() && specs.loader.video
           ? result_file(specs.run.folder, "eval-predictions.csv", inputs, "predictions.csv")
           : predictions;
+  const fs::path views =
+      specs.loader.video
+          ? result_file(file.parent_path(),
+                        (predictions.empty() ? "eval" : file.stem().string()) + "-views.csv",
+                        inputs, "views.csv")
+          : fs::path();
   const Evaluator evaluator{.runtime = runtime,
                             .loading = specs.loader,
                             .metric = specs.run.metric,
                             .calibration = predictor.calibration()};
   return test_model(predictor.model(), predictor.task(), data.test.value_or(SampleList{}),
-                    evaluator, runtime, file)
+                    evaluator, runtime, file, views)
       .value_or(Evaluation{})
       .scores;
 }
@@ -118,8 +138,7 @@ int64_t predict_files(const Config& config, const WeightsChoice& choice,
   HeatMapFolder drawings(heat_maps);
   LoaderSpec loading = specs.loader;
   loading.max_unreadable = 1;
-  Loader loader = test_loader(loading, runtime,
-                              list_files(paths, loading.video ? Media::kVideos : Media::kImages));
+  Loader loader = test_loader(loading, runtime, list_files(paths, loading, config));
   return predictor.predict(loader, [&](const HostBatch& batch, const Predictions& predictions) {
     const auto& [logits, outputs, confidence, unknown, flagged] = predictions;
     const std::vector<Image> maps =
@@ -145,7 +164,7 @@ int64_t embed_files(const Config& config, const WeightsChoice& choice,
       resolve(config, {.job = Request::Job::kEmbed, .weights = choice});
   LoaderSpec loading = specs.loader;
   loading.max_unreadable = 1;
-  SampleList files = list_files(paths, loading.video ? Media::kVideos : Media::kImages);
+  SampleList files = list_files(paths, loading, config);
   for (const std::string& path : paths) {
     if (std::error_code error;
         !fs::exists(path, error) && fs::exists(result_file(folder, "embeddings.npy")))

@@ -37,7 +37,8 @@ at::Tensor Predictor::outputs(const at::Tensor& images, at::ScalarType units_typ
 int64_t Predictor::predict(Loader& loader, const Report& report) const {
   const Calibration& trust = calibration_;
   const std::optional<Backbone> backbone =
-      trust.centres.defined() ? Backbone::if_any(*model_, input_.shape()) : std::nullopt;
+      trust.centres.defined() ? Backbone::if_any(*model_, input_.shape(), trust.last_blocks)
+                              : std::nullopt;
   const int64_t width = backbone ? backbone->width() : 0;
   ResultQueue results(runtime_.device, [&](const HostBatch& batch, const at::Tensor& rows) {
     const at::Tensor logits = rows.slice(1, 0, rows.size(1) - width);

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "core/table.h"
+#include "infer/view_table.h"
 #include "runtime/loaders.h"
 
 namespace trainer {
@@ -24,18 +25,25 @@ void write_predictions(const fs::path& path, const Task& task, const Scored& sco
 }
 
 std::optional<Evaluation> test_model(Classifier& model, const Task& task, const SampleList& samples,
-                                     const Evaluator& evaluator, Runtime& runtime,
-                                     const fs::path& file) {
+                                     Evaluator evaluator, Runtime& runtime, const fs::path& file,
+                                     const fs::path& views_file) {
   const LoaderSpec& loading = evaluator.loading;
   if (loading.video) {
     spdlog::info("Testing {} videos in {} segments x {} crops", samples.paths.size(),
                  loading.test_segments, loading.test_crops);
   }
   Loader loader = test_loader(loading, runtime, samples);
+  std::optional<ViewTable> views;
+  if (!views_file.empty()) {
+    evaluator.note_views = std::bind_front(
+        &ViewTable::add, &views.emplace(views_file, loader.dataset(), loading.test_crops,
+                                        task.spec(), runtime.group));
+  }
   const std::optional<ScoredSplit> result = evaluator(model, task, loader, Evaluator::Use::kTest);
   if (!result) return std::nullopt;
   if (runtime.group.is_main() && !file.empty())
     write_predictions(file, task, result->scored, samples);
+  if (views) views->commit();
   note_absent_classes(result->evaluation, task.spec());
   return result->evaluation;
 }

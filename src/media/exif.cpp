@@ -1,5 +1,7 @@
 #include "media/exif.h"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 namespace trainer {
@@ -20,6 +22,18 @@ size_t read_number(std::string_view tiff, size_t offset, size_t bytes) {
   return value;
 }
 
+// The content of the first box of this type among those in a row; empty if there is none.
+std::string_view box_of(std::string_view boxes, std::string_view type) {
+  while (boxes.size() >= 8) {
+    size_t size = 0;
+    for (const char byte : boxes.substr(0, 4)) size = size << 8 | static_cast<uint8_t>(byte);
+    if (size < 8 || size > boxes.size()) break;
+    if (boxes.substr(4, 4) == type) return boxes.substr(8, size - 8);
+    boxes.remove_prefix(size);
+  }
+  return {};
+}
+
 }  // namespace
 
 Orientation Orientation::from_exif(std::string_view segment) {
@@ -38,10 +52,35 @@ Orientation Orientation::from_tiff(std::string_view tiff) {
   return {};
 }
 
+Orientation Orientation::from_xmp(std::string_view packet) {
+  for (const std::string_view start :
+       {"tiff:Orientation=\"", "tiff:Orientation='", "tiff:Orientation>"}) {
+    const size_t at = packet.find(start);
+    if (at != std::string_view::npos && at + start.size() < packet.size())
+      return from_code(packet[at + start.size()] - '0');
+  }
+  return {};
+}
+
+Orientation Orientation::from_boxes(std::string_view file) {
+  const std::string_view meta = box_of(file, "meta");
+  const std::string_view properties =
+      box_of(box_of(meta.substr(std::min<size_t>(4, meta.size())), "iprp"), "ipco");
+  const std::string_view rotation = box_of(properties, "irot");
+  const std::string_view mirror = box_of(properties, "imir");
+  // EXIF's codes for 0 to 3 quarter turns to the left, and then no mirror, or one about either
+  // axis.
+  constexpr std::array<std::array<size_t, 3>, 4> kCodes{
+      {{1, 4, 2}, {8, 5, 7}, {3, 2, 4}, {6, 7, 5}}};
+  return from_code(kCodes.at(rotation.empty() ? 0 : rotation[0] & 3)
+                       .at(mirror.empty() ? 0 : 1 + (mirror[0] & 1)));
+}
+
 Orientation Orientation::from_code(size_t code) {
   return {.flip_x = code == 2 || code == 3 || code == 7 || code == 8,
           .flip_y = code == 3 || code == 4 || code == 6 || code == 7,
-          .transpose = code >= 5 && code <= 8};
+          .transpose = code >= 5 && code <= 8,
+          .is_stated = true};
 }
 
 Size Orientation::upright_size(Size stored) const {

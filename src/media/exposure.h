@@ -20,7 +20,8 @@ class Exposure {
  private:
   DecodeOptions options_;
   std::array<double, 2> assumed_{};
-  std::array<double, 2> found_{};
+  /// Some of each picture's samples.
+  std::vector<float> samples_;
   bool has_whole_numbers_ = true;
   int pictures_ = 0;
   int dark_shapes_ = 0;

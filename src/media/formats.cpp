@@ -120,6 +120,20 @@ Raster read_raster(std::string_view bytes, const DecodeOptions& options, bool wh
   if (bytes.starts_with("II") || bytes.starts_with("MM")) {
     if (std::optional<Raster> raster = read_tiff(bytes, options)) return *raster;
   }
+  if (bytes.size() > 12 && bytes.substr(4).starts_with("ftyp")) {
+    const std::string_view brands =
+        bytes.substr(8, std::max(static_cast<uint8_t>(bytes[3]) - 8, 4));
+    const auto has = [&](const char* brand) {
+      return brands.find(brand) != std::string_view::npos;
+    };
+    if (!has("avif") && !has("avis") && (has("hei") || has("mif1")))
+      return read_heic(bytes, options);
+    DecodeOptions as_stored = options;
+    as_stored.exif_orientation = false;
+    Raster raster = read_with_opencv(bytes, as_stored, whole);
+    raster.orientation = Orientation::from_boxes(bytes);
+    return raster;
+  }
   if (bytes.starts_with("GIF") && !whole)
     return read_with_opencv(without_transparency(std::string(bytes)), options, whole);
   return read_with_opencv(bytes, options, whole || netpbm_white(bytes));

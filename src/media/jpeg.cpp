@@ -65,12 +65,15 @@ class JpegReader {
   }
 
   Orientation orientation() const {
+    Orientation in_xmp;
     for (auto* marker = info_.marker_list; marker != nullptr; marker = marker->next) {
       const std::string_view segment(reinterpret_cast<const char*>(marker->data),
                                      marker->data_length);
-      if (segment.starts_with("Exif")) return Orientation::from_exif(segment);
+      if (const Orientation in_exif = Orientation::from_exif(segment); in_exif.is_stated)
+        return in_exif;
+      if (segment.starts_with("http") && !in_xmp.is_stated) in_xmp = Orientation::from_xmp(segment);
     }
-    return {};
+    return in_xmp;
   }
 
   Image read_area(const Rect& area, bool verify_rest) {

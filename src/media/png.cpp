@@ -55,6 +55,13 @@ class PngReader {
     png_uint_32 size = 0;
     if (png_bytep exif = nullptr; png_get_eXIf_1(png_, info_, &size, &exif) != 0)
       raster.orientation = Orientation::from_tiff({reinterpret_cast<const char*>(exif), size});
+    png_textp texts = nullptr;
+    const int count = png_get_text(png_, info_, &texts, nullptr);
+    for (const png_text& text : std::span(texts, count)) {
+      if (!raster.orientation.is_stated && text.key == std::string_view("XML:com.adobe.xmp") &&
+          text.text != nullptr)
+        raster.orientation = Orientation::from_xmp(text.text);
+    }
     return raster;
   }
 

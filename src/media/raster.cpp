@@ -26,7 +26,11 @@ Image Raster::to_image(const DecodeOptions& options) const {
     }
     return bytes;
   };
-  const cv::Mat levels = to_bytes(colors, options.value_range.value_or(range));
+  // A range for deeper samples would black out an ordinary picture.
+  const std::array<double, 2> given = options.value_range.value_or(range);
+  const bool suits_bytes = std::ranges::all_of(
+      given, [](double end) { return end == static_cast<uint8_t>(std::clamp(end, 0.0, 255.0)); });
+  const cv::Mat levels = to_bytes(colors, colors.depth() != CV_8U || suits_bytes ? given : range);
   const cv::Mat opacity = options.background && !alpha.empty() ? to_bytes(alpha, range) : cv::Mat();
 
   Image image({colors.cols, colors.rows});

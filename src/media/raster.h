@@ -18,6 +18,8 @@ struct Raster {
   std::array<double, 2> range{0, 255};
   bool white_is_zero = false;
   Orientation orientation{};
+  /// The value that marks a pixel without data, if the file names one.
+  std::optional<double> no_data{};
 
   /// Takes grey, grey and alpha, RGB or RGBA.
   static Raster of_bands(const cv::Mat& bands, std::array<double, 2> range);
@@ -28,6 +30,7 @@ struct Raster {
 
 Raster read_png(std::string_view bytes, const DecodeOptions& options);
 
+Raster read_heic(std::string_view bytes, const DecodeOptions& options);
 /// Reads a TIFF; nothing if its samples are not plain grey or RGB values, as with a palette.
 std::optional<Raster> read_tiff(std::string_view bytes, const DecodeOptions& options);
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "media/jpeg.h"
 #include "media/raster.h"
 
@@ -33,7 +34,7 @@ constexpr auto kSampleTypes = std::to_array<SampleType>({
     {SAMPLEFORMAT_IEEEFP, 64, CV_64F, {0, 1}},
 });
 
-// The first picture of a TIFF file in memory.
+// A TIFF file in memory, open at one of its pages.
 class TiffFile {
  public:
   explicit TiffFile(std::string_view bytes) : bytes_(bytes) {
@@ -59,6 +60,35 @@ class TiffFile {
     Value value{};
     TIFFGetFieldDefaulted(get(), tag, &value);
     return value;
+  }
+
+  /// Moves on to the next page of the same size, past any thumbnail. False if there is none.
+  bool turn_page() const {
+    const auto size = [&] {
+      return std::pair{field<uint32_t>(TIFFTAG_IMAGEWIDTH), field<uint32_t>(TIFFTAG_IMAGELENGTH)};
+    };
+    const auto wanted = size();
+    for (int tried = 0; tried < 16 && TIFFReadDirectory(get()) != 0; ++tried) {
+      if (size() == wanted &&
+          (field<uint32_t>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) == 0)
+        return true;
+    }
+    return false;
+  }
+
+  /// The value that GDAL gives to pixels without data.
+  std::optional<double> no_data() const {
+    const TIFFField* known = TIFFFindField(get(), TIFFTAG_GDAL_NODATA, TIFF_ANY);
+    uint32_t count = 0;
+    const char* text = nullptr;
+    if (known == nullptr || TIFFFieldDataType(known) != TIFF_ASCII) return std::nullopt;
+    if (TIFFFieldPassCount(known) == 0) {
+      TIFFGetField(get(), TIFFTAG_GDAL_NODATA, &text);
+    } else if (TIFFGetField(get(), TIFFTAG_GDAL_NODATA, &count, &text) == 0 || count == 0 ||
+               text[count - 1] != 0) {
+      return std::nullopt;
+    }
+    return text == nullptr ? std::nullopt : parse_number<double>(trim(text));
   }
 
   /// What the first band after the colours is.
@@ -147,10 +177,7 @@ void divide_by_alpha(Raster& raster) {
   cv::divide(raster.colors, alpha, raster.colors, raster.range[1]);
 }
 
-}  // namespace
-
-std::optional<Raster> read_tiff(std::string_view bytes, const DecodeOptions& options) {
-  const TiffFile file(bytes);
+std::optional<Raster> read_page(const TiffFile& file, const DecodeOptions& options) {
   const auto width = file.field<uint32_t>(TIFFTAG_IMAGEWIDTH);
   const auto height = file.field<uint32_t>(TIFFTAG_IMAGELENGTH);
   check_pixel_count(width, height, options);
@@ -177,6 +204,31 @@ std::optional<Raster> read_tiff(std::string_view bytes, const DecodeOptions& opt
   if (has_alpha && extra == EXTRASAMPLE_ASSOCALPHA) divide_by_alpha(raster);
   raster.white_is_zero = photometric == PHOTOMETRIC_MINISWHITE;
   raster.orientation = Orientation::from_code(file.field(TIFFTAG_ORIENTATION));
+  raster.no_data = file.no_data();
+  return raster;
+}
+
+}  // namespace
+
+std::optional<Raster> read_tiff(std::string_view bytes, const DecodeOptions& options) {
+  const TiffFile file(bytes);
+  std::optional<Raster> raster = read_page(file, options);
+  // Microscopes save each channel as a page.
+  std::vector<cv::Mat> bands{raster ? raster->colors : cv::Mat()};
+  while (file.turn_page()) {
+    const bool has_room = raster && bands[0].channels() == 1 && bands.size() < 3;
+    const std::optional<Raster> page = has_room ? read_page(file, options) : std::nullopt;
+    if (!page || page->colors.type() != bands[0].type()) {
+      throw InputError(
+          "the TIFF is a stack of pages, and only two or three grey ones can be a picture's "
+          "channels; "
+          "save the pages that matter");
+    }
+    bands.push_back(page->colors);
+  }
+  if (!raster || bands.size() == 1) return raster;
+  bands.resize(3, cv::Mat::zeros(bands[0].size(), bands[0].type()));
+  cv::merge(bands, raster->colors);
   return raster;
 }
 

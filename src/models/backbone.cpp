@@ -17,23 +17,48 @@ Backbone::Backbone(Classifier& model) : model_(model) {
                        head);
     heads_.push_back(last);
   }
+  width_ = heads_[0]->weight().size(1);
 }
 
-std::optional<Backbone> Backbone::if_any(Classifier& model, at::IntArrayRef sample) {
+std::optional<Backbone> Backbone::if_any(Classifier& model, at::IntArrayRef sample,
+                                         int last_blocks) {
   try {
     Backbone backbone(model);
     std::vector<int64_t> no_images = sample.vec();
     no_images.insert(no_images.begin(), 0);
     const at::NoGradGuard no_grad;
     backbone.run(at::empty(no_images, model.parameters().front().options()));
+    if (last_blocks == 0) return backbone;
+    const std::map<std::string, int> distances = model.distances_from_head();
+    std::vector<at::Tensor> later;
+    for (const auto& parameter : model.named_parameters()) {
+      if (distances.at(parameter.key()) <= last_blocks) later.push_back(parameter.value());
+    }
+    backbone.split_ = SplitModel::before(later, model, sample);
+    backbone.has_class_token_ = distances.contains("cls_token");
+    if (backbone.split_)
+      backbone.width_ = backbone
+                            .pooled(forward_fused(backbone.split_->trunk(),
+                                                  at::empty(no_images, later[0].options())))
+                            .size(1);
     return backbone;
   } catch (const InputError&) {
     return std::nullopt;
   }
 }
 
+at::Tensor Backbone::pooled(const at::Tensor& trunk_output) const {
+  if (has_class_token_) return trunk_output.select(1, 0).to(at::kFloat);
+  const at::Tensor values = trunk_output.to(at::kFloat);
+  return values.dim() == 3 ? values.mean(1) : values.unsqueeze(-1).flatten(2).mean(2);
+}
+
 HeadOutputs Backbone::run(const at::Tensor& images) const {
   if (model_.is_training()) model_.eval();
+  if (split_) {
+    const at::Tensor trunk_output = forward_fused(split_->trunk(), images);
+    return {pooled(trunk_output), split_->finish(trunk_output)};
+  }
   const auto [pre_logits, logits] = model_.run_head(model_.forward_features(images));
   if (!pre_logits.defined() || pre_logits.dim() != 2 || pre_logits.size(1) != width())
     throw InputError("features need a model whose head takes one vector for each sample");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trainer/models/classifier.h"
+#include "models/split_model.h"
 #include "trainer/models/layers/conv.h"
 
 namespace trainer {
@@ -20,10 +20,13 @@ class Backbone {
   /// Throws InputError if the model does not end in a linear layer with a bias.
   explicit Backbone(Classifier& model);
   /// Returns nothing for a model that has no features. `sample` is the shape of one input.
-  static std::optional<Backbone> if_any(Classifier& model, at::IntArrayRef sample);
+  /// With `last_blocks`, the features are what enters those blocks, if the model can be split
+  /// there: its class token, or else its mean. The head does not take them.
+  static std::optional<Backbone> if_any(Classifier& model, at::IntArrayRef sample,
+                                        int last_blocks = 0);
 
   Classifier& model() const { return model_; }
-  int64_t width() const { return heads_[0]->weight().size(1); }
+  int64_t width() const { return width_; }
   /// Runs the model in evaluation mode. The pre-logits are [N, width()] in float32; of a model with
   /// two heads, they are the mean of what each takes.
   HeadOutputs run(const at::Tensor& images) const;
@@ -34,8 +37,13 @@ class Backbone {
   uint32_t checksum() const;
 
  private:
+  at::Tensor pooled(const at::Tensor& trunk_output) const;
+
   Classifier& model_;
   std::vector<const Linear*> heads_;
+  int64_t width_;
+  std::optional<SplitModel> split_;
+  bool has_class_token_ = false;
 };
 
 }  // namespace trainer

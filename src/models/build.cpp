@@ -114,9 +114,13 @@ std::shared_ptr<Classifier> build_model(const ModelSpec& spec, const Placement& 
       for (const at::Tensor& parameter : norm.parameters()) parameter.requires_grad_(false);
     });
   }
+  if (spec.last_blocks > 0)
+    spec.origins.blaming("finetune.last_blocks",
+                         [&] { model->freeze_before_last_blocks(spec.last_blocks); });
   if (!spec.frozen.empty())
     spec.origins.blaming("finetune.freeze", [&] { model->freeze(spec.frozen); });
-  if (!spec.frozen.empty() || (spec.freezes_batch_norms && !model->frozen().empty())) {
+  if (!spec.frozen.empty() || spec.last_blocks > 0 ||
+      (spec.freezes_batch_norms && !model->frozen().empty())) {
     int64_t trained = 0;
     for (const auto& [name, parameter] : model->trainable()) trained += parameter.numel();
     spdlog::info("Frozen: all but {} parameters", format_count(trained));

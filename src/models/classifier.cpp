@@ -20,6 +20,19 @@ void collect(const torch::nn::Module& module, const std::string& prefix, StateDi
     collect(*child.value(), prefix + child.key() + '.', state);
 }
 
+void unfold(Layers layers, std::vector<std::shared_ptr<Layer>>& row) {
+  for (const std::shared_ptr<Layer>& layer : layers) {
+    const auto* stage = dynamic_cast<const Stage*>(layer.get());
+    const auto* parts =
+        stage != nullptr && layer->fuses() ? &stage->blocks() : Fusable::of(*layer).parts;
+    if (parts != nullptr) {
+      unfold(*parts, row);
+    } else {
+      row.push_back(layer);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> Classifier::heads() const {
@@ -45,8 +58,15 @@ at::Tensor Classifier::forward_head(const at::Tensor& features, bool pre_logits)
 
 at::Tensor Classifier::run_backbone(const at::Tensor& images, std::vector<BlockOutput>* blocks) {
   if (layers().empty()) throw InputError("features and heat maps need a built-in model");
-  return LayerRow(Layers(layers()).first(layers().size() - head_layers().size()), {}, blocks)
-      .run(images);
+  return finish_features(
+      LayerRow(Layers(layers()).first(layers().size() - head_layers().size()), {}, blocks)
+          .run(images));
+}
+
+std::vector<std::shared_ptr<Layer>> Classifier::backbone_layers() const {
+  std::vector<std::shared_ptr<Layer>> row;
+  unfold(Layers(layers()).first(layers().size() - head_layers().size()), row);
+  return row;
 }
 
 HeadOutputs Classifier::run_head(const at::Tensor& features) {
@@ -131,6 +151,16 @@ void Classifier::freeze(const std::vector<std::string>& patterns) const {
   }
   if (trainable().empty())
     throw InputError("no parameter is left to train; end the list with '!{}'", heads()[0]);
+}
+
+void Classifier::freeze_before_last_blocks(int count) const {
+  const std::map<std::string, int> distances = distances_from_head();
+  bool has_blocks = false;
+  for_each<Stage>([&](const Stage&) { has_blocks = true; });
+  if (!has_blocks) throw InputError("this model has no Stage of blocks; use finetune.freeze");
+  for (const auto& parameter : named_parameters()) {
+    if (distances.at(parameter.key()) > count) parameter.value().requires_grad_(false);
+  }
 }
 
 StateDict Classifier::state_dict() const {

@@ -45,6 +45,8 @@ struct ModelSpec {
   double head_bias = 0;
   /// BatchNorms are frozen before the `frozen` patterns apply, which may unfreeze them.
   bool freezes_batch_norms = false;
+  /// If above 0, so is all before that many last blocks.
+  int last_blocks = 0;
   std::vector<std::string> frozen{};
   /// The size that progressive resizing starts with, if it is on.
   std::optional<Size> first_size{};

@@ -114,14 +114,11 @@ void Network::append_pool_and_norm() {
 }
 
 at::Tensor Network::forward(const at::Tensor& input) {
-  const at::Tensor tokens = Classifier::run_backbone(input, nullptr);
+  const at::Tensor tokens =
+      forward_fused(Layers(layers()).first(layers().size() - head_layers().size()), input);
   // The norm acts on each token alone, so it may wait until the class token is picked.
-  return classify(
-      forward_fused(head_layers(), normed(pool_ == GlobalPool::kToken ? pooled(tokens) : tokens)));
-}
-
-at::Tensor Network::run_backbone(const at::Tensor& images, std::vector<BlockOutput>* blocks) {
-  return normed(Classifier::run_backbone(images, blocks));
+  return classify(forward_fused(
+      head_layers(), finish_features(pool_ == GlobalPool::kToken ? pooled(tokens) : tokens)));
 }
 
 HeadOutputs Network::run_head(const at::Tensor& features) {
@@ -130,7 +127,7 @@ HeadOutputs Network::run_head(const at::Tensor& features) {
           classify(vectors)};
 }
 
-at::Tensor Network::normed(const at::Tensor& tokens) const {
+at::Tensor Network::finish_features(const at::Tensor& tokens) const {
   return norm_ ? norm_->forward(tokens) : tokens;
 }
 

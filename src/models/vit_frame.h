@@ -38,13 +38,11 @@ class Network : public Classifier {
 
   at::Tensor forward(const at::Tensor& input) override;
   HeadOutputs run_head(const at::Tensor& features) override;
+  at::Tensor finish_features(const at::Tensor& tokens) const override;
   void reset_parameters() override;
   void place(at::Device device, at::MemoryFormat format) override;
   at::Tensor resize_positions(const std::string& name, const at::Tensor& tensor,
                               std::optional<Size> trained_size) const override;
-
- protected:
-  at::Tensor run_backbone(const at::Tensor& images, std::vector<BlockOutput>* blocks) override;
 
  private:
   void register_tokens();
@@ -56,7 +54,7 @@ class Network : public Classifier {
   at::Tensor to_tokens(const at::Tensor& map) const;
   /// Pools the tokens to [N, heads, C], with one vector for each classifier head.
   at::Tensor pooled(const at::Tensor& x) const;
-  at::Tensor normed(const at::Tensor& tokens) const;
+
   /// Maps [N, heads, C] to the mean of the classifier heads' logits.
   at::Tensor classify(const at::Tensor& vectors) const;
 

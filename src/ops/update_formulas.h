@@ -231,6 +231,41 @@ struct LambMoments {
   Lamb lamb;
 };
 
+/// `first` averages the squared gradients, unless the weight is `factored`, whose gradient comes
+/// divided by the root of that already. `second` averages the steps, unless beta1 is 0. `factor`
+/// clips a step.
+struct Adafactor {
+  TRAINER_PORTABLE auto direction(const auto& e) const {
+    return factored ? e.gradient : e.gradient / sqrt(e.first);
+  }
+  TRAINER_PORTABLE void operator()(auto& e) const {
+    const auto step = direction(e) * e.factor * e.lr;
+    const auto decayed = e.weight - e.weight * decay * e.lr;
+    if (beta1.keep == 0) {
+      e.weight = decayed - step;
+    } else {
+      e.second = beta1.mix(e.second, step);
+      e.weight = decayed - e.second;
+    }
+  }
+
+  Beta beta1;
+  float decay;
+  bool factored;
+};
+
+/// `a` and `b` are the shares of the new square and of the average. Sum 1 counts the elements.
+struct AdafactorSquares {
+  TRAINER_PORTABLE void operator()(auto& e) const {
+    if (!step.factored) e.first = e.first * e.b + (e.gradient * e.gradient + eps) * e.a;
+    e.sum_squares(0, step.direction(e));
+    e.sum_squares(1, e.gradient * 0.0F + 1.0F);
+  }
+
+  Adafactor step;
+  float eps;
+};
+
 /// AdamP's step, before its projection.
 struct NesterovAdam {
   TRAINER_PORTABLE void gather(auto& e, const auto& gradient) const { moments.gather(e, gradient); }
@@ -280,13 +315,13 @@ struct Rescale {
 template <class Formula>
 inline constexpr bool kTakesSums =
     std::is_same_v<Formula, GradientSquares> || std::is_same_v<Formula, LarsSquares> ||
-    std::is_same_v<Formula, LambMoments>;
+    std::is_same_v<Formula, LambMoments> || std::is_same_v<Formula, AdafactorSquares>;
 template <class Inner>
 inline constexpr bool kTakesSums<Angles<Inner>> = true;
 
 using Any = std::variant<GradientSquares, Sgd, Adam, Nadam, Radam, Lion, AverageGradient, Adadelta,
-                         Rmsprop, Novograd, LarsSquares, Lars, LambMoments, Lamb,
-                         Angles<NesterovAdam>, Projected<NesterovAdam>, Angles<Momentum>,
+                         Rmsprop, Novograd, LarsSquares, Lars, LambMoments, Lamb, AdafactorSquares,
+                         Adafactor, Angles<NesterovAdam>, Projected<NesterovAdam>, Angles<Momentum>,
                          Projected<Momentum>, LookaheadSync, Rescale>;
 
 }  // namespace trainer::formula

@@ -1,7 +1,5 @@
 // Muon, as in timm: a matrix steps along its momentum made orthogonal, and the rest is AdamW's.
 
-#include <map>
-
 #include "optim/update_rule.h"
 
 namespace trainer {
@@ -32,42 +30,21 @@ at::Tensor orthogonalized(const at::Tensor& matrices, double eps) {
   return x;
 }
 
-// Matrices of one shape share their launches.
 TensorVector muon_directions(at::TensorList momenta, double eps) {
-  std::map<std::vector<int64_t>, std::vector<size_t>> by_shape;
-  for (size_t i = 0; i < momenta.size(); ++i) by_shape[momenta[i].sizes().vec()].push_back(i);
   TensorVector directions(momenta.size());
-  for (const auto& [shape, members] : by_shape) {
-    TensorVector alike;
-    for (const size_t i : members) alike.push_back(momenta[i]);
-    const at::Tensor matrices = at::stack(alike).flatten(2);
+  for (const std::vector<size_t>& members : group_by_shape(momenta)) {
+    const at::Tensor matrices = at::stack(pick(momenta, members)).flatten(2);
     // This gives the step the size of AdamW's, so that both take one learning rate.
     const double scale = 0.2 * std::sqrt(std::max(matrices.size(1), matrices.size(2)));
     const at::Tensor steps = orthogonalized(matrices, eps) * scale;
     for (int64_t row = 0; const size_t i : members)
-      directions[i] = at::empty_like(momenta[i]).copy_(steps[row++].reshape(shape));
+      directions[i] = at::empty_like(momenta[i]).copy_(steps[row++].reshape_as(momenta[i]));
   }
   return directions;
 }
 
-// Calls `use` with the update of those parameters that are matrices, or that are not.
-void with_part(const Update& whole, bool matrices, const std::function<void(Update&)>& use) {
-  constexpr std::array kLists{&UpdatePass::weights, &UpdatePass::gradients, &UpdatePass::first,
-                              &UpdatePass::second, &UpdatePass::averages};
-  std::array<TensorVector, kLists.size()> chosen;
-  Update part = whole;
-  for (size_t list = 0; list < kLists.size(); ++list) {
-    const at::TensorList all = whole.*kLists[list];
-    for (size_t i = 0; i < all.size(); ++i) {
-      if (suits_muon(whole.weights[i]) == matrices) chosen[list].push_back(all[i]);
-    }
-    part.*kLists[list] = chosen[list];
-  }
-  if (!part.weights.empty()) use(part);
-}
-
 void muon(Update& whole, const RuleOptions& o) {
-  with_part(whole, /*matrices=*/true, [&](Update& u) {
+  whole.with_part(suits_muon, true, [&](Update& u) {
     u.measure(formula::AverageGradient{formula::Beta(o.momentum)});
     const TensorVector directions = muon_directions(u.first, o.eps);
     u.gradients = directions;
@@ -76,7 +53,7 @@ void muon(Update& whole, const RuleOptions& o) {
     u.move(formula::Sgd{{0, false}, {static_cast<float>(u.weight_decay), /*decoupled=*/true}});
   });
   const UpdateRule adamw = adam_rule({o.momentum, o.eps, o.beta1, o.beta2, /*variant=*/true});
-  with_part(whole, /*matrices=*/false, [&](Update& u) { adamw.apply(u, adamw.options); });
+  whole.with_part(suits_muon, false, [&](Update& u) { adamw.apply(u, adamw.options); });
 }
 
 }  // namespace

@@ -39,6 +39,7 @@ const std::map<std::string, Kind>& kinds() {
         {"muon", {muon_rule, {0.9, 0.95}, false, 1e-7}},
         {"adamp", {adamp_rule, adam}},
         {"sgdp", {sgdp_rule}},
+        {"adafactor", {adafactor_rule, {0, 0}, false, 1e-30}},
         {"adadelta", {adadelta_rule, {0.9}, false, 1e-6}},
         {"rmsprop", {rmsprop_rule, {0.9}}},
         {"rmsproptf", {rmsprop_rule, {0.9}, true, 1e-10}},
@@ -57,6 +58,11 @@ const std::map<std::string, Kind>& kinds() {
 
 const Kind& kind_named(const std::string& written) {
   const std::string name = written.substr(written.starts_with(kLookahead) ? kLookahead.size() : 0);
+  if (name == "adahessian") {
+    throw InputError(
+        "adahessian needs second derivatives, which trainer does not compute; use adamw, at a rate "
+        "that suits it");
+  }
   const auto found = kinds().find(name);
   if (found == kinds().end()) {
     throw InputError("found '{}', expected one of {}; the nearest is '{}'", name,
@@ -162,6 +168,8 @@ void Optimizer::apply(const at::Tensor& skip, const Pending& pending) {
                         .limit = pending.limit,
                         .averages = group.averages,
                         .average_share = static_cast<float>(1 - average_decay_)},
+                       group.slots[2],
+                       group.slots[3],
                        group.scalars,
                        group.units,
                        group.decays ? weight_decay_ : 0,

@@ -81,8 +81,10 @@ ParameterStore::ParameterStore(const StateDict& parameters, const OptimizerOptio
         group.scalars = group.weights[0].new_full({std::ssize(group.weights)}, initial);
         continue;
       }
+      const auto make = slots_[slot].make;
       for (const at::Tensor& weight : group.weights)
-        group.slots.at(slot).push_back(at::full_like(weight, initial));
+        group.slots.at(slot).push_back(make != nullptr ? make(weight)
+                                                       : at::full_like(weight, initial));
     }
   }
 }
@@ -108,8 +110,8 @@ StateDict ParameterStore::state() const {
   for (const Group& group : groups_) {
     for (int64_t i = 0; i < std::ssize(group.names); ++i) {
       for (size_t slot = 0; slot < slots_.size(); ++slot) {
-        state.emplace_back(group.names[i] + '.' + slots_[slot].name,
-                           slots_[slot].scalar ? group.scalars[i] : group.slots.at(slot)[i]);
+        const at::Tensor kept = slots_[slot].scalar ? group.scalars[i] : group.slots.at(slot)[i];
+        if (kept.defined()) state.emplace_back(group.names[i] + '.' + slots_[slot].name, kept);
       }
       if (!group.slow_weights.empty())
         state.emplace_back(group.names[i] + ".lookahead_slow_buff", group.slow_weights[i]);

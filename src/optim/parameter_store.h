@@ -7,8 +7,8 @@
 
 namespace trainer {
 
-/// The parameters and their optimizer state. Each state tensor has its parameter's layout, so
-/// that a pass walks them side by side and nothing is packed or copied in a step.
+/// The parameters and their optimizer state. The state that a pass uses has its parameter's
+/// layout, so that the pass walks them side by side and nothing is packed or copied in a step.
 class ParameterStore {
  public:
   /// Parameters that share their rates and their type.
@@ -17,8 +17,8 @@ class ParameterStore {
     double lr_scale;
     std::vector<std::string> names{};
     TensorVector weights{};
-    /// The slots with a number for each element.
-    std::array<TensorVector, 2> slots{};
+    /// The slots with a tensor for each parameter.
+    std::array<TensorVector, 4> slots{};
     /// The scalar slot, with a number for each parameter.
     at::Tensor scalars{};
     Units units{};

@@ -26,11 +26,18 @@ bool has_cycles(const Schedule& s) {
 
 double half_cosine(double done) { return (1 + std::cos(std::numbers::pi * done)) / 2; }
 
+// `left` is the share of wsd's decay that is still to come.
+double wsd_shape(DecayShape shape, double left) {
+  if (shape == DecayShape::kCosine) return half_cosine(1 - left);
+  return shape == DecayShape::kLinear ? left : 1 - std::sqrt(1 - left);
+}
+
 // Falls from 1 towards 0 as `done` goes from 0 to 1.
 double shape(const Schedule& s, double done) {
   if (s.kind == ScheduleKind::kCosine) return half_cosine(done);
   if (s.kind == ScheduleKind::kTanh) return (1 - std::tanh(10 * done - 6)) / 2;
-  if (s.kind == ScheduleKind::kWsd) return std::min((1 - done) / s.decay_share, 1.0);
+  if (s.kind == ScheduleKind::kWsd)
+    return wsd_shape(s.decay_shape, std::min((1 - done) / s.decay_share, 1.0));
   return std::pow(1 - done, s.kind == ScheduleKind::kPoly ? s.decay_rate : 1);
 }
 

@@ -41,6 +41,7 @@ struct Schedule {
   std::optional<double> final_weight_decay{};
   /// The share of a cycle, at its end, over which the wsd schedule decays.
   double decay_share = 1;
+  DecayShape decay_shape = DecayShape::kLinear;
 
   /// Counts all cycles and the cooldown, as a double since a bad config can overflow an int.
   double total_epochs() const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct Slot {
   double initial = 0;
   /// Whether it holds one number for each parameter, rather than one for each element.
   bool scalar = false;
+  /// If set, it makes a weight's state, which may have another shape or be undefined.
+  at::Tensor (*make)(const at::Tensor& weight) = nullptr;
 };
 
 /// Maps output units to their parameters, in tensors on the parameters' device.
@@ -27,8 +30,8 @@ struct Units {
   at::Tensor unit_lengths;
 };
 
-/// One update of parameters that share their rates. `first` and `second` are the slots that are
-/// not scalar.
+/// One update of parameters that share their rates. `first`, `second`, `rows` and `columns` are
+/// the slots that are not scalar.
 struct Update : UpdatePass {
   /// Runs a pass that leaves the weights and their averages unchanged, and returns its sums.
   at::Tensor measure(const formula::Any& formula) const {
@@ -38,7 +41,12 @@ struct Update : UpdatePass {
   }
   /// Runs the pass that changes the weights.
   void move(const formula::Any& formula) const { run_update_pass(formula, *this); }
+  /// Calls `use` with the update of the weights for which `test` gives `answer`, if there are any.
+  void with_part(bool (*test)(const at::Tensor& weight), bool answer,
+                 const std::function<void(Update&)>& use) const;
 
+  at::TensorList rows{};
+  at::TensorList columns{};
   /// The scalar slot: a number for each parameter.
   at::Tensor scalars{};
   Units units{};
@@ -48,6 +56,10 @@ struct Update : UpdatePass {
   /// The norm of all groups' clipped gradients; defined only if the rule needs it.
   at::Tensor gradient_norm{};
 };
+
+/// The positions of the tensors of each shape, which can be stacked and so share their launches.
+std::vector<std::vector<size_t>> group_by_shape(at::TensorList tensors);
+TensorVector pick(at::TensorList tensors, const std::vector<size_t>& positions);
 
 struct RuleOptions {
   double momentum;
@@ -75,6 +87,7 @@ RuleFactory nadam_rule;
 RuleFactory radam_rule;  // variant: decoupled weight decay
 RuleFactory lion_rule;
 RuleFactory muon_rule;
+RuleFactory adafactor_rule;
 RuleFactory adadelta_rule;
 RuleFactory rmsprop_rule;  // variant: TensorFlow's
 RuleFactory novograd_rule;

@@ -1,7 +1,10 @@
 #include "pretrained/card.h"
 
+#include <spdlog/spdlog.h>
+
 #include "config/combinations.h"
 #include "config/keys.h"
+#include "core/folders.h"
 #include "core/text.h"
 #include "pretrained/transformers_card.h"
 
@@ -65,25 +68,57 @@ Json flat_entries(const CardJson& section) {
   return entries;
 }
 
-// So that every number fits an int. One that is this large and matters is refused later.
-CardJson with_bounded_numbers(CardJson json) {
+// Null means absent, and every number comes to fit an int. One that is this large and matters is
+// refused later.
+CardJson tidied(CardJson json) {
   constexpr int kLargest = 1'000'000'000;
   for (std::vector<CardJson*> waiting{&json}; !waiting.empty();) {
     CardJson& value = *waiting.back();
     waiting.pop_back();
     if (value.is_number() && std::abs(value.get<double>()) > kLargest) value = kLargest;
     if (!value.is_structured()) continue;
+    if (value.is_object()) {
+      std::erase_if(value.get_ref<CardJson::object_t&>(),
+                    [](const auto& entry) { return entry.second.is_null(); });
+    }
     for (CardJson& inner : value) waiting.push_back(&inner);
   }
   return json;
 }
 
+CardJson parse_leniently(std::string_view text) {
+  return CardJson::parse(text, nullptr, /*allow_exceptions=*/false);
+}
+
+// A file, and the section of it, that may hold a Transformers model's preprocessing.
+struct ProcessorPlace {
+  const char* file;
+  std::string_view section;
+};
+
+// In the order in which Transformers prefers them. The first two are for videos only.
+constexpr auto kProcessorPlaces =
+    std::to_array<ProcessorPlace>({{"processor_config.json", "video_processor"},
+                                   {"video_preprocessor_config.json", ""},
+                                   {"processor_config.json", "image_processor"},
+                                   {"preprocessor_config.json", ""}});
+
+std::span<const ProcessorPlace> processor_places(const CardJson& config) {
+  if (!is_transformers_config(config)) return {};
+  return std::span(kProcessorPlaces).subspan(config["model_type"] == "videomae" ? 0 : 2);
+}
+
 CardJson in_timms_words(CardJson written, std::string_view processor, const fs::path& origin) {
   try {
-    const CardJson config = with_bounded_numbers(std::move(written));
+    const CardJson config = tidied(std::move(written));
     CardJson card = timm_architecture(config);
+    const CardJson whole = tidied(CardJson::parse(processor));
+    const auto places = processor_places(config);
+    const auto nested = std::ranges::find_if(places, [&](const ProcessorPlace& place) {
+      return !place.section.empty() && whole.contains(place.section);
+    });
     card["pretrained_cfg"] =
-        timm_preprocessing(config, with_bounded_numbers(CardJson::parse(processor)));
+        timm_preprocessing(config, nested == places.end() ? whole : whole[nested->section]);
     return card;
   } catch (const InputError& error) {
     throw InputError("cannot use {}: {}", origin, error.what());
@@ -115,12 +150,45 @@ CardOutputs transformers_outputs(const CardJson& config) {
 }  // namespace
 
 bool is_transformers_card(const fs::path& file) {
-  return is_transformers_config(
-      CardJson::parse(read_file(file, kMaxCardBytes), nullptr, /*allow_exceptions=*/false));
+  return is_transformers_config(parse_leniently(read_file(file, kMaxCardBytes)));
+}
+
+bool is_card(const fs::path& file) {
+  const CardJson json = parse_leniently(read_file(file, kMaxCardBytes));
+  return json.contains("architecture") || is_transformers_config(json);
+}
+
+std::vector<std::string> processor_file_names(const fs::path& card) {
+  std::vector<std::string> names;
+  for (const ProcessorPlace& place :
+       processor_places(parse_leniently(read_file(card, kMaxCardBytes)))) {
+    if (std::ranges::count(names, place.file) == 0) names.emplace_back(place.file);
+  }
+  return names;
+}
+
+Card read_card(const fs::path& file) {
+  const std::string text = read_file(file, kMaxCardBytes);
+  const auto places = processor_places(parse_leniently(text));
+  for (const auto& [name, section] : places) {
+    if (!is_file(file.parent_path() / name)) continue;
+    const std::string processor = read_file(file.parent_path() / name, kMaxCardBytes);
+    // A damaged file is not passed over, but reported.
+    const CardJson json = parse_leniently(processor);
+    if (section.empty() || json.is_discarded() ||
+        (json.contains(section) && !json[section].is_null()))
+      return parse_card(text, file, processor);
+  }
+  Card card = parse_card(text, file);
+  if (!places.empty()) {
+    spdlog::warn("there is no {}, so the preprocessing is Transformers' default for such a model",
+                 file.parent_path() / places.back().file);
+  }
+  return card;
 }
 
 Card parse_card(std::string_view text, const fs::path& origin, std::string_view processor) {
-  CardJson json = CardJson::parse(text, nullptr, /*allow_exceptions=*/false);
+  CardJson json = parse_leniently(text);
   if (is_transformers_config(json)) json = in_timms_words(std::move(json), processor, origin);
   if (!json.is_object() || !json.contains("architecture") || !json["architecture"].is_string())
     throw InputError(
@@ -128,7 +196,7 @@ Card parse_card(std::string_view text, const fs::path& origin, std::string_view 
         "architecture",
         origin);
   Card card{json["architecture"]};
-  const CardJson& input = json.contains("pretrained_cfg") ? json["pretrained_cfg"] : json;
+  const CardJson& input = json["pretrained_cfg"].is_object() ? json["pretrained_cfg"] : json;
   try {
     Config keys;
     for (const Key& key : all_keys()) {
@@ -147,7 +215,7 @@ Card parse_card(std::string_view text, const fs::path& origin, std::string_view 
 }
 
 CardOutputs parse_card_outputs(std::string_view text, const fs::path& origin) {
-  const CardJson json = CardJson::parse(text, nullptr, /*allow_exceptions=*/false);
+  const CardJson json = parse_leniently(text);
   if (is_transformers_config(json)) return transformers_outputs(json);
   CardOutputs outputs;
   if (json.contains("label_names") && json["label_names"].is_array() &&

@@ -29,12 +29,20 @@ struct CardOutputs {
   Json decoding = Json::object();
 };
 
+inline constexpr const char* kCardFile = "config.json";
 inline constexpr size_t kMaxCardBytes = 16 << 20;
 
 bool is_transformers_card(const fs::path& file);
+/// Whether a config.json is timm's or Transformers', rather than some other program's.
+bool is_card(const fs::path& file);
+/// The files that may hold a Transformers model's preprocessing. None for any other card.
+std::vector<std::string> processor_file_names(const fs::path& card);
 
-// `origin` is for messages, and `processor` is Transformers' preprocessor_config.json. These throw
-// InputError.
+/// Reads a card with the preprocessing beside it. Throws InputError.
+Card read_card(const fs::path& file);
+
+// `origin` is for messages, and `processor` is one of Transformers' files of preprocessing. These
+// throw InputError.
 Card parse_card(std::string_view text, const fs::path& origin, std::string_view processor = "{}");
 CardOutputs parse_card_outputs(std::string_view text, const fs::path& origin);
 

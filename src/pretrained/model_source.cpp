@@ -6,29 +6,33 @@
 #include "core/folders.h"
 #include "core/text.h"
 #include "models/arguments.h"
-#include "pretrained/hub/hub.h"
 #include "pretrained/hub_model.h"
 
 namespace trainer {
 namespace {
 
 fs::path card_beside(const fs::path& weights) {
-  const fs::path card = weights.parent_path() / "config.json";
+  const fs::path card = weights.parent_path() / kCardFile;
   return std::ranges::count(weight_file_names(), weights.filename().string()) > 0 && is_file(card)
              ? card
              : fs::path();
 }
 
 // The config.json that describes the weights. Empty if there is none.
-fs::path find_card(const ModelSpec& model, bool downloads) {
+fs::path find_card(const ModelSpec& model, std::optional<HubModel>& hub) {
   const WeightsSpec& weights = model.weights;
   if (!weights.pretrained_path.empty()) {
     const fs::path file = weights_in(weights.pretrained_path);
     if (!is_file(file)) model.origins.refuse("model.pretrained_path", "{} does not exist", file);
-    if (fs::path card = card_beside(file); !card.empty()) return card;
+    // The user did not choose what lies beside a URL.
+    if (fs::path card = card_beside(file);
+        !card.empty() && (!is_url(weights.pretrained_path.native()) || is_card(card)))
+      return card;
   }
-  if (downloads || model.name.starts_with(kHubPrefix))
-    return model.origins.blaming("model.name", [&] { return fetch_card(hub_id(model)); });
+  if (hub || model.name.starts_with(kHubPrefix)) {
+    return model.origins.blaming(
+        "model.name", [&] { return hub ? fetch_card(*hub) : fetch_card(hub_id(model)); });
+  }
   // No tensor of Transformers' shows the activation or the epsilon.
   const fs::path card = card_beside(initial_weights_file(weights));
   return !card.empty() && model.script.empty() && is_transformers_card(card) ? card : fs::path();
@@ -64,17 +68,6 @@ void check_arguments(const ModelSpec& model) {
   model.origins.refuse("model.model_kwargs", "{} cannot take {}; it takes {}", model.name,
                        foreign[0],
                        known.empty() ? "no arguments" : fmt::to_string(fmt::join(known, ", ")));
-}
-
-Card read_card(const fs::path& file) {
-  const std::string text = read_file(file, kMaxCardBytes);
-  const fs::path processor = file.parent_path() / kProcessorFile;
-  if (is_file(processor)) return parse_card(text, file, read_file(processor, kMaxCardBytes));
-  Card card = parse_card(text, file);
-  if (is_transformers_card(file))
-    spdlog::warn("there is no {}, so the preprocessing is Transformers' default for such a model",
-                 processor);
-  return card;
 }
 
 void fill_unset(InputSpec& input, const InputSpec& defaults) {
@@ -184,9 +177,15 @@ ModelSpec complete_model(ModelSpec asked) {
   WeightsSpec& weights = model.weights;
   weights.pretrained = weights.pretrained.value_or(model.name.starts_with(kHubPrefix));
   const bool downloads = *weights.pretrained && weights.pretrained_path.empty();
-  const std::string id =
-      downloads ? model.origins.blaming("model.name", [&] { return hub_id(model); }) : "";
-  if (const fs::path card = find_card(model, downloads); !card.empty()) {
+  const bool needs_weights = weights.initial_checkpoint.empty();
+  std::optional<HubModel> hub;
+  if (downloads) {
+    hub = model.origins.blaming("model.name", [&] {
+      return HubModel(hub_id(model),
+                      needs_weights ? weight_file_names() : std::vector<std::string>{kCardFile});
+    });
+  }
+  if (const fs::path card = find_card(model, hub); !card.empty()) {
     take_card(card, card_names_it, model);
   } else {
     take_arch(card_names_it, model);
@@ -208,9 +207,9 @@ ModelSpec complete_model(ModelSpec asked) {
   fill_unset(model.input, input_of(entry.defaults));
   check_arguments(model);
   // Last, so that a model that cannot be used costs no download.
-  if (downloads && weights.initial_checkpoint.empty())
+  if (hub && needs_weights)
     weights.pretrained_path =
-        model.origins.blaming("model.name", [&] { return fetch_weights(id); });
+        model.origins.blaming("model.name", [&] { return fetch_weights(*hub); });
   return model;
 }
 
@@ -225,7 +224,7 @@ ModelEntry entry_of(const ModelSpec& model) {
 fs::path initial_weights_file(const WeightsSpec& weights) { return weights_in(weights.named()); }
 
 fs::path weights_in(const fs::path& path) {
-  if (is_url(path.native())) return fetch_url(path);
+  if (is_url(path.native())) return fetch_weights_at(path);
   if (!is_folder(path)) return path;
   for (const std::string& name : weight_file_names()) {
     if (is_file(path / name)) return path / name;

@@ -165,12 +165,11 @@ json transformer_card(const json& whole) {
 std::vector<int> sides_of(const json& processor, const char* name, int fallback, bool square) {
   if (processor.contains(name) && processor[name].is_object()) {
     const json& size = processor[name];
-    if (size.contains("height") && !size["height"].is_null())
-      return {size["height"].get<int>(), size.at("width").get<int>()};
+    if (size.contains("height")) return {size["height"].get<int>(), size.at("width").get<int>()};
     fallback = size.at("shortest_edge");
     return {fallback};
   }
-  const bool is_given = processor.contains(name) && !processor[name].is_null();
+  const bool is_given = processor.contains(name);
   if (is_given && processor[name].is_array()) return processor[name];
   return std::vector(square ? 2 : 1, is_given ? processor[name].get<int>() : fallback);
 }

@@ -2,8 +2,8 @@
 
 #include "core/json.h"
 
-// Transformers' config.json and preprocessor_config.json, said in the words of timm's card. These
-// throw InputError, or nlohmann's error for a value of the wrong type.
+// Transformers' config.json and preprocessor_config.json, said in the words of timm's card. They
+// must hold no nulls. These throw InputError, or nlohmann's error for a value of the wrong type.
 namespace trainer {
 
 inline bool is_transformers_config(const nlohmann::json& config) {

@@ -9,6 +9,7 @@
 #include <spdlog/spdlog.h>
 #include <algorithm>
 #include <set>
+#include "core/stored_json.h"
 
 namespace trainer {
 namespace {
@@ -150,7 +151,7 @@ void write_best(const fs::path& folder, const BestModel& best,
 
 bool has_scores_from(const fs::path& file, const std::string& fingerprint) {
   if (!fs::exists(file)) return false;
-  const Json scores = Json::parse(read_file(file, 1 << 20), nullptr, /*allow_exceptions=*/false);
+  const Json scores = read_stored_json(file, 1 << 20);
   return scores.contains("made_from") && scores["made_from"].dump().starts_with('"' + fingerprint);
 }
 

@@ -1,6 +1,7 @@
 #include "report/review.h"
 
 #include "core/outputs.h"
+#include "core/stored_json.h"
 #include "core/text.h"
 #include "report/pages.h"
 
@@ -41,7 +42,7 @@ void complete_review(const fs::path& folder, int epoch, const Json& additions,
 
 Json saved_for_epoch(const fs::path& file, int epoch) {
   if (!fs::exists(file)) return nullptr;
-  Json saved = Json::parse(read_file(file, 1 << 30), nullptr, /*allow_exceptions=*/false);
+  Json saved = read_stored_json(file, 1 << 30);
   return saved.contains("epoch") && saved["epoch"] == epoch ? saved : Json();
 }
 

@@ -55,6 +55,24 @@ void choose_epsilon(Config& keys) {
   solver.opt_eps = goes_on ? earlier["solver.opt_eps"].get<double>() : usual;
 }
 
+// The keys that a snapshot hands down, but that do not shape its model: how that is fed.
+bool is_preprocessing(const Config& keys, const Key& key) {
+  const Rule& rule = key.rule;
+  if (keys.is_video() ? rule.has(Trait::kForImages) : key.section() == "video") return false;
+  if (rule.has(Trait::kForBuiltIn) && !keys.model.torchscript.empty()) return false;
+  return rule.has(Trait::kInherited) && (!rule.has(Trait::kFixed) || key.name == "model.in_chans");
+}
+
+bool is_open(const Config& keys, const Key& key) {
+  const bool has_size = keys.augmentation.img_size > 0 || !keys.augmentation.input_size.empty();
+  if (key.name.ends_with("_size")) return !has_size;
+  if (key.name == "data_loader.shrink_to" && has_size) return false;  // it suits one size
+  // A value such as [] or -1 leaves it to the weights, too.
+  const Json value = key.get(keys);
+  return !keys.was_given(key.name) ||
+         (key.rule.has(Trait::kOnCard) && (value == key.get({}) || value == 0));
+}
+
 }  // namespace
 
 Config with_dependent_defaults(Config keys) {
@@ -94,20 +112,21 @@ Config with_stored_keys(Config keys, const TrainedWeights& trained) {
   return keys;
 }
 
-Config with_earlier_model(Config keys, const Json& earlier) {
-  const bool has_size = keys.augmentation.img_size > 0 || !keys.augmentation.input_size.empty();
-  const auto is_open = [&](const Key& key) {
-    if (key.name.ends_with("_size")) return !has_size;
-    // A value such as [] or -1 leaves it to the card, too.
-    const Json value = key.get(keys);
-    return !keys.was_given(key.name) ||
-           (key.rule.has(Trait::kOnCard) && (value == key.get({}) || value == 0));
-  };
+Config with_preprocessing_of(const Config& given, const Json& stored) {
+  Config keys = given;
+  for (const Key& key : all_keys()) {
+    if (is_preprocessing(given, key) && stored.contains(key.name) && is_open(given, key))
+      key.set(keys, stored[key.name], {});
+  }
+  return keys;
+}
+
+Config with_earlier_model(const Config& given, const Json& earlier) {
+  Config keys = with_preprocessing_of(given, earlier);
   for (const Key& key : all_keys()) {
     if (key.rule.has(Trait::kInherited) && earlier.contains(key.name) &&
-        key.name != "model.num_classes" &&
-        (key.section() == "model" || key.section() == "augmentation") &&
-        (is_open(key) || (key.name == "model.name" && keys.model.name.starts_with("hf"))))
+        key.name != "model.num_classes" && key.section() == "model" &&
+        (is_open(given, key) || (key.name == "model.name" && given.model.name.starts_with("hf"))))
       key.set(keys, earlier[key.name], {});
   }
   keys.model.pretrained = false;

@@ -19,9 +19,12 @@ Config for_rank(Config keys, std::optional<int> rank);
 /// overrules a snapshot.
 Config with_stored_keys(Config keys, const TrainedWeights& trained);
 
+/// Fills the keys of preprocessing that the user left open from `stored`, by their full names.
+Config with_preprocessing_of(const Config& given, const Json& stored);
+
 /// Takes what the first weights and their card decided from the record of the run that is resumed,
 /// and clears the keys that name the initial weights.
-Config with_earlier_model(Config keys, const Json& earlier);
+Config with_earlier_model(const Config& given, const Json& earlier);
 
 /// The state in the snapshot that training would go on from; nothing for a new run. It changes no
 /// file, and leaves damaged ones for the snapshot store to report.

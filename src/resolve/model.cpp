@@ -70,6 +70,25 @@ Config pointing_at(Config keys, const fs::path& named, const fs::path& file) {
 
 }  // namespace
 
+Config with_inherited_preprocessing(const Config& keys) {
+  const bool is_checkpoint = !keys.model.initial_checkpoint.empty();
+  const fs::path& named =
+      is_checkpoint ? keys.model.initial_checkpoint : keys.model.pretrained_path;
+  if (named.empty()) return keys;
+  const fs::path file = weights_in(named);
+  const std::optional<Snapshot> header = try_header(file);
+  const bool is_snapshot = header && header->from_trainer;
+  // An export's card has the rest.
+  const Json stored =
+      is_snapshot ? header->state.model : (is_checkpoint ? Json() : outputs_beside(file).decoding);
+  if (stored.empty()) return keys;
+  // A run goes on as it began, whatever has become of that file. A mere probe is fitted anew.
+  if (const std::optional<RunState> earlier = earlier_state(keys); earlier && earlier->updates > 0)
+    return with_preprocessing_of(keys, earlier->config);
+  spdlog::info("Preprocessing that the config leaves open is that of {}", file);
+  return with_preprocessing_of(keys, stored);
+}
+
 ModelSpec resolve_model(const Config& keys) {
   ModelSpec model = complete_model(asked_model(keys));
   refuse_foreign_keys(keys, model);
@@ -89,12 +108,13 @@ ResolvedModel resolve_model_to_train(const Config& keys) {
       (keys.was_given("model.pretrained") ? asked.pretrained : asked.name.starts_with("hf")) ||
       !asked.pretrained_path.empty() || !asked.initial_checkpoint.empty();
   try {
-    ModelSpec model = resolve_model(keys);
+    const Config fed = with_inherited_preprocessing(keys);
+    ModelSpec model = resolve_model(fed);
     if (const fs::path file = initial_weights_file(model.weights); has_source && !is_file(file))
       keys.refuse(
           asked.initial_checkpoint.empty() ? "model.pretrained_path" : "model.initial_checkpoint",
           "cannot read {}: there is no such file", file);
-    return {keys, std::move(model)};
+    return {fed, std::move(model)};
   } catch (const Error& error) {
     const Json earlier = has_source ? earlier_config(keys) : Json();
     if (earlier.is_null()) throw;

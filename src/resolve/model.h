@@ -12,6 +12,9 @@ struct ResolvedModel {
   ModelSpec spec;
 };
 
+/// If trainer made the initial weights, their preprocessing fills the keys that are left open.
+Config with_inherited_preprocessing(const Config& keys);
+
 /// Completes what the keys ask for from the weights' card and the registry. This may download.
 ModelSpec resolve_model(const Config& keys);
 

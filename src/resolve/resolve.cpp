@@ -63,7 +63,7 @@ Resolved fitted_to(Data data, const Config& keys, Specs specs, const DataSpec& w
 Resolved resolve_untrained(const Config& config, Job job) {
   const DataSpec where = data_spec(config);
   const Sources sources(where);
-  const Config keys = with_dependent_defaults(config);
+  const Config keys = with_inherited_preprocessing(with_dependent_defaults(config));
   const ModelSpec model = resolve_model(keys);
   if (job == Job::kBuild) {
     const Specs specs = specs_of(keys, model, {});

@@ -1,4 +1,5 @@
 #include "resolve/specs.h"
+#include "core/text.h"
 
 namespace trainer {
 
@@ -19,9 +20,10 @@ Schedule SolverSpec::schedule_for(int64_t global_batch, int64_t updates_per_epoc
 OptimizerOptions SolverSpec::optimizer_for(const Classifier& model) const {
   OptimizerOptions options = optimizer;
   options.undecayed = model.conventions().undecayed;
-  if (layer_decay == 1) return options;
+  if (layer_decay == 1 && head_lr_scale == 1) return options;
   for (const auto& [name, distance] : model.distances_from_head())
-    options.lr_scales[name] = std::pow(layer_decay, distance);
+    options.lr_scales[name] =
+        std::pow(layer_decay, distance) * (matches_any(name, model.heads()) ? head_lr_scale : 1);
   return options;
 }
 

@@ -33,6 +33,9 @@ struct SolverSpec {
   LossSpec loss;
   OptimizerOptions optimizer;
   double layer_decay;
+  double head_lr_scale;
+  /// Whether augmentation only flips pictures, so that the same inputs come again.
+  bool has_few_views;
   ClipOptions clip;
   /// If set, gradients are cast to this dtype for the all-reduce.
   std::optional<at::ScalarType> allreduce_dtype;
@@ -79,6 +82,8 @@ struct RunSpec {
   std::optional<int> swa_start;
   int swa_interval;
   Probe probe;
+  /// The probe's score, in percent, from which on the run ends with it. 0 is off.
+  double enough;
   /// Empty if the run picks no operating point.
   std::string normal_class;
   double max_miss_rate;

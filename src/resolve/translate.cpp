@@ -76,6 +76,14 @@ CollateOptions collate_options_of(const Config& config) {
                     .spare_first_split = in.resplit}};
 }
 
+bool has_few_views(const Config& config) {
+  const Config::Augmentation& in = config.augmentation;
+  const bool only_flips = in.crop_padding == 0 && in.aa.empty() && in.color_jitter == 0 &&
+                          in.lighting == 0 && in.reprob == 0 &&
+                          in.train_interpolation != TrainInterpolation::kRandom;
+  return !config.is_video() && (in.no_aug || only_flips) && !collate_options_of(config).mix.on();
+}
+
 VideoOptions video_spec(const Config& config) {
   const Config::Video& video = config.video;
   return {decode_options_of(config.data_loader),
@@ -128,7 +136,8 @@ Schedule schedule_of(const Config& config, double lr) {
           .seed = static_cast<int64_t>(config.seed),
           .weight_decay = solver.weight_decay,
           .final_weight_decay = unless_negative(solver.weight_decay_end),
-          .decay_share = solver.wsd_decay};
+          .decay_share = solver.wsd_decay,
+          .decay_shape = solver.lr_decay_fn};
 }
 
 std::optional<at::ScalarType> allreduce_dtype_of(const Config::Solver& solver) {
@@ -237,6 +246,7 @@ ModelSpec model_spec(const Config& config) {
                  // A batch's statistics would move the features from under the probe's head.
                  .freezes_batch_norms =
                      finetune.probe == Probe::kFirst && !config.bn.sync_bn && !config.bn.split_bn,
+                 .last_blocks = finetune.last_blocks,
                  .frozen = finetune.freeze};
   if (config.bn.bn_tf) spec.batch_norm = {.momentum = 0.01, .eps = 1e-3};
   if (config.bn.bn_momentum >= 0) spec.batch_norm.momentum = config.bn.bn_momentum;
@@ -291,6 +301,8 @@ SolverSpec solver_spec(const Config& config, double lr) {
           .loss = loss_spec(config),
           .optimizer = {solver.opt, solver.momentum, solver.opt_eps, solver.opt_betas},
           .layer_decay = solver.layer_decay,
+          .head_lr_scale = config.finetune.last_blocks > 0 ? 10.0 : 1.0,
+          .has_few_views = has_few_views(config),
           .clip = {solver.clip_grad, solver.clip_mode},
           .allreduce_dtype = allreduce_dtype_of(solver),
           .ema_decay =
@@ -330,6 +342,7 @@ RunSpec run_spec(const Config& config) {
       .swa_start = solver.use_swa ? std::optional(solver.swa_start) : std::nullopt,
       .swa_interval = solver.swa_freq,
       .probe = config.finetune.probe,
+      .enough = config.finetune.probe == Probe::kFirst ? config.finetune.enough : 0,
       .normal_class = task_of(config).labels == LabelKind::kClass ? config.eval.normal_class : "",
       .max_miss_rate = config.eval.max_miss_rate,
       .inputs = input_files(config)};

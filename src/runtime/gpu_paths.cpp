@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "core/files.h"
+#include "core/stored_json.h"
 #include "device/accelerator.h"
 #include "device/memory.h"
 #include "runtime/trials.h"
@@ -40,7 +41,7 @@ std::string cache_key(const ComputeSpec& compute, at::Device device) {
 Json earlier_choices(const ComputeSpec& compute, at::Device device) {
   const fs::path file = compute.folder / kChoicesFile;
   if (!fs::exists(file)) return Json::object();
-  const Json stored = Json::parse(read_file(file, 1 << 20), nullptr, /*allow_exceptions=*/false);
+  const Json stored = read_stored_json(file, 1 << 20);
   if (!stored.is_object() || !std::ranges::all_of(stored.value("paths", Json()), &Json::is_boolean))
     throw InputError("{} is not as trainer wrote it; delete it to time the paths again", file);
   return stored.value("timed_on", Json()) == cache_key(compute, device)

@@ -44,7 +44,11 @@ class Calibrator {
       : run_(run),
         model_(run.learner.model()),
         task_(run.learner.task()),
-        backbone_(Backbone::if_any(model_, run.specs().model.input.shape())),
+        // Blocks that have learned the classes draw foreign pictures towards them too.
+        last_blocks_(run.state.best.epoch < run.specs().run.probe_epochs()
+                         ? 0
+                         : run.specs().model.last_blocks),
+        backbone_(Backbone::if_any(model_, run.specs().model.input.shape(), last_blocks_)),
         evaluator_(run.evaluator()) {}
 
   void run(int64_t made_from) {
@@ -59,7 +63,7 @@ class Calibrator {
     if (wants_folds && !run_.out_of_fold && !fit_probe(run_, "")) return;
     if (!run_.runtime.group.is_main()) return;
 
-    Calibration calibration{.made_from = made_from};
+    Calibration calibration{.last_blocks = last_blocks_, .made_from = made_from};
     Json additions = Json::object();
     if (!validation->samples.empty() && !training->samples.empty())
       calibration.fit_unknown(training->features,
@@ -237,6 +241,7 @@ class Calibrator {
   Run& run_;
   Classifier& model_;
   const Task& task_;
+  int last_blocks_;
   std::optional<Backbone> backbone_;
   Evaluator evaluator_;
 };

@@ -65,7 +65,7 @@ Learner::Learner(const ModelSpec& model, const TaskSpec& task, const SolverSpec&
       parameters_(tensors_of(trainable_)),
       head_parameters_(count_matching(trainable_, model_->heads())),
       task_(make_task(task, solver.loss, runtime.device)),
-      objective_(make_objective(solver, model.input, runtime)),
+      objective_(make_objective(solver, model, *model_, runtime)),
       optimizer_(trainable_, solver.optimizer_for(*model_)),
       scaler_(runtime.amp_dtype == at::kHalf, runtime.device),
       pacer_(runtime.device),

@@ -4,16 +4,22 @@
 
 #include "infer/predictor.h"
 #include "models/layers/fusion.h"
+#include "train/frozen_trunk.h"
 
 namespace trainer {
 namespace {
 
 class LabelLoss final : public Objective {
  public:
+  explicit LabelLoss(std::unique_ptr<FrozenTrunk> trunk) : trunk_(std::move(trunk)) {}
+
   LossAndLogits compute(Classifier& model, const Task& task, const Batch& batch) const override {
-    const at::Tensor logits = model.forward(batch.images);
+    const at::Tensor logits = trunk_ ? trunk_->forward(batch.images) : model.forward(batch.images);
     return {task.loss(logits, batch.targets, {}), logits};
   }
+
+ private:
+  std::unique_ptr<FrozenTrunk> trunk_;
 };
 
 at::Tensor per_channel(const std::array<double, 3>& values, bool grey) {
@@ -71,12 +77,18 @@ class Distillation final : public Objective {
 
 }  // namespace
 
-std::unique_ptr<Objective> make_objective(const SolverSpec& solver, const InputSpec& input,
-                                          const Runtime& runtime) {
-  if (!solver.teacher) return std::make_unique<LabelLoss>();
+std::unique_ptr<Objective> make_objective(const SolverSpec& solver, const ModelSpec& spec,
+                                          Classifier& model, const Runtime& runtime) {
+  if (!solver.teacher) {
+    const int64_t kept_bytes =
+        solver.has_few_views ? FrozenTrunk::kMaxKeptBytes / runtime.group.size() : 0;
+    return std::make_unique<LabelLoss>(spec.last_blocks > 0 && !spec.checkpointing
+                                           ? FrozenTrunk::of(model, spec.input.shape(), kept_bytes)
+                                           : nullptr);
+  }
   spdlog::info("The teacher:");
   try {
-    return std::make_unique<Distillation>(*solver.teacher, input, runtime);
+    return std::make_unique<Distillation>(*solver.teacher, spec.input, runtime);
   } catch (const InputError& error) {
     throw InputError("the teacher is unusable: {}", error.what());
   }

@@ -28,8 +28,8 @@ class Objective {
   virtual LossAndLogits compute(Classifier& model, const Task& task, const Batch& batch) const = 0;
 };
 
-/// The task's loss on the labels, or with a teacher, distillation. `input` is the student's.
-std::unique_ptr<Objective> make_objective(const SolverSpec& solver, const InputSpec& input,
-                                          const Runtime& runtime);
+/// The task's loss on the labels, or with a teacher, distillation. `spec` is the student's.
+std::unique_ptr<Objective> make_objective(const SolverSpec& solver, const ModelSpec& spec,
+                                          Classifier& model, const Runtime& runtime);
 
 }  // namespace trainer

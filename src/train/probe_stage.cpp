@@ -101,6 +101,13 @@ bool run_probe(Run& run) {
       *validation, std::nullopt, /*lr=*/0, evaluating.seconds(),
       pools ? std::optional(estimate_from_all(run, *out_of_fold, validation->scored))
             : std::nullopt);
+  // Only rank 0 has made the estimate, on which all must agree whether to go on.
+  Scores& estimate = run.state.best.estimate;
+  if (const Group& group = run.runtime.group; group.size() > 1)
+    estimate = Json::parse(group.broadcast(Json(estimate).dump()));
+  if (run.probe_suffices())
+    spdlog::info(
+        "The probe leaves little to gain, so no fine-tuning follows; finetune.enough=0 goes on");
   return true;
 }
 

@@ -18,6 +18,7 @@ std::string kind_of_result(std::string name, const Config& config) {
   if (name == config.logger_name + ".txt") return "log.txt";
   if (matches_any(name, {"train-batch-*.jpg"})) return "batch.jpg";
   if (name == "eval-predictions.csv" || name == "out_of_fold.csv") return "predictions.csv";
+  if (name == "views.csv" || name == "eval-views.csv") return "views.csv";
   constexpr std::array kResults{"config.resolved.yaml",
                                 "summary.csv",
                                 "metrics.jsonl",

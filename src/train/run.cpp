@@ -166,6 +166,17 @@ bool Run::stopped_early() const {
          results.ranking().epochs_since_best(state) >= patience;
 }
 
+bool Run::probe_suffices() const {
+  const double enough = specs().run.enough;
+  if (enough == 0 || state.position.epoch != 1 || state.updates > 0) return false;
+  const Scores& estimate = state.best.estimate;
+  switch (find_task(specs().task.name).labels) {
+    case LabelKind::kClass: return estimate["balanced_accuracy"] >= enough;
+    case LabelKind::kTags: return estimate["map"] >= enough;
+    default: return 100 * estimate["r2"] >= enough;
+  }
+}
+
 bool Run::should_stop() {
   store.poll();
   stop_signal = agreement.now();

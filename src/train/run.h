@@ -39,7 +39,11 @@ class Run {
   /// Counts the run's epochs. A probe counts as one.
   double total_epochs() const;
   bool stopped_early() const;
-  bool has_all_epochs() const { return state.position.epoch >= total_epochs() || stopped_early(); }
+  /// Whether the run has only its probe, which has reached finetune.enough.
+  bool probe_suffices() const;
+  bool has_all_epochs() const {
+    return state.position.epoch >= total_epochs() || stopped_early() || probe_suffices();
+  }
 
   /// Waits for all ranks, and says whether any has had a signal or cannot load its data.
   bool should_stop();

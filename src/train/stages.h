@@ -17,7 +17,7 @@ void swa_stage(Run& run);
 /// Stores the best weights' calibration with them, and adds heat maps to the report.
 void calibrate_stage(Run& run);
 
-/// Scores the best weights on the test split, into test.json and predictions.csv.
+/// Scores the best weights on the test split, into test.json, predictions.csv and views.csv.
 void test_stage(Run& run);
 
 }  // namespace trainer

@@ -11,8 +11,9 @@ namespace {
 
 // Scores of other weights or other files must not pass for this run's.
 void remove_test(const Run& run) {
-  if (run.runtime.group.is_main() && fs::remove(run.result("test.json")))
-    fs::remove(run.result("predictions.csv"));
+  if (!run.runtime.group.is_main() || !fs::remove(run.result("test.json"))) return;
+  fs::remove(run.result("predictions.csv"));
+  if (run.specs().loader.video) fs::remove(run.result("views.csv"));
 }
 
 std::optional<Evaluation> score_test(Run& run, const SampleList& test, Calibration calibration) {
@@ -27,8 +28,9 @@ std::optional<Evaluation> score_test(Run& run, const SampleList& test, Calibrati
                          : run.evaluator();
   tester.calibration = std::move(calibration);
   try {
-    return test_model(run.learner.model(), *make_task(task), test, tester, run.runtime,
-                      run.result("predictions.csv"));
+    return test_model(run.learner.model(), *make_task(task), test, std::move(tester), run.runtime,
+                      run.result("predictions.csv"),
+                      run.specs().loader.video ? run.result("views.csv") : fs::path());
   } catch (const InputError& error) {
     // Images that merely have the usual name do not make a finished run a failed one.
     if (run.specs().run.needs_test) throw;

@@ -46,6 +46,9 @@ void begin(Run& run) {
     recall_unreadable(run);
   } else if (run.specs().run.probe == Probe::kOnly) {
     spdlog::info("This probe is already fitted; finetune.probe=first goes on to fine-tune");
+  } else if (run.probe_suffices()) {
+    spdlog::info(
+        "This probe is already fitted, and good enough; finetune.enough=0 goes on to fine-tune");
   } else {
     spdlog::info("This run is already finished, after {} epochs; raise solver.{} to extend it",
                  run.state.position.epoch, run.stopped_early() ? "early_stop_epochs" : "epochs");

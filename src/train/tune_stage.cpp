@@ -3,6 +3,7 @@
 #include "core/faults.h"
 #include "core/outputs.h"
 #include "loader/grid.h"
+#include "models/backbone.h"
 #include "report/step_history.h"
 #include "report/tensorboard.h"
 #include "train/resume.h"
@@ -28,6 +29,8 @@ class EpochLoop {
   }
 
   void run() {
+    if (spec_.probe_epochs() > 0 && run_.specs().model.last_blocks > 0 && state_.updates == 0)
+      clear_head();
     // One rank cannot take an update back while the others wait for its gradients.
     if (group_.size() > 1)
       run_.batches.shrink_to_fit(run_.learner, run_.train_loader, state_.position.epoch);
@@ -37,6 +40,16 @@ class EpochLoop {
   }
 
  private:
+  // The probe's head fits the training samples so well that the blocks would have little to learn.
+  void clear_head() {
+    const Backbone backbone(run_.learner.model());
+    const LinearHead head = backbone.head();
+    backbone.set_head({at::zeros_like(head.weight), at::zeros_like(head.bias)});
+    Snapshot cleared;  // an average starts from it too
+    cleared.weights = backbone.model().state_dict();
+    run_.learner.restore(cleared, "the probe");
+  }
+
   Rates rates_at(int64_t update) const {
     const int epoch = state_.position.epoch - spec_.probe_epochs();
     const std::vector<std::optional<double>> scores = metrics_by_epoch(state_);

@@ -83,6 +83,48 @@ validation_batch_size: null
   EXPECT_THAT(config.augmentation.mean, ElementsAre(0.5, 0.5, 0.5));
 }
 
+TEST(Init, ConvertsTimmsWsd) {
+  const TinyExperiment data(2, 1);
+  const auto convert = [&](const std::string& flags) {
+    fs::remove_all(data / "exp");
+    write_text(
+        data / "args.yaml",
+        "model: resnet8\nimg_size: 16\nbatch_size: 12\nlr: 0.5\nmin_lr: 0.05\nwarmup_lr: 0.05\n"
+        "epochs: 15\nwarmup_epochs: 2\nlr_cycle_limit: 2\n" +
+            flags);
+    return run({kExecutable, "init", data / "exp", "--from", data / "args.yaml"});
+  };
+  // A fifth of the 13 epochs after the warm-up is rounded to 3.
+  ASSERT_TRUE(succeeded_without(convert("sched: wsd\ndecay_epochs: null\n"), "not carried"));
+  fs::copy_file(data / "exp/config.yaml", data / "config.yaml",
+                fs::copy_options::overwrite_existing);
+  ASSERT_TRUE(succeeded_without(data.train({"data_loader.data_path=" + (data / "data").string()}),
+                                "solver."));
+  std::vector<double> rates;
+  for (const auto& epoch : data.summary()) rates.push_back(epoch.at("lr"));
+  const Answer theirs = ask_oracle("hugging_face.wsd", {{"lr", 0.5},
+                                                        {"floor", 0.1},
+                                                        {"warmup", 2},
+                                                        {"decay", 3},
+                                                        {"updates", 15},
+                                                        {"shape", "1-sqrt"}});
+  EXPECT_TRUE(close(at::tensor(rates), theirs.tensor(), 1e-6));
+
+  for (const auto& [flags, epochs] : {std::pair{"decay_epochs: 5", 5.0},
+                                      {"decay_epochs: 0.4\nwarmup_prefix: true", 6.0},
+                                      {"decay_epochs: 0.5\nsched_on_updates: true", 6.5}}) {
+    ASSERT_TRUE(ended(convert(fmt::format("sched: wsd\nlr_decay_fn: cosine\n{}\n", flags)), 0));
+    const Config::Solver solver = load_config(data / "exp").solver;
+    EXPECT_DOUBLE_EQ(15 * solver.wsd_decay, epochs);
+    EXPECT_EQ(solver.lr_decay_fn, DecayShape::kCosine);
+  }
+  EXPECT_TRUE(
+      ended(convert("sched: wsd\nlr_decay_fn: exp\n"), 0, {"not carried over: lr_decay_fn"}));
+  EXPECT_TRUE(ended(convert("sched: wsd\ndecay_epochs: 14\n"), 2, {"but 13 follow the warm-up"}));
+  ASSERT_TRUE(ended(convert("sched: step\ndecay_epochs: null\n"), 0));
+  EXPECT_EQ(load_config(data / "exp").solver.decay_epochs, 90);
+}
+
 TEST(Check, FindsEachKindOfFaultAndExits2IfTrainingWouldFail) {
   const TinyExperiment experiment;
   const fs::path data = experiment / "data";

@@ -22,6 +22,21 @@ TEST(Wheel, ItsLauncherNamesAWrongTorchAndFindsTheRightOne) {
                     {"for CUDA 99.0", "CPU wheel"}));
 }
 
+TEST(Wheel, ItsLauncherAddsCertificatesAndHidesNone) {
+  const TempDir folder;
+  fs::copy(fs::path(kSourceRoot) / "packaging/launcher.py", folder.path());
+  write_text(folder / "torch.json", R"({"wanted": "1", "cuda": null})");
+  write_text(folder / "torch/__init__.py", "");
+  write_text(folder / "torch/version.py", "__version__ = '1'");
+  write_text(folder / "bin/trainer", "#!/bin/sh\nenv\n");
+  fs::permissions(folder / "bin/trainer", fs::perms::owner_all);
+  const Outcome outcome = run({"env", "-i", "PYTHONPATH=" + folder.path().string(), python(), "-c",
+                               "import launcher; launcher.main()"});
+  ASSERT_TRUE(ended(outcome, 0));
+  EXPECT_THAT(outcome.out, AllOf(testing::ContainsRegex("TRAINER_CA_BUNDLE=[^\n]*cacert.pem"),
+                                 Not(HasSubstr("SSL_CERT"))));
+}
+
 TEST(Wheel, BundlesNothingUnderTheGpl) {
   EXPECT_EQ(call_in_packaging("make_wheel",
                               "[*map(may_bundle, ['GPL-2.0-or-later', 'MIT AND GPL-3.0-only', "

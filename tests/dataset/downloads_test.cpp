@@ -327,9 +327,9 @@ TEST_F(Downloads, InitSaysWhatItUnderstoodAndWhatItLeftOut) {
         pictures("images/{1}.ppm", {"0", "1"}) +
             pictures("images/x{1}.jpg", {"-1", "NaN", "#N/A"}, 2));
   pictures("images/unlisted{1}.jpg", {""}, 3);
-  write_text(data() / "images/a.heic", "");
+  write_text(data() / "images/a.dcm", "");
   const Words told{"14 training and 2 validation images of 2 classes",
-                   "6 rows without a label, such as line 18", "1 .heic files"};
+                   "6 rows without a label, such as line 18", "1 DICOM files"};
   EXPECT_TRUE(ended(run({kExecutable, "init", experiment(), "--data", data(), "--recipe=scratch",
                          "solver.epochs=1", "seed=7", "model.drop=0.25"}),
                     0,

@@ -2,6 +2,7 @@
 #include "dataset/split/locations.h"
 #include "resolve/translate.h"
 #include "support/experiment.h"
+#include "support/paths.h"
 
 namespace trainer::test {
 namespace {
@@ -29,6 +30,8 @@ TEST(Layouts, TablesArchivesAndShardsTrainAndResumeToTheBitsOfFolders) {
   ASSERT_TRUE(ended(folders.train(), 0));
   const TempDir root;
   ask_oracle("files.other_layouts", {{"data", folders / "data"}, {"into", root.path()}});
+  ask_oracle("downloads.packed_layouts", {{"data", folders / "data"}, {"into", root.path()}});
+  if (!kReadsParquet) fs::remove_all(root / "parquet");
   for (const std::string& layout : names_in(root.path())) {
     const TinyExperiment other;
     const Words data{"data_loader.data_path=" + (root / layout).string()};
@@ -36,7 +39,7 @@ TEST(Layouts, TablesArchivesAndShardsTrainAndResumeToTheBitsOfFolders) {
     ASSERT_TRUE(ended(other.train(data), 0)) << layout;
     EXPECT_TRUE(same_run(folders, other)) << layout;
   }
-  EXPECT_THAT(names_in(root.path()), ElementsAre("by-class", "shards", "tables", "tar"));
+  EXPECT_THAT(names_in(root.path()), testing::SizeIs(kReadsParquet ? 6 : 5));
 }
 
 TEST(Archives, LongAndForeignNamesAreReadAndBadArchivesAreExplained) {

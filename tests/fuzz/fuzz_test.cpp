@@ -4,6 +4,7 @@
 #include "core/system.h"
 #include "fuzz/targets.h"
 #include "media/decode.h"
+#include "support/paths.h"
 #include "support/support.h"
 
 namespace trainer::test {
@@ -84,20 +85,56 @@ std::string mutate(std::string input, Rng& rng) {
   return input;
 }
 
-TEST(Fuzz, MutatedInputIsAcceptedOrRefusedButNeverCrashes) {
+std::vector<std::string> valid_downloads() {
+  const TempDir folder;
+  ask_oracle("downloads.tiny_files", {{"folder", folder.path()}});
+  const std::string heic = read_text(fs::path(kSourceRoot) / "tests/media/samples/7.heic");
+  std::vector<std::string> inputs{
+      R"(B[{"id": 1, "data": {"image": "s3://b/a%20b.jpg"}, "annotations": [{"result": [{"from_name": "c", "value": {"choices": ["x", "y"]}}]}]},
+{"annotation_id": 2, "annotator": 1, "id": 2, "image": "/data/local-files/?d=b.jpg", "c": [{"taxonomy": [["x", "z"]]}]}])",
+      R"(O{"samples": [{"_media_type": "image", "filepath": "a.jpg", "tags": ["train"], "t": {"_cls": "Classifications", "classifications": [{"label": "x"}]}},
+{"filepath": "b.jpg", "tags": ["test"], "t": {"_cls": "Classification", "label": "y"}}]})",
+      R"(Cannotation_id,annotator,c,id,image
+1,1,"{""choices"": [""x""]}",1,a.jpg
+2,1,y,2,b.jpg
+)",
+      R"(X<annotations><image name="a.jpg" subset="val"><tag label="x"><attribute name="n">1</attribute></tag></image><image name="b.jpg"><box/></image></annotations>)",
+      "Apath   label  note\na.jpg  x y    1.5\nb.jpg  z\nc.jpg  z      2\n",
+      R"(Wxl/_rels/workbook.xml.rels
+<Relationships><Relationship Id="a" Target="s.xml"/><Relationship Id="b" Type="/sharedStrings" Target="t.xml"/></Relationships>
+xl/workbook.xml
+<workbook><sheets><sheet name="a" r:id="a"/></sheets></workbook>
+xl/t.xml
+<sst><si><t>a.jpg</t></si><si><r><t>b.jpg</t></r></si></sst>
+xl/s.xml
+<worksheet><sheetData><row r="2"><c r="B2" t="s"><v>0</v></c><c><is><t>x</t></is></c></row><row><c r="B3" t="s"><v>1</v></c></row></sheetData><mergeCells><mergeCell ref="C2:C3"/></mergeCells></worksheet>)",
+      "Z" + read_text(folder / "a.zip"),
+      "V" + heic};
+  if (kReadsParquet) inputs.push_back("Q" + read_text(folder / "a.parquet"));
+  if (kReadsHeic) inputs.push_back("H" + heic);
+  return inputs;
+}
+
+void mutate_each(const std::vector<std::string>& inputs, int times) {
   Rng rng = test_rng(0);
-  for (const std::string& input : valid_inputs()) {
+  for (const std::string& input : inputs) {
     ASSERT_TRUE(feed_parser(input)) << input[0];
     // Seeds for the coverage-guided fuzzer.
     if (const auto corpus = environment_variable("TRAINER_CORPUS"))
       write_text(fs::path(*corpus) / input.substr(0, 1), input);
     int refused = 0;
-    for (int i = 0; i < 2000; ++i) {
+    for (int i = 0; i < times; ++i) {
       const std::string mutated = mutate(input, rng);
       ASSERT_NO_THROW(refused += feed_parser(mutated) ? 0 : 1) << testing::PrintToString(mutated);
     }
-    EXPECT_GT(refused, 100) << input[0];
+    EXPECT_GT(refused, times / 20) << input[0];
   }
+}
+
+TEST(Fuzz, MutatedInputIsAcceptedOrRefusedButNeverCrashes) { mutate_each(valid_inputs(), 2000); }
+
+TEST(Fuzz, MutatedDownloadsAreAcceptedOrRefusedButNeverCrash) {
+  mutate_each(valid_downloads(), 500);
 }
 
 TEST(Fuzz, PicklesThatNestOrContainThemselvesAreRefused) {

@@ -3,20 +3,24 @@
 #include <caffe2/serialize/inline_container.h>
 #include <spdlog/spdlog.h>
 
+#include <unistd.h>
+#include <fstream>
 #include "augment/transform.h"
 #include "checkpoint/snapshot.h"
 #include "config/config_file.h"
 #include "config/keys.h"
 #include "config/timm_args.h"
+#include "core/archives/archive.h"
+#include "core/protobuf.h"
 #include "core/text.h"
 #include "dataset/class_map.h"
 #include "dataset/detect/class_rule.h"
+#include "dataset/detect/passed_over.h"
 #include "dataset/detect/split_folders.h"
 #include "dataset/detect/table_survey.h"
 #include "dataset/label_rows.h"
 #include "dataset/sources/file_index.h"
-#include "dataset/sources/flag_list.h"
-#include "dataset/sources/json_table.h"
+#include "dataset/sources/formats.h"
 #include "dataset/sources/label_table.h"
 #include "dataset/sources/row_splits.h"
 #include "dataset/sources/video_list.h"
@@ -87,6 +91,58 @@ bool find_row(std::string_view text) {
   return !FileIndex(files, Media::kImages).find(first_line(text), {}).files.empty();
 }
 
+// The readers of archives take files. This one is gone when the input has been tried.
+class ScratchFile {
+ public:
+  ScratchFile(std::string_view extension, std::string_view bytes)
+      : path_(fs::temp_directory_path() / fmt::format("trainer-fuzz-{}{}", getpid(), extension)) {
+    std::ofstream(path_, std::ios::binary) << bytes;
+  }
+  ScratchFile(const ScratchFile&) = delete;
+  ScratchFile& operator=(const ScratchFile&) = delete;
+  ~ScratchFile() { unlink(path_.c_str()); }
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+// Archive::open() may not see a change of a file within one tick of the clock.
+void read_archive(const ScratchFile& file, std::vector<PackedFile> (*list)(const fs::path&)) {
+  const Archive archive(file.path(), list(file.path()));
+  archive.list("");
+  for (const PackedFile& packed : archive.files()) {
+    if (packed.size < 1 << 20) archive.read(packed, 0, packed.size);
+  }
+}
+
+// The parts of a workbook, each after a line with its name, in a zip file without compression.
+std::string zip_of_parts(std::string_view text) {
+  const auto short_number = [](size_t value) {
+    return protobuf::little_endian(static_cast<uint16_t>(value));
+  };
+  const auto long_number = [](size_t value) {
+    return protobuf::little_endian(static_cast<uint32_t>(value));
+  };
+  std::string files;
+  std::string directory;
+  const std::vector<std::string_view> lines = split(text, '\n');
+  for (size_t i = 0; i + 1 < lines.size(); i += 2) {
+    const std::string name(lines[i]);
+    const std::string sizes = short_number(10) + std::string(8, 0) +
+                              long_number(checksum(lines[i + 1])) +
+                              long_number(lines[i + 1].size()) + long_number(lines[i + 1].size()) +
+                              short_number(name.size()) + short_number(0);
+    directory += fmt::format("PK\1\2{}{}{}{}{}", short_number(10), sizes, std::string(10, 0),
+                             long_number(files.size()), name);
+    files += fmt::format("PK\3\4{}{}{}", sizes, name, lines[i + 1]);
+  }
+  const std::string count = short_number(lines.size() / 2);
+  return fmt::format("{0}{1}PK\5\6{2}{3}{3}{4}{5}{6}", files, directory, long_number(0), count,
+                     long_number(directory.size()), long_number(files.size()), short_number(0));
+}
+
 void read_splits(std::string_view text) {
   ListedSplits splits;
   parse_split_file(text, "train_test_split.txt", Media::kImages, splits);
@@ -117,8 +173,25 @@ bool feed_parser(std::string_view input) {
       case 'T':  // tags
       case 'F':  // flags
       case 'N': read_surveyed(data); break;
+      case 'B':  // Label Studio
+      case 'O':  // FiftyOne
       case 'j': read_surveyed(json_as_table(data, "table.json")); break;
       case 'L': read_surveyed(flag_list_as_table(data).value_or("")); break;
+      case 'C': read_surveyed(label_studio_csv_as_table(data, "table").value_or("")); break;
+      case 'X': read_surveyed(cvat_as_table(data, "table.xml")); break;
+      case 'A':
+        refuse_boxes_and_pixels(data, "table");
+        read_surveyed(aligned_columns_as_table(data).value_or(""));
+        break;
+      case 'W':
+        read_surveyed(workbook_as_table(ScratchFile(".xlsx", zip_of_parts(data)).path()));
+        break;
+      case 'Z': read_archive({".zip", data}, list_zip); break;
+      case 'Q':
+        read_archive({".parquet", data}, list_parquet);
+        parquet_as_table({ScratchFile(".parquet", data).path()});
+        break;
+      case 'V': return Orientation::from_boxes(data).transpose;
       case 'h':
         parse_card_outputs(data, "config.json");
         parse_card(data, "config.json", /*processor=*/data);
@@ -130,6 +203,7 @@ bool feed_parser(std::string_view input) {
         break;
       }
       case 'r': return find_row(data);
+      case 'H':  // HEIC
       case 'G':  // GIF
       case 'P':  // PNG
       case 'M':  // PGM

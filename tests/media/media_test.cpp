@@ -74,6 +74,61 @@ TEST(Decode, ReadsAvifAndJpegXl) {
   }
 }
 
+TEST(Decode, XmpTurnsAPictureAsInPillow) {
+  const TempDir folder;
+  const StateDict upright =
+      ask_oracle("downloads.turned_pictures", {{"folder", folder.path()}}).tensors();
+  ASSERT_EQ(upright.size(), 17);
+  for (const auto& [name, expected] : upright) {
+    const std::string bytes = read_text(folder / name);
+    EXPECT_EQ(distance(tensor_of(decode_image(bytes)), expected), 0) << name;
+    EXPECT_EQ(decode_image(bytes, {.exif_orientation = false}).width(), 60) << name;
+  }
+}
+
+// Pillow 13 and pillow-heif saved one picture with each of EXIF's orientations, and decoded those
+// files to the PNG files. Only 1.heic has subsampled colours, which libheif's releases turn
+// differently.
+void expect_upright_samples(const std::string& extension) {
+  const fs::path samples = fs::path(kSourceRoot) / "tests/media/samples";
+  const Image all = decode_image(read_text(samples / (extension + ".png")));
+  for (int code = 1; code <= 8; ++code) {
+    const std::string bytes = read_text(samples / fmt::format("{}.{}", code, extension));
+    const Image expected = all.crop({15 * (code - 1), 0, code < 5 ? 15 : 9, code < 5 ? 9 : 15});
+    for (const DecodeOptions& options : {DecodeOptions{}, {.background = Color{}}})
+      EXPECT_LE(distance(tensor_of(decode_image(bytes, options)), tensor_of(expected)), 1) << code;
+    EXPECT_THAT(refusal([&] { decode_image(bytes, {.max_pixels = 99}); }), HasSubstr("max_pixels"));
+    EXPECT_THAT(refusal([&] { decode_image(bytes.substr(0, 300)); }), HasSubstr("damaged"));
+  }
+}
+
+TEST(Decode, AvifIsUprightAsItsBoxesSay) { expect_upright_samples("avif"); }
+
+TEST(Decode, HeicIsUprightAsItsBoxesSay) {
+  if (!kReadsHeic) GTEST_SKIP() << "built without libheif";
+  expect_upright_samples("heic");
+}
+
+TEST(Decode, ATiffsPagesAreChannelsOrRefused) {
+  const TempDir folder;
+  const at::Tensor expected =
+      ask_oracle("downloads.paged_tiffs", {{"folder", folder.path()}}).tensor();
+  for (const char* name : {"channels.tif", "pyramid.tif"})
+    EXPECT_EQ(distance(tensor_of(decode_image(read_text(folder / name))), expected), 0) << name;
+  EXPECT_THAT(refusal([&] { decode_image(read_text(folder / "stack.tif")); }),
+              HasSubstr("stack of pages"));
+}
+
+TEST(Decode, ARangeForDeeperSamplesLeavesEightBitsAlone) {
+  for (const char* name : {"a.png", "a.jpg"}) {
+    const std::string bytes = encoded(noise_image({8, 8}, 1), name);
+    for (const std::array<double, 2> range : {std::array{0.0, 4095.0}, {-3.0, 40.0}, {0.0, 0.25}})
+      EXPECT_EQ(distance(tensor_of(decode_image(bytes, {.value_range = range})),
+                         tensor_of(decode_image(bytes))),
+                0);
+  }
+}
+
 TEST(Decode, LibrariesPrintNoWarnings) {
   std::string png = encoded(noise_image({4, 4}, 1), "a.png");
   png.insert(33, std::string("\0\0\0\1tEXta\0\0\0\0", 13));  // with a wrong checksum

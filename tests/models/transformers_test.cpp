@@ -79,6 +79,40 @@ TEST_F(Transformers, VideoMaeGivesItsLogitsWithEitherPool) {
   }
 }
 
+TEST_F(Transformers, ThePreprocessingComesFromTheFileThatTransformersPrefers) {
+  for (const bool is_video : {false, true}) {
+    save(is_video ? "VideoMAEForVideoClassification" : "ViTForImageClassification");
+    for (const Words& nested :
+         {Words{}, {"image_processor"}, {"image_processor", "video_processor"}}) {
+      const Answer means =
+          ask_oracle("hugging_face.save_processors", {{"folder", model_}, {"nested", nested}});
+      const InputSpec input =
+          open(is_video ? Words{"video.num_frames=4"} : Words{}).specs.model.input;
+      // The ViT's own file does not normalise.
+      EXPECT_NEAR(input.mean.at(0),
+                  !is_video && nested.empty() ? 0 : means[is_video ? "videos" : "images"].number(),
+                  1e-9);
+    }
+  }
+  write_text(model_ / "processor_config.json", "{");
+  EXPECT_THAT(refusal([&] { open({"video.num_frames=4"}); }),
+              HasSubstr("the preprocessing beside it"));
+}
+
+TEST_F(Transformers, NullMeansAbsent) {
+  const Answer theirs = save("CLIPForImageClassification");
+  const auto add_nulls = [&](const char* file, const Words& pointers) {
+    Json json = read_json(model_ / file);
+    for (const std::string& pointer : pointers) json[Json::json_pointer(pointer)] = nullptr;
+    write_text(model_ / file, json.dump());
+  };
+  add_nulls("preprocessor_config.json",
+            {"/do_center_crop", "/do_resize", "/do_rescale", "/do_normalize", "/rescale_factor",
+             "/resample", "/image_mean", "/image_std", "/size/height", "/feature_extractor_type"});
+  add_nulls("config.json", {"/vision_config/num_channels", "/vision_config/qkv_bias"});
+  EXPECT_TRUE(close(predicted(model_), theirs["logits"].tensor(), 2e-5));
+}
+
 TEST_F(Transformers, ExportsOpenInTimmWhereItComputesTheSameAndAlwaysInTrainer) {
   const fs::path out = root_ / "out";
   const Words command{kExecutable, "export", "--checkpoint", model_, "--out", out};

@@ -25,7 +25,8 @@ TEST_P(OptimizerTest, TwentyStepsMatchTimmAndSurviveSnapshots) {
   Json cases =
       Json::array({{{"opt", "momentum"}, {"momentum", 0}, {"clip", ""}},
                    {{"opt", "rmsproptf"}, {"momentum", 0}, {"clip", ""}},
-                   {{"opt", "adamw"}, {"momentum", 0}, {"clip", ""}, {"betas", {0.5, 0.9}}}});
+                   {{"opt", "adamw"}, {"momentum", 0}, {"clip", ""}, {"betas", {0.5, 0.9}}},
+                   {{"opt", "adafactor"}, {"momentum", 0}, {"clip", ""}, {"betas", {0.5, 0.9}}}});
   for (const std::string& name : optimizer_names())
     cases.push_back({{"opt", name}, {"momentum", 0.8}, {"clip", ""}});
   for (const char* name : {"sgd", "adamw", "lookahead_sgd", "lookahead_lamb"}) {

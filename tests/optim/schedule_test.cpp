@@ -69,22 +69,29 @@ std::vector<Schedule> random_schedules() {
 }
 
 TEST(Schedule, WsdIsTransformers) {
-  const Schedule schedule{.kind = ScheduleKind::kWsd,
-                          .epochs = 5,
-                          .updates_per_epoch = 8,
-                          .by_update = true,
-                          .lr = 0.5,
-                          .min_lr = 0.05,
-                          .warmup_lr = 0.05,
-                          .warmup_epochs = 1,
-                          .decay_share = 0.25};
-  std::vector<double> rates(40);
-  for (int update = 0; update < 40; ++update)
-    rates[update] = schedule.lr_at(update / 8, update % 8);
-  const Answer theirs =
-      ask_oracle("hugging_face.wsd",
-                 {{"lr", 0.5}, {"floor", 0.1}, {"warmup", 8}, {"decay", 10}, {"updates", 40}});
-  EXPECT_TRUE(close(at::tensor(rates), theirs.tensor(), 1e-12));
+  for (const DecayShape shape :
+       {DecayShape::kLinear, DecayShape::kOneMinusRoot, DecayShape::kCosine}) {
+    const Schedule schedule{.kind = ScheduleKind::kWsd,
+                            .epochs = 5,
+                            .updates_per_epoch = 8,
+                            .by_update = true,
+                            .lr = 0.5,
+                            .min_lr = 0.05,
+                            .warmup_lr = 0.05,
+                            .warmup_epochs = 1,
+                            .decay_share = 0.25,
+                            .decay_shape = shape};
+    std::vector<double> rates(40);
+    for (int update = 0; update < 40; ++update)
+      rates[update] = schedule.lr_at(update / 8, update % 8);
+    const Answer theirs = ask_oracle("hugging_face.wsd", {{"lr", 0.5},
+                                                          {"floor", 0.1},
+                                                          {"warmup", 8},
+                                                          {"decay", 10},
+                                                          {"updates", 40},
+                                                          {"shape", name_of(shape)}});
+    EXPECT_TRUE(close(at::tensor(rates), theirs.tensor(), 1e-12)) << name_of(shape);
+  }
 }
 
 TEST(Schedule, EveryKindMatchesTimm) {

@@ -23,6 +23,7 @@ struct Trainee {
                at::randn({7, 3, 3, 3}).to(dtype).contiguous(at::MemoryFormat::ChannelsLast)},
               {"gain", at::randn({}).to(dtype)},
               {"wide", at::randn({3, 33001}).to(dtype)},
+              {"factored", at::randn({17, 19}).to(dtype)},
               {"head", at::randn({5, 7}).to(dtype)},
               {"head.bias", at::randn({5}).to(dtype)}};
         }()),
@@ -136,7 +137,7 @@ TEST(Update, OneGradientThatIsNotFiniteLeavesNoTrace) {
 
 TEST(Update, ItsBitsDoNotDependOnTheThreads) {
   const int threads = at::get_num_threads();
-  for (const char* rule : {"sgd", "lamb", "lars", "novograd", "adamp"}) {
+  for (const char* rule : {"sgd", "lamb", "lars", "novograd", "adamp", "adafactor"}) {
     const auto result_with = [&](int count) {
       Trainee trainee(rule);
       at::set_num_threads(count);

@@ -1,5 +1,8 @@
 """Tiny models that Transformers saves, and what it computes with them."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import torch
 import transformers
@@ -87,10 +90,23 @@ def save(folder, kind, **changes):
     return {"features": taken[0].flatten(1) if taken else None, "logits": logits}
 
 
-def wsd(lr, floor, warmup, decay, updates):
+def save_processors(folder, nested):
+    """Adds the files that Transformers 5 prefers, and returns the means that it then reads."""
+    images = transformers.VideoMAEImageProcessorPil(image_mean=[0.1] * 3, **CROP)
+    videos = transformers.VideoMAEVideoProcessor(image_mean=[0.2] * 3, **CROP)
+    videos.save_pretrained(folder)
+    videos.image_mean = [0.3] * 3
+    parts = {"image_processor": images, "video_processor": videos}
+    config = {name: json.loads(parts[name].to_json_string()) for name in nested}
+    Path(folder, "processor_config.json").write_text(json.dumps(config))
+    read = {"images": type(images), "videos": type(videos)}
+    return {name: kind.from_pretrained(folder).image_mean[0] for name, kind in read.items()}
+
+
+def wsd(lr, floor, warmup, decay, updates, shape):
     optimizer = torch.optim.SGD([torch.zeros(1)], lr=lr)
     schedule = transformers.get_wsd_schedule(
-        optimizer, warmup, decay, updates, decay_type="linear", min_lr_ratio=floor
+        optimizer, warmup, decay, updates, decay_type=shape, min_lr_ratio=floor
     )
     rates = [lr * schedule.lr_lambdas[0](update) for update in range(updates)]
     return torch.tensor(rates, dtype=torch.float64)

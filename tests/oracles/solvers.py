@@ -23,6 +23,10 @@ def trajectories(cases):
     answers = []
     for case in cases:
         model = nn.Sequential(nn.Conv2d(3, 5, 3), nn.LayerNorm(5), nn.Linear(5, 4))
+        if case["opt"] == "adafactor":
+            # Factored by channels, by the kernel's sides, two alike, and just too small for it.
+            convolutions = nn.Conv2d(17, 20, 3), nn.Conv2d(2, 3, 17)
+            model = nn.Sequential(*convolutions, *(nn.Linear(n, 19) for n in (18, 18, 16)))
         parameters = dict(model.named_parameters())
         # The fused names need Apex in timm, and its novograd is NVIDIA's.
         name = case["opt"].removeprefix("fused").removeprefix("nv")
@@ -32,6 +36,9 @@ def trajectories(cases):
         optimizer = create_optimizer_v2(
             model, name, 0.1, 0.05, case["momentum"], **{k: v for k, v in extras.items() if v}
         )
+        if name == "adafactor" and "betas" in case:  # which this timm's factory does not pass on
+            for group in optimizer.param_groups:
+                group["beta1"] = case["betas"][0]
         answer = {"before": {k: p.detach().clone() for k, p in parameters.items()}, "gradients": []}
         for step in range(20):
             gradients = {k: torch.randn_like(p) * 0.7**step for k, p in parameters.items()}

@@ -40,6 +40,12 @@ def cached_by_python(cache, repository, name):
     return hf_hub_download(repository, name, cache_dir=cache, local_files_only=True)
 
 
+def absent_to_python(cache, repository, name):
+    from huggingface_hub import _CACHED_NO_EXIST, try_to_load_from_cache
+
+    return int(try_to_load_from_cache(repository, name, cache) is _CACHED_NO_EXIST)
+
+
 def adapted(file, name, options):
     """timm's own adaptation of the weights to other channels and another size."""
     torch.save(networks.create(name).state_dict(), file)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dataset/index.h"
+#include "dataset/label_rows.h"
 #include "dataset/split/division.h"
 #include "media/decode.h"
 #include "resolve/translate.h"
@@ -72,6 +73,26 @@ class Download {
         index_all(spec, Sources(spec), /*accounts_for_files=*/false);
     return fmt::format("{}: {}; {}+{}+{}", written.task, fmt::join(classes, ","),
                        train.paths.size(), val.paths.size(), test ? test->paths.size() : 0);
+  }
+
+  /// The label that training gives each file, by its name.
+  std::map<std::string, std::string> labels(const Words& overrides = {}) const {
+    const DataSpec spec = data_spec(config(overrides));
+    const auto [classes, list] = index_source(spec, Sources(spec).require(Split::kTrain));
+    std::map<std::string, std::string> found;
+    for (int64_t i = 0; i < std::ssize(list.paths); ++i)
+      found[fs::path(list.paths[i]).filename()] = label_text(list, classes, i);
+    return found;
+  }
+
+  static std::map<std::string, std::string> labels_of(const std::vector<File>& files) {
+    std::map<std::string, std::string> given;
+    for (const File& file : files) given[file.name()] = file.label;
+    return given;
+  }
+
+  std::string refused(const Words& overrides = {}) const {
+    return refusal([&] { config(overrides); });
   }
 
  private:

@@ -9,4 +9,8 @@ extern const char* const kFaultsLibrary;
 extern const char* const kFfmpeg;
 extern const char* const kSourceRoot;
 
+/// What this build has the libraries for.
+extern const bool kReadsHeic;
+extern const bool kReadsParquet;
+
 }  // namespace trainer::test

@@ -33,6 +33,51 @@ TEST(Finetune, ChannelsAndPositionsAreAdaptedAsTimmDoes) {
   expect_as_timm("swin_tiny_patch4_window7_224", {.input = {160, 128}}, {{"img_size", {128, 160}}});
 }
 
+TEST(Finetune, ASnapshotHandsDownThePreprocessingThatIsLeftOpen) {
+  const TinyExperiment source(2, 1);
+  ASSERT_TRUE(
+      ended(source.train({"solver.epochs=1", "augmentation.mean=[0.2]", "augmentation.std=[0.7]",
+                          "augmentation.crop_pct=0.6", "augmentation.crop_mode=squash",
+                          "augmentation.interpolation=bilinear", "model.in_chans=1",
+                          "data_loader.background=[9]"}),
+            0));
+  const RunState original = source.snapshot().state;
+  ASSERT_TRUE(ended(source.call({"export", "--out", source / "model"}), 0));
+  const std::string snapshot = source / "snapshot/last.pth.tar";
+  const Words from_snapshot{"model.initial_checkpoint=" + snapshot};
+  const Words open{"solver.epochs=1", "augmentation.img_size=0"};
+  for (const Words& start : {from_snapshot,
+                             {"model.pretrained_path=" + snapshot},
+                             {"model.pretrained_path=" + (source / "model").string()}}) {
+    const TinyExperiment next(2, 1);
+    ASSERT_TRUE(ended(next.train(open + start), 0));
+    const RunState state = next.snapshot().state;
+    EXPECT_EQ(state.preprocessing, original.preprocessing) << start[0];
+    EXPECT_EQ(state.model["data_loader.background"], original.model["data_loader.background"]);
+  }
+
+  const TinyExperiment own(2, 1);
+  ASSERT_TRUE(ended(own.train(from_snapshot + Words{"solver.epochs=1", "augmentation.img_size=16",
+                                                    "augmentation.crop_pct=0.9"}),
+                    0));
+  const RunState begun = own.snapshot().state;
+  Json expected = original.preprocessing;
+  expected.update({{"input_size", {1, 16, 16}}, {"crop_pct", 0.9}});
+  EXPECT_EQ(begun.preprocessing, expected);
+  const TinyExperiment probe(3, 1);
+  const Words fit = from_snapshot + Words{"finetune.probe=only"};
+  ASSERT_TRUE(ended(probe.train(fit), 0));
+  // When that file is replaced, a probe follows it. A run goes on as it began, even without it.
+  ASSERT_TRUE(ended(source.train({"--restart", "solver.epochs=1"}), 0));
+  ASSERT_TRUE(ended(probe.train(fit), 0, {"fitted again"}));
+  EXPECT_EQ(probe.snapshot().state.preprocessing, source.snapshot().state.preprocessing);
+  for (const char* epochs : {"solver.epochs=2", "solver.epochs=3"}) {
+    ASSERT_TRUE(ended(own.train(from_snapshot + Words{epochs, "augmentation.img_size=16"}), 0));
+    EXPECT_EQ(own.snapshot().state.model, begun.model) << epochs;
+    fs::remove(snapshot);
+  }
+}
+
 TEST(Finetune, ReplacesOrRemapsTheHeadAndRefusesAnythingElse) {
   const TinyExperiment source;
   ASSERT_TRUE(ended(source.train({"model.num_classes=9", "solver.epochs=1"}), 0));

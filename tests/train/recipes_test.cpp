@@ -1,7 +1,9 @@
 #include "media/decode.h"
+#include "resolve/translate.h"
 #include "support/experiment.h"
 #include "support/paths.h"
 #include "tools/init/demo.h"
+#include "trainer/models/registry.h"
 
 namespace trainer::test {
 namespace {
@@ -20,11 +22,14 @@ TEST(Recipes, EachShippedOneTrains) {
   const std::map<std::string, Words> stand_ins{
       {"kinetics400", video},
       {"something-something-v2", video},
+      {"videomae-v2", video + Words{"model.name=videomae_micro_patch8_32"}},
+      {"zen-nas", {"data_loader.batch_size=6"}},
+      {"nes", {"model.name=resnet8"}},
       {"finetune", {"model.pretrained_path=" + weights}},
       {"efficientnet-b0-distill",
        {"distill.teacher_checkpoint=" + weights, "distill.kd_model_name="}}};
   for (const std::string& name : names_in(fs::path(kSourceRoot) / "configs")) {
-    if (!has_video && stand_ins.contains(name) && stand_ins.at(name) == video) continue;
+    if (!has_video && stand_ins.contains(name) && stand_ins.at(name)[0] == video[0]) continue;
     const TempDir folder;
     fs::copy(fs::path(kSourceRoot) / "configs" / name / "config.yaml", folder.path());
     const Words small{"data_loader.data_path=" + (data / "data").string(),
@@ -39,6 +44,49 @@ TEST(Recipes, EachShippedOneTrains) {
                       0))
         << name;
   }
+}
+
+// The numbers are those of the originals' formulas, for one process with their default batch.
+TEST(Recipes, ThoseOfOtherTrainersGiveTheirRatesAndModels) {
+  const auto schedule_of = [](const char* name) {
+    const Config config = load_config(fs::path(kSourceRoot) / "configs" / name);
+    EXPECT_EQ(find_model(config.model.name).name, config.model.name);
+    const SolverSpec solver = solver_spec(config, config.solver.lr);
+    return solver.schedule_for(config.data_loader.batch_size,
+                               /*updates_per_epoch=*/10);
+  };
+  const Schedule video = schedule_of("videomae-v2");
+  EXPECT_EQ(video.total_epochs(), 30);
+  EXPECT_EQ(video.lr_at(0), 0);
+  EXPECT_DOUBLE_EQ(video.lr_at(5), 1e-3 / 4);
+  EXPECT_DOUBLE_EQ(video.lr_at(17, 5), (1e-3 + 1e-6) / 8);
+  const Schedule nes = schedule_of("nes");
+  EXPECT_EQ(nes.total_epochs(), 200);
+  EXPECT_DOUBLE_EQ(nes.lr_at(0), 1e-4);
+  EXPECT_DOUBLE_EQ(nes.lr_at(60), 1e-4);
+  const Schedule zen = schedule_of("zen-nas");
+  EXPECT_EQ(zen.total_epochs(), 90);
+  EXPECT_DOUBLE_EQ(zen.lr_at(0), 0.1 / 4);
+  EXPECT_DOUBLE_EQ(zen.lr_at(45), 0.1 / 8);
+}
+
+TEST(Recipes, AdafactorResumesExactlyAndAdahessianIsRefused) {
+  const Words recipe{"solver.opt=adafactor", "solver.lr=0.01", "solver.recovery_steps=8"};
+  const TinyExperiment whole;
+  const TinyExperiment resumed;
+  EXPECT_TRUE(ended(whole.train({"solver.opt=adahessian"}), 2, {"adahessian needs second"}));
+  ASSERT_TRUE(ended(whole.train(recipe), 0));
+  ASSERT_TRUE(ended(
+      resumed.train(recipe +
+                    Words{"model.resume=" + (whole / "snapshot/recovery-1-2.pth.tar").string()}),
+      0));
+  const Snapshot last = whole.snapshot();
+  EXPECT_TRUE(identical(last.weights, resumed.snapshot().weights));
+  EXPECT_EQ(last.state.config["solver.opt_eps"], 1e-30);
+  const std::map state(last.optimizer.begin(), last.optimizer.end());
+  EXPECT_THAT(state.at("layer3.0.conv2.weight.exp_avg_sq_row").sizes(), ElementsAre(64, 3, 3));
+  EXPECT_FALSE(state.contains("layer3.0.conv2.weight.exp_avg_sq"));
+  EXPECT_FALSE(state.contains("layer3.0.conv2.weight.exp_avg"));
 }
 
 TEST(Recipes, ResumingIsExactWithEveryNewKindOfState) {

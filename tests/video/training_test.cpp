@@ -104,6 +104,64 @@ TEST_F(TinyVideos, AKilledRunResumesToTheSameBits) {
   EXPECT_EQ(read_json(whole / "test.json")["split"], "val");
 }
 
+at::Tensor numbers_in(std::string_view cell) {
+  std::vector<double> numbers;
+  for (const std::string_view word : split(cell, ' '))
+    numbers.push_back(parse_number<double>(word).value_or(NAN));
+  return at::tensor(numbers);
+}
+
+// The cells of each row below the header. No cell of these tests holds a comma.
+std::vector<Words> rows_in(const fs::path& table) {
+  const std::string text = read_text(table);
+  std::vector<Words> rows;
+  for (const std::string_view line : split(trim(text), '\n')) {
+    const std::vector<std::string_view> cells = split(line, ',');
+    rows.emplace_back(cells.begin(), cells.end());
+  }
+  return {rows.begin() + 1, rows.end()};
+}
+
+TEST_F(TinyVideos, TheTestKeepsEachViewsLogits) {
+  const TinyExperiment experiment;
+  write_text(data_ / "empty.mp4", "");
+  write_text(data_ / "test.csv", "val/left/4.mp4 0\nempty.mp4 1\nval/left-and-back/4.mp4 1\n");
+  const Words all = recipe() + Words{"video.test_num_segment=3", "video.test_num_crop=2",
+                                     "model.head_init_scale=1", "solver.epochs=1"};
+  ASSERT_TRUE(ended(experiment.train(all + Words{"--nproc=2"}), 0));
+  const std::vector<Words> views = rows_in(experiment / "views.csv");
+  const std::vector<Words> videos = rows_in(experiment / "predictions.csv");
+  ASSERT_EQ(views.size(), 12);
+  for (const int video : {0, 1}) {
+    const Words& merged = videos.at(video == 0 ? 0 : 2);
+    std::vector<at::Tensor> logits;
+    for (int view = 0; view < 6; ++view) {
+      const Words& row = views[6 * video + view];
+      ASSERT_THAT(row, ElementsAre(merged[0], std::to_string(video), std::to_string(view / 2),
+                                   std::to_string(view % 2), testing::_));
+      logits.push_back(numbers_in(row[4]));
+    }
+    EXPECT_NEAR(at::stack(logits).softmax(1).mean(0).max().item<double>(), std::stod(merged[3]),
+                1e-5);
+    // The frames are square, so only the segments differ.
+    EXPECT_TRUE(close(logits[0], logits[1], 1e-5));
+    EXPECT_FALSE(close(logits[0], logits[2], 1e-5));
+  }
+  const Outcome middle = experiment.call(
+      {"predict", "--logits"},
+      all + Words{"video.test_num_segment=1", "video.test_num_crop=1", data_ / "val/left/4.mp4"});
+  EXPECT_TRUE(close(numbers_in(views[2][4]),
+                    at::tensor(Json::parse(middle.out)["logits"].get<std::vector<double>>()),
+                    1e-5));
+
+  write_text(experiment / "eval-views.csv", "mine");
+  ASSERT_TRUE(ended(experiment.call({"eval"}, all), 0));
+  EXPECT_EQ(read_text(experiment / "eval-views.csv"), "mine");
+  EXPECT_EQ(rows_in(experiment / "trainer-eval-views.csv"), views);
+  ASSERT_TRUE(ended(experiment.call({"eval", "--predictions", experiment / "again.csv"}, all), 0));
+  EXPECT_EQ(rows_in(experiment / "again-views.csv"), views);
+}
+
 TEST_F(TinyVideos, TakeTagsAndNumbers) {
   for (const auto& [task, score, field] :
        {std::tuple{"multilabel", "map", "labels"}, {"regression", "mae", "values"}}) {
@@ -115,6 +173,16 @@ TEST_F(TinyVideos, TakeTagsAndNumbers) {
         ask_oracle("scores.of_predictions", {{"file", experiment / "predictions.csv"}});
     EXPECT_NEAR(read_json(experiment / "test.json")[score].get<double>(), oracle[score].number(),
                 1e-6);
+    const std::vector<Words> views = rows_in(experiment / "views.csv");
+    ASSERT_EQ(views.size(), 8 * 6);
+    EXPECT_EQ(numbers_in(views[0][1]).numel(), numbers_in(views[0][4]).numel());
+    if (std::string_view(task) == "regression") {
+      const Words merged = rows_in(experiment / "predictions.csv")[0];
+      double mean = 0;
+      for (int view = 0; view < 6; ++view) mean += numbers_in(views[view][4])[0].item<double>() / 6;
+      EXPECT_NEAR(numbers_in(views[0][1])[0].item<double>(), std::stod(merged[1]), 1e-4);
+      EXPECT_NEAR(mean, std::stod(merged[2]), 1e-4 * std::abs(mean));
+    }
     ASSERT_TRUE(ended(experiment.call({"export", "--out", experiment / "model"}, recipe()), 0));
     const Outcome predicted = experiment.call(
         {"predict", "--checkpoint", experiment / "model", data_ / "val/left/4.mp4"}, recipe());

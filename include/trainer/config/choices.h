@@ -80,6 +80,9 @@ constexpr auto names(ScheduleKind) {
   return std::array{"step", "cosine", "tanh", "plateau", "multistep", "poly", "linear", "wsd"};
 }
 
+enum class DecayShape : uint8_t { kLinear, kOneMinusRoot, kCosine };
+constexpr auto names(DecayShape) { return std::array{"linear", "1-sqrt", "cosine"}; }
+
 enum class LrScale : uint8_t { kUnset, kLinear, kSqrt };
 constexpr auto names(LrScale) { return std::array{"", "linear", "sqrt"}; }
 

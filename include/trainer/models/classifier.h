@@ -52,6 +52,11 @@ class Classifier : public Sequential {
   at::Tensor forward_head(const at::Tensor& features, bool pre_logits = false);
   /// Computes the pre-logits and the logits in one pass.
   virtual HeadOutputs run_head(const at::Tensor& features);
+  /// The layers before the head, with a Stage's blocks and a plain container's layers in its place.
+  std::vector<std::shared_ptr<Layer>> backbone_layers() const;
+  /// Makes features of the last backbone layer's output, as a final norm does.
+  virtual at::Tensor finish_features(const at::Tensor& output) const { return output; }
+
   /// Unless the model has said where its head begins, runs it on one input of this shape, both
   /// whole and in its two parts. If the results differ, it has no features from then on.
   void check_features(at::IntArrayRef sample);
@@ -69,6 +74,10 @@ class Classifier : public Sequential {
   /// Stops training the parameters that match a pattern, unless a later one that starts with '!'
   /// matches too. Throws InputError if a pattern matches none, or if none is left to train.
   void freeze(const std::vector<std::string>& patterns) const;
+
+  /// Stops training all that comes before the last `count` blocks. Throws InputError without
+  /// blocks.
+  void freeze_before_last_blocks(int count) const;
 
   /// The live parameters and buffers, with Python's names and order.
   StateDict state_dict() const;

@@ -4,11 +4,14 @@
 #include <map>
 #include <set>
 
+#include "core/text.h"
 #include "dataset/names.h"
 #include "dataset/sources/walk.h"
 
 namespace trainer {
 namespace {
+
+constexpr size_t kMaxStrays = 10;
 
 using Folders = std::set<std::string_view>;
 
@@ -86,14 +89,96 @@ bool has_classes_in_names(const std::vector<std::string>& paths) {
          2 * odd < std::ssize(sizes);
 }
 
+// Takes the files in folders such as no_label/ out of `paths`, and returns those folders.
+std::vector<std::string> take_unlabelled(std::vector<std::string>& paths) {
+  std::map<std::string, std::string, std::less<>> outermost;
+  std::erase_if(paths, [&](const std::string& path) {
+    auto known = outermost.find(folder_of(path));
+    if (known != outermost.end()) return !known->second.empty();
+    known = outermost.try_emplace(std::string(folder_of(path))).first;
+    for (std::string_view folder = known->first; !folder.empty(); folder = folder_of(folder)) {
+      if (names_unlabelled(file_name_of(folder))) known->second = folder;
+    }
+    return !known->second.empty();
+  });
+  std::set<std::string> folders;
+  for (const auto& [folder, unlabelled] : outermost) folders.insert(unlabelled);
+  folders.erase("");
+  return {folders.begin(), folders.end()};
+}
+
+// A few files, if they lie apart from the rest: at another depth, or where a project keeps its
+// figures.
+std::vector<std::string> take_misplaced(std::vector<std::string>& paths) {
+  std::map<std::string, size_t, std::less<>> in_folder;
+  std::map<int64_t, size_t> at_depth;
+  for (const std::string& path : paths) {
+    ++in_folder[std::string(folder_of(path))];
+    ++at_depth[std::ranges::count(path, '/')];
+  }
+  const size_t few = std::min(kMaxStrays, (paths.size() - 1) / 4);
+  const auto is_misplaced = [&](const std::string& path) {
+    const std::string_view folder = folder_of(path);
+    const size_t beside = in_folder.find(folder)->second;
+    if (beside > (folder.empty() ? few : std::min(few, 2 + paths.size() / 100))) return false;
+    return at_depth[std::ranges::count(path, '/')] <= few ||
+           matches_any(to_lower(file_name_of(folder)),
+                       {"assets", "doc", "docs", "fig", "figs", "figures", "static", "preview*",
+                        "readme*"});
+  };
+  const auto rest = std::ranges::stable_partition(paths, std::not_fn(is_misplaced));
+  std::vector<std::string> strays(rest.begin(), rest.end());
+  paths.erase(rest.begin(), rest.end());
+  return strays;
+}
+
+// Among numbered files that begin with their classes, one such as preview.jpg or IMG_1.jpg.
+void take_misnamed(std::vector<std::string>& paths, std::vector<std::string>& strays) {
+  const auto is_misnamed = [](const std::string& path) {
+    return stem_of(path).find_first_of("0123456789") == std::string_view::npos ||
+           class_in(path, ClassFrom::kName).empty();
+  };
+  if (std::cmp_greater(std::ranges::count_if(paths, is_misnamed),
+                       std::min(kMaxStrays, (paths.size() + 40) / 50)))
+    return;
+  std::ranges::copy_if(paths, std::back_inserter(strays), is_misnamed);
+  std::erase_if(paths, is_misnamed);
+}
+
 }  // namespace
 
-std::optional<ClassRule> guess_class_rule(const std::vector<std::string>& paths) {
-  Folders folders;
-  for (const std::string& path : paths) folders.insert(folder_of(path));
-  folders.erase("");
-  if (const std::optional<ClassRule> rule = rule_of_folders(folders)) return rule;
-  return has_classes_in_names(paths) ? std::optional(ClassRule{ClassFrom::kName}) : std::nullopt;
+std::optional<ClassRule> guess_class_rule(std::vector<std::string> paths) {
+  std::vector<std::string> unlabelled = take_unlabelled(paths);
+  if (paths.empty()) return std::nullopt;
+  const auto rule_of = [](const std::vector<std::string>& files) {
+    Folders folders;
+    for (const std::string& path : files) folders.insert(folder_of(path));
+    folders.erase("");
+    return rule_of_folders(folders);
+  };
+  std::vector<std::string> strays = take_misplaced(paths);
+  std::optional<ClassRule> rule = rule_of(paths);
+  if (!rule) {
+    take_misnamed(paths, strays);
+    if (!has_classes_in_names(paths)) return std::nullopt;
+    rule = ClassRule{ClassFrom::kName};
+  }
+
+  // What lies a little deeper or higher in a class's folder is of that class.
+  std::set<std::string> classes;
+  for (const std::string& path : paths) classes.insert(class_in(path, rule->from));
+  classes.erase("");
+  const auto has_class = [&](const std::string& path) {
+    return classes.contains(class_in(path, rule->from));
+  };
+  const auto is_below_class = [&](const std::string& path) {
+    return !has_class(path) && classes.contains(class_in(path, ClassFrom::kTop));
+  };
+  if (rule->from == ClassFrom::kParent && std::ranges::any_of(strays, is_below_class))
+    rule = ClassRule{ClassFrom::kTop, ClassFrom::kParent};
+  rule->left_out = std::move(unlabelled);
+  std::ranges::remove_copy_if(strays, std::back_inserter(rule->left_out), has_class);
+  return rule;
 }
 
 }  // namespace trainer

@@ -5,11 +5,11 @@
 #include <set>
 
 #include "config/keys.h"
+#include "core/archives/archive.h"
 #include "core/folders.h"
 #include "core/text.h"
-#include "dataset/detect/archive_places.h"
 #include "dataset/detect/class_rule.h"
-#include "dataset/detect/masks.h"
+#include "dataset/detect/contents.h"
 #include "dataset/detect/split_files.h"
 #include "dataset/detect/split_folders.h"
 #include "dataset/detect/table_choice.h"
@@ -22,18 +22,9 @@ namespace trainer {
 namespace {
 
 constexpr double kHoldout = 0.15;
-constexpr size_t kMaxLooseFiles = 10;
 
 std::string& split_key(Config::DataLoader& keys, size_t split) {
   return *std::array{&keys.train_split, &keys.val_split, &keys.test_split}.at(split);
-}
-
-// Shards need only be pointed at: their labels are in them.
-void point_at_archives(const DataTree& tree, Config::DataLoader& keys) {
-  const std::array<std::string, 3> places = places_of_archives(tree.archives);
-  for (size_t i = 0; i < places.size(); ++i) {
-    if (!places.at(i).empty()) split_key(keys, i) = places.at(i);
-  }
 }
 
 class LayoutSurvey {
@@ -44,7 +35,8 @@ class LayoutSurvey {
         keys_(config.data_loader),
         tree_(tree),
         prefers_paths_(prefers_paths),
-        folders_(find_split_folders(tree.files)),
+        folders_(
+            find_split_folders(tree.files, {keys_.train_split, keys_.val_split, keys_.test_split})),
         training_(training_folder(folders_)),
         choice_(tree, folders_) {}
 
@@ -55,6 +47,7 @@ class LayoutSurvey {
     if (table != nullptr && labels_come_from(*table)) {
       use_table(*table);
     } else if (rule_) {
+      if (table == nullptr && !prefers_paths_) refuse_weak_guess(rule_->from);
       use_paths(table);
     } else {
       refuse();
@@ -65,11 +58,15 @@ class LayoutSurvey {
   }
 
  private:
+  bool has_task() const { return config_.set_on_command_line("task"); }
+
   void read_tables() {
+    passed_over_ = other_files(tree_);
     if (tree_.tables.empty() && keys_.label_file.empty()) return;
     const FileIndex index(tree_.files, tree_.media);
-    const TableFormat given = data_spec(config_, labels_).table;
-    tables_ = find_tables(tree_, index, given);
+    const GivenReading given{data_spec(config_, labels_).table,
+                             has_task() ? std::optional(labels_) : std::nullopt};
+    tables_ = find_tables(tree_, index, given, passed_over_);
     if (keys_.label_file.empty()) return;
     const std::string path = fs::absolute(keys_.label_file).lexically_relative(tree_.root);
     std::erase_if(tables_, [&](const FoundTable& table) { return table.path == path; });
@@ -118,7 +115,9 @@ class LayoutSurvey {
   bool labels_come_from(const FoundTable& table) const {
     if (prefers_paths_) return false;
     if (!table.has_labels) return chosen_ && !rule_;
-    if (!rule_ || chosen_ || !keys_.label_columns.empty()) return true;
+    if (!rule_ || chosen_ || !keys_.label_columns.empty() || is_parquet_name(table.path))
+      return true;
+    if (has_task() && labels_ != LabelKind::kClass) return true;
     // The paths have names where such a table often has only numbers.
     if (choice_.agrees_with_paths(table, rule_->from))
       return is_label_heading(table.label_heading) && (divides(table) || groups_all_files(table));
@@ -146,9 +145,9 @@ class LayoutSurvey {
   void use_table(const FoundTable& table) {
     take_rows_of(table);
     take_columns_of(table);
-    labels_ = table.reading.format.kind;
+    if (!has_task()) labels_ = table.reading.format.kind;
     for (const auto& [file, label] : table.files_and_labels) classes_.insert(label);
-    if (!table.reading.reason.empty())
+    if (!table.reading.reason.empty() && !has_task())
       spdlog::info("Task: {}, since {} in {}", default_task(labels_), table.reading.reason,
                    tree_.root / table.path);
     if (!table.reading.other_columns.empty()) {
@@ -157,7 +156,8 @@ class LayoutSurvey {
           "such as '{}'",
           table.label_heading, to_valid_utf8(table.reading.other_columns[0]));
     }
-    if (rule_ && !choice_.agrees_with_paths(table, rule_->from) && rule_->from != ClassFrom::kName)
+    if (rule_ && !choice_.agrees_with_paths(table, rule_->from) &&
+        rule_->from != ClassFrom::kName && !is_parquet_name(table.path))
       spdlog::info(
           "The labels are taken from {}; data_loader.class_from={} takes the folders' names",
           table.path, name_of(rule_->from));
@@ -222,7 +222,13 @@ class LayoutSurvey {
     if (size_of_file(tree_.root / kept) < size_of_file(tree_.root / other)) std::swap(kept, other);
     const size_t fork = std::ranges::mismatch(kept, other).in1 - kept.begin();
     if (kept.find('/', fork) == std::string_view::npos) return;
-    keys_.data_root = kept.substr(0, kept.find('/', fork));
+    const std::string_view folder = kept.substr(0, kept.find('/', fork));
+    const auto is_in_neither = [&](const auto& row) {
+      const std::string& file = tree_.files[row.first];
+      return !is_within(file, folder) && !is_within(file, other.substr(0, other.find('/', fork)));
+    };
+    if (std::ranges::any_of(table.files_and_labels, is_in_neither)) return;
+    keys_.data_root = folder;
     spdlog::info(
         "The rows of {} fit files such as {} and {}. The first are taken; data_loader.data_root "
         "gives the others",
@@ -240,8 +246,7 @@ class LayoutSurvey {
   void use_paths(const FoundTable* table) {
     if (!rule_) return;
     keys_.class_from = rule_->from;
-    for (const std::string& path : training_.paths) classes_.insert(class_in(path, rule_->from));
-    classes_.erase("");
+    classes_ = classes_in_paths(rule_->from);
     if (rule_->other) {
       const std::string& example = training_.paths.back();
       spdlog::info("{} is taken to be of the class '{}'; data_loader.class_from={} makes that '{}'",
@@ -256,18 +261,31 @@ class LayoutSurvey {
     if (table != nullptr && table->has_labels && !choice_.agrees_with_paths(*table, rule_->from))
       mention_unused(*table);
     keys_.train_split = folder_key(training_);
-    if (rule_->from != ClassFrom::kName) ignore_loose_files();
+    for (const std::string& path : rule_->left_out) ignore(path, training_);
+    for (const std::optional<SplitFolder>& folder : std::span(folders_).subspan(1)) {
+      if (folder) ignore_strays(*folder);
+    }
   }
 
-  // A preview beside the class folders is no sample.
-  void ignore_loose_files() {
-    std::vector<std::string> loose;
-    for (const std::string& path : training_.paths) {
-      if (folder_of(path).empty())
-        loose.push_back(literal_pattern((fs::path("/") / training_.key / path).native()));
+  void ignore_strays(const SplitFolder& scored) {
+    for (const std::string& path : guess_class_rule(scored.paths).value_or(ClassRule{}).left_out) {
+      if (!classes_.contains(class_in(path, keys_.class_from))) ignore(path, scored);
     }
-    if (loose.size() <= kMaxLooseFiles && 4 * loose.size() < training_.paths.size())
-      std::ranges::copy(loose, std::back_inserter(keys_.ignore));
+  }
+
+  std::set<std::string> classes_in_paths(ClassFrom from) const {
+    std::set<std::string> classes;
+    for (const std::string& path : training_.paths) classes.insert(class_in(path, from));
+    classes.erase("");
+    return classes;
+  }
+
+  void ignore(const std::string& path, const SplitFolder& folder) {
+    const std::string pattern = folder.folders.size() > 1
+                                    ? literal_pattern(file_name_of(path))
+                                    : literal_pattern(("/" / fs::path(folder.key) / path).native());
+    spdlog::info("{} is of no class, and is left out; see data_loader.ignore", to_valid_utf8(path));
+    if (std::ranges::count(keys_.ignore, pattern) == 0) keys_.ignore.push_back(pattern);
   }
 
   // The slash keeps a table of the folder's name from being taken for it.
@@ -280,8 +298,11 @@ class LayoutSurvey {
 
   bool has_class_folders(const SplitFolder& folder) const {
     std::set<std::string> names;
-    for (const size_t i : spread_over(folder.paths.size(), 1000))
-      names.insert(class_in(folder.paths[i], keys_.class_from));
+    const Ignored ignored{tree_.root, keys_.ignore};
+    for (const size_t i : spread_over(folder.paths.size(), 1000)) {
+      if (!ignored.covers(tree_.root / folder.key / folder.paths[i]))
+        names.insert(class_in(folder.paths[i], keys_.class_from));
+    }
     const auto is_known = [&](const std::string& name) { return classes_.contains(name); };
     return config_.task != "regression" && !names.contains("") &&
            std::ranges::any_of(names, is_known);
@@ -319,15 +340,40 @@ class LayoutSurvey {
     }
   }
 
+  // The paths may seem to have classes only because the real labels could not be read.
+  void refuse_weak_guess(ClassFrom from) const {
+    const std::set<std::string> classes = classes_in_paths(from);
+    const auto is_stronger = [&](const PassedOver& file) {
+      if (from == ClassFrom::kName) return file.suggests_labels;
+      return !file.words.empty() && std::ranges::none_of(file.words, [&](const auto& word) {
+        return classes.contains(word);
+      });
+    };
+    if (std::ranges::none_of(passed_over_, is_stronger)) return;
+    throw InputError(
+        "the labels of {} seem to be in a file that cannot be used. If the paths' '{}' and '{}' "
+        "are "
+        "classes, add data_loader.class_from={}{}",
+        tree_.root, to_valid_utf8(*classes.begin()), to_valid_utf8(*classes.rbegin()),
+        name_of(from), listed(passed_over_));
+  }
+
   [[noreturn]] void refuse() const {
+    std::vector<PassedOver> files = passed_over_;
+    for (const FoundTable& table : tables_) {
+      files.push_back({table.path,
+                       table.has_labels ? "it labels too few of the training files"
+                                        : "it names files, but gives them no labels that differ",
+                       true});
+    }
     const std::string example =
         to_valid_utf8((fs::path(training_.key) / training_.paths.at(0)).native());
     throw InputError(
         "there are no labels in {}: {} is in no class folder, or in the only one; the files' names "
         "do not begin with classes; and no table gives them labels. Sort the files into a folder "
         "for each class, or add a table with the headings 'path' and 'label'. If each name has a "
-        "number to predict, add task=regression data_loader.class_from=name",
-        tree_.root, example);
+        "number to predict, add task=regression data_loader.class_from=name{}",
+        tree_.root, example, listed(files));
   }
 
   Config& config_;
@@ -340,6 +386,7 @@ class LayoutSurvey {
   TableChoice choice_;
   std::optional<ClassRule> rule_;
   std::vector<FoundTable> tables_;
+  std::vector<PassedOver> passed_over_;
   /// The table that the user named.
   std::optional<FoundTable> chosen_;
   /// The table whose columns the keys describe.
@@ -350,43 +397,24 @@ class LayoutSurvey {
   std::set<std::string> classes_;
 };
 
-void survey_tree(Config& config, LabelKind& labels, bool may_choose_medium) {
-  Config::DataLoader& keys = config.data_loader;
-  const DataSpec spec = data_spec(config, labels);
-  const bool is_open = may_choose_medium && !config.is_video();
-  DataTree tree =
-      read_tree(spec.table.ignored, is_open ? std::nullopt : std::optional(spec.table.media));
-  if (tree.media == Media::kVideos && !config.is_video()) config.video.num_frames = 8;
-  if (!tree.archives.empty() && !config.is_video() && tree.files.size() <= kMaxLooseFiles &&
-      keys.label_file.empty())
-    return point_at_archives(tree, keys);
-  // Lists of folders of frames are found by their usual names.
-  if (tree.files.empty() && config.is_video()) return;
-  if (tree.files.empty())
-    throw InputError("{} holds no images, videos or tar files, at any depth", tree.root);
-  for (std::string& pattern : take_masks(tree)) {
-    spdlog::info("'{}' names masks, which are left out; see data_loader.ignore",
-                 to_valid_utf8(pattern));
-    keys.ignore.push_back(std::move(pattern));
-  }
-  LayoutSurvey(config, labels, tree, /*prefers_paths=*/keys.class_from != ClassFrom::kUnset).run();
-}
-
 }  // namespace
 
 void survey_layout(Config& config, LabelKind labels, const fs::path& data, bool may_choose_medium) {
   if (std::error_code error; !fs::exists(data, error)) throw InputError("there is no {}", data);
   Config::DataLoader& keys = config.data_loader;
-  keys.data_path = fs::canonical(data);
-  if (!is_folder(data)) {
-    if (data.extension() == ".tar")
-      throw InputError("give the folder that holds {}; all its archives are read", data);
-    keys.label_file = keys.data_path;
-    keys.data_path = keys.data_path.parent_path();
-  }
+  // A link's own name says what kind of file it is.
+  keys.data_path = is_folder(data)
+                       ? fs::canonical(data)
+                       : fs::canonical(fs::absolute(data).parent_path()) / data.filename();
+  if (data.extension() == ".tar" || is_compressed_tar(data))
+    throw InputError("give the folder that holds {}; all its archives are read", data);
+  if (!holds_files(data))
+    keys.label_file = std::exchange(keys.data_path, keys.data_path.parent_path());
   const Config given = config;
   LabelKind found = labels;
-  survey_tree(config, found, may_choose_medium);
+  if (const std::optional<DataTree> tree = survey_contents(config, labels, may_choose_medium))
+    LayoutSurvey(config, found, *tree, /*prefers_paths=*/keys.class_from != ClassFrom::kUnset)
+        .run();
   if (found != labels) config.task = default_task(found);
   for (const Key& key : all_keys()) {
     if (given.set_on_command_line(key.name) && key.name != "data_loader.ignore")

@@ -74,25 +74,34 @@ std::map<std::string, FileGroup> groups_of(const std::vector<std::string>& files
 bool holds_masks(const DataTree& tree, const FileGroup& group) {
   const std::vector<std::string>& files = tree.files;
   const auto has_flat = [&](size_t file) { return is_flat(tree.root / files[file]); };
-  std::vector<size_t> tried;
-  for (const size_t i : spread_over(group.members.size(), kFilesLookedAt))
-    tried.push_back(group.members[i]);
-  if (!std::ranges::all_of(tried, has_flat)) return false;
-
   std::vector<size_t> others;
   for (size_t i = 0; i < files.size(); ++i) {
     if (!std::ranges::binary_search(group.members, i)) others.push_back(i);
   }
-  if (group.is_named_as_masks) {
-    return std::ranges::any_of(spread_over(others.size(), kFilesLookedAt),
-                               [&](size_t i) { return !has_flat(others[i]); });
+  // One stray figure may share the masks' extension, or their folder.
+  const auto are_flat = [&](const std::vector<size_t>& members) {
+    const size_t exceptions = members.size() >= kFilesLookedAt ? 1 : 0;
+    size_t photos = 0;
+    return std::ranges::all_of(spread_over(members.size(), kFilesLookedAt), [&](size_t i) {
+      return has_flat(members[i]) || ++photos <= exceptions;
+    });
+  };
+  if (group.is_named_as_masks) return are_flat(group.members) && !are_flat(others);
+  if (4 * group.members.size() < 3 * others.size()) return false;
+  std::unordered_map<std::string_view, size_t> by_stem;
+  for (const size_t i : others) by_stem.try_emplace(stem_of(files[i]), i);
+  std::vector<size_t> masks;
+  std::vector<size_t> photos;
+  for (const size_t i : group.members) {
+    const auto photo = by_stem.find(stem_of(files[i]));
+    if (photo == by_stem.end()) continue;
+    masks.push_back(i);
+    photos.push_back(photo->second);
   }
-  return 10 * group.members.size() >= 9 * others.size() &&
-         std::ranges::all_of(tried, [&](size_t mask) {
-           const auto photo = std::ranges::find(others, stem_of(files[mask]),
-                                                [&](size_t i) { return stem_of(files[i]); });
-           return photo != others.end() && !has_flat(*photo);
-         });
+  return !masks.empty() && group.members.size() - masks.size() <= 2 + masks.size() / 100 &&
+         are_flat(masks) &&
+         std::ranges::none_of(spread_over(photos.size(), kFilesLookedAt),
+                              [&](size_t i) { return has_flat(photos[i]); });
 }
 
 // A pattern, and the files that it names.

@@ -155,7 +155,8 @@ bool SplitFolder::holds(std::string_view file) const {
   return true;
 }
 
-SplitFolders find_split_folders(const std::vector<std::string>& files) {
+SplitFolders find_split_folders(const std::vector<std::string>& files,
+                                const std::array<std::string, 3>& given) {
   const FolderTree tree = folder_tree(files);
   NamedFolders named;
   collect_named(tree, "", named);
@@ -170,6 +171,14 @@ SplitFolders find_split_folders(const std::vector<std::string>& files) {
     splits.at(i) = folders.size() == 1
                        ? single_folder(tree, folders[0])
                        : SplitFolder{pattern_of(folders), {folders.begin(), folders.end()}};
+  }
+  for (size_t i = 0; i < splits.size(); ++i) {
+    const std::string folder = (fs::path(given.at(i)) / "").lexically_normal().parent_path();
+    if (folder.empty() || !tree.contains(folder)) continue;
+    for (std::optional<SplitFolder>& other : splits) {
+      if (other && other->key == folder) other.reset();
+    }
+    splits.at(i) = SplitFolder{folder, {folder}};
   }
   const auto is_scored = [&](const std::string& file) {
     return (splits[1] && splits[1]->holds(file)) || (splits[2] && splits[2]->holds(file));

@@ -21,8 +21,9 @@ struct SplitFolder {
 using SplitFolders = std::array<std::optional<SplitFolder>, 3>;
 
 /// The folders that are named as splits, at any depth. Where none is for training, that split has
-/// all the other files.
-SplitFolders find_split_folders(const std::vector<std::string>& files);
+/// all the other files. A folder that is `given` for a split is that split.
+SplitFolders find_split_folders(const std::vector<std::string>& files,
+                                const std::array<std::string, 3>& given = {});
 
 inline const SplitFolder& training_folder(const SplitFolders& folders) {
   return *folders[0];  // NOLINT(bugprone-unchecked-optional-access): there always is one

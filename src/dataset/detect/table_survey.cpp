@@ -33,10 +33,14 @@ void find_split_and_group(const FileTable& table, const std::vector<Column>& col
                           TableReading& reading) {
   TableFormat& format = reading.format;
   const Cells& header = table.header();
-  for (const size_t i : table.other_columns(format)) {
+  const auto is_given = [&](size_t i) {
+    return !format.split_column.empty() && column_headed(header, {format.split_column}) == i;
+  };
+  for (const size_t i : table.other_columns({.group_column = format.group_column})) {
     const auto values = split_values_in(columns[i]);
-    if (!values || !format.split_column.empty()) continue;
-    format.split_column = columns[i].heading.empty() ? column_by_place(i) : columns[i].heading;
+    if (!values || !(format.split_column.empty() || is_given(i))) continue;
+    if (!is_given(i))
+      format.split_column = columns[i].heading.empty() ? column_by_place(i) : columns[i].heading;
     const bool are_usual =
         !columns[i].has_blanks &&
         std::ranges::all_of(columns[i].distinct, [&](const std::string& cell) {
@@ -88,11 +92,13 @@ void allow_missing_classes(const Column& column, TableFormat& format) {
 std::optional<size_t> likeliest_labels(const Cells& header, const std::vector<Column>& columns,
                                        const std::vector<size_t>& others) {
   if (others.size() == 1) return others[0];
+  if (others.size() == 2 && to_lower(columns[others[0]].heading) == "id") return others[1];
+  if (others.size() == 2 && to_lower(columns[others[1]].heading) == "id") return others[0];
   std::optional<size_t> label = label_column_in(header);
   if (!label) label = column_headed(header, {"tags", "tag", "findinglabels"});
   if (label && std::ranges::count(others, *label) > 0) return label;
   for (const std::string_view word : {"label", "labels", "class", "category", "species", "breed",
-                                      "diagnosis", "dx", "target", "grade"}) {
+                                      "diagnosis", "dx", "target", "grade", "choice"}) {
     const auto has_it = [&](size_t i) { return has_word(columns[i].heading, {word}); };
     // class_1, class_2 and so on are columns of flags.
     const auto found = std::ranges::find_if(others, has_it);
@@ -120,18 +126,21 @@ void choose_columns(const std::vector<const Column*>& chosen, LabelKind kind, Ta
 
 // A table whose labels are in one column.
 std::string read_one_column(const FileTable& table, const Column& column, size_t index,
-                            const FileIndex* files, TableFormat& format) {
+                            const FileIndex* files, std::optional<LabelKind> wanted,
+                            TableFormat& format) {
   if (column.filled > 0 && std::ranges::all_of(column.distinct, is_class_with_boxes)) {
     format.separator = " ";
     return "";
   }
-  if (column.holds_measurements()) {
+  if (wanted ? wanted == LabelKind::kNumbers : column.holds_measurements()) {
     choose_columns({&column}, LabelKind::kNumbers, format);
     return "the labels are measurements";
   }
   const std::optional<std::string> separator = tag_separator(column.cells());
   // Looking for the files is slow, and seldom needed.
-  if (!separator && !(repeats_files(table, index, nullptr) && repeats_files(table, index, files))) {
+  if (wanted ? wanted == LabelKind::kClass
+             : !separator &&
+                   !(repeats_files(table, index, nullptr) && repeats_files(table, index, files))) {
     allow_missing_classes(column, format);
     return "";
   }
@@ -143,7 +152,7 @@ std::string read_one_column(const FileTable& table, const Column& column, size_t
 }  // namespace
 
 TableReading survey_table(std::string_view text, const fs::path& origin, TableFormat format,
-                          const FileIndex* files) {
+                          const FileIndex* files, std::optional<LabelKind> wanted) {
   const FileTable table(text, origin, format);
   const Cells& header = table.header();
   const std::vector<Column> columns = summarize_columns(table);
@@ -165,9 +174,18 @@ TableReading survey_table(std::string_view text, const fs::path& origin, TableFo
   }
   std::optional<size_t> label = likeliest_labels(header, columns, others);
   if (label && to_lower(columns[*label].heading) == "y" && measured.size() > 1) label.reset();
-  const bool is_guess = !label && flags.size() < 2 && !classes.empty() &&
-                        (measured.empty() || classes[0] < measured[0]);
-  if (is_guess) label = classes[0];
+  if (wanted == LabelKind::kNumbers) {
+    const auto holds_numbers = [&](size_t i) { return columns[i].holds_numbers(); };
+    if (label && !holds_numbers(*label) && std::ranges::any_of(others, holds_numbers))
+      label.reset();
+    if (measured.empty()) std::ranges::copy_if(others, std::back_inserter(measured), holds_numbers);
+    flags.clear();
+  } else if (!label && flags.size() < 2 && !classes.empty() &&
+             (wanted || measured.empty() || classes[0] < measured[0])) {
+    label = classes[0];
+  } else if (!label && flags.size() < 2 && wanted && !measured.empty()) {
+    label = measured[0];
+  }
   const auto choose = [&](const std::vector<size_t>& chosen, LabelKind kind) {
     std::vector<const Column*> pointers;
     pointers.reserve(chosen.size());
@@ -179,14 +197,15 @@ TableReading survey_table(std::string_view text, const fs::path& origin, TableFo
   };
 
   if (label) {
-    reading.reason = read_one_column(table, columns[*label], *label, files, read_as);
+    reading.reason = read_one_column(table, columns[*label], *label, files, wanted, read_as);
     if (table.other_columns(read_as).size() > 1 && label != label_column_in(header)) {
       read_as.label_columns = {heading_of(*label)};
       std::ranges::copy(measured, std::back_inserter(classes));
       std::erase(classes, *label);
       std::ranges::transform(classes, std::back_inserter(reading.other_columns), heading_of);
     }
-  } else if (flags.size() > 1 && is_one_hot(table, flags)) {
+  } else if (flags.size() > 1 &&
+             (wanted ? wanted == LabelKind::kClass : is_one_hot(table, flags))) {
     std::ranges::transform(flags, std::back_inserter(read_as.label_columns), heading_of);
     reading.reason = fmt::format("each row has a single 1 in {} columns", flags.size());
   } else if (flags.size() > 1) {
@@ -195,6 +214,10 @@ TableReading survey_table(std::string_view text, const fs::path& origin, TableFo
   } else if (!measured.empty()) {
     choose(measured, LabelKind::kNumbers);
     reading.reason = "the labels are measurements";
+    if (read_as.label_columns.empty() && measured.size() < table.other_columns(read_as).size())
+      std::ranges::transform(measured, std::back_inserter(read_as.label_columns), heading_of);
+    std::ranges::transform(classes, std::back_inserter(reading.other_columns), heading_of);
+    for (const size_t i : measured) std::erase(reading.other_columns, heading_of(i));
   }
   if (read_as.group_column.empty() && label) {
     for (const size_t i : others) {

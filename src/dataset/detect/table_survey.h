@@ -19,8 +19,9 @@ struct TableReading {
 };
 
 /// The likeliest way to read a table, given its medium and any columns that are named already.
-/// `files` tells apart the clips that rows name by one id. Throws InputError.
+/// The labels are of the `wanted` kind, if any. `files` tells apart the clips that rows name by one
+/// id. Throws InputError.
 TableReading survey_table(std::string_view text, const fs::path& origin, TableFormat format,
-                          const FileIndex* files = nullptr);
+                          const FileIndex* files = nullptr, std::optional<LabelKind> wanted = {});
 
 }  // namespace trainer

@@ -6,7 +6,10 @@
 #include <map>
 #include <set>
 
+#include "core/folders.h"
+#include "core/random.h"
 #include "core/text.h"
+#include "dataset/detect/path_column.h"
 #include "dataset/names.h"
 #include "dataset/sources/table_columns.h"
 
@@ -16,62 +19,8 @@ namespace {
 constexpr size_t kMaxTables = 48;
 // A folder with more has a file of notes for each image.
 constexpr int kMaxTablesInAFolder = 24;
-constexpr size_t kRowsSearchedForPaths = 200;
-constexpr size_t kColumnsSearchedForPaths = 32;
+
 constexpr int64_t kRowsMatched = 2000;
-
-std::vector<Cells> first_rows(std::string_view text, const fs::path& origin, Media media,
-                              const FileIndex& index) {
-  std::vector<Cells> rows;
-  TableReader reader(with_short_lines(text, origin));
-  for (auto row = reader.next(); row && rows.size() < kRowsSearchedForPaths; row = reader.next()) {
-    if (row->cells[0].starts_with('#')) continue;
-    if (row->cells.size() == 1)
-      row->cells = split_at_space(row->cells[0], media, /*has_extension=*/false);
-    // An id and then the path, unless a file's name has that space.
-    if (row->cells.size() == 1 && !index.find(row->cells[0], {}).is_whole)
-      row->cells = split_at_first_space(row->cells[0]);
-    for (std::string& cell : row->cells) std::ranges::replace(cell, '\\', '/');
-    rows.push_back(std::move(row->cells));
-  }
-  return rows;
-}
-
-// The column that names most files. Numbers name some by chance, and so lose a tie.
-std::optional<size_t> column_of_paths(const std::vector<Cells>& rows, const DataTree& tree,
-                                      const FileIndex& index) {
-  std::optional<size_t> best;
-  std::tuple<bool, bool, int64_t, bool> highest{};
-  for (size_t column = 0; column < kColumnsSearchedForPaths; ++column) {
-    std::set<int32_t> files;
-    int64_t weight = 0;
-    int64_t found = 0;
-    bool has_extensions = false;
-    bool has_letters = false;
-    for (const Cells& row : rows) {
-      if (column >= row.size()) continue;
-      const FileIndex::Match match = index.find(row[column], {.cells = row});
-      if (match.files.empty() ||
-          (!match.is_whole && match.files.size() > 1 && row[column].find('/') == std::string::npos))
-        continue;
-      ++found;
-      if (files.insert(match.files[0]).second) weight += match.is_whole ? 2 : 1;
-      has_extensions = has_extensions || has_extension_of(tree.media, row[column]);
-      has_letters = has_letters || !whole_number(row[column]);
-    }
-    const bool is_headed =
-        !rows.empty() && column < rows[0].size() && is_path_heading(rows[0][column]);
-    const std::tuple rank{has_extensions, has_letters || is_headed, weight, is_headed};
-    const int64_t needed_fifths = has_letters || is_headed ? 1 : 4;
-    const bool is_plausible = has_extensions || (5 * found >= needed_fifths * std::ssize(rows) &&
-                                                 8 * std::ssize(files) >= found);
-    if (found > 0 && is_plausible && (!best || rank > highest)) {
-      best = column;
-      highest = rank;
-    }
-  }
-  return best;
-}
 
 bool is_found_unaided(std::string_view text, const fs::path& origin, Media media, size_t column) {
   try {
@@ -109,7 +58,8 @@ void match_rows(FoundTable& found, const FileTable& table, const std::vector<siz
   FileTable rows = table;
   const int64_t step = 1 + found.rows / kRowsMatched;
   for (int64_t i = 0; auto row = rows.next(); ++i) {
-    if (i % step != 0) continue;
+    // At even steps, labels that take turns could all be one.
+    if (i % step != Rng(i / step, Purpose::kSample).below(step)) continue;
     std::string& cell = row->cells[table.path_column()];
     std::ranges::replace(cell, '\\', '/');
     const auto files =
@@ -129,21 +79,48 @@ void match_rows(FoundTable& found, const FileTable& table, const std::vector<siz
   }
 }
 
+PassedOver failure_of(const DataTree& tree, const FileIndex& index, const std::string& path,
+                      const InputError& error) {
+  const fs::path file = tree.root / path;
+  PassedOver failure{path, error.what(), dynamic_cast<const RegionsError*>(&error) != nullptr};
+  if (failure.reason.starts_with(file.native() + ' '))
+    failure.reason.replace(0, file.native().size(), "it");
+  if (dynamic_cast<const OtherFilesError*>(&error) == nullptr ||
+      split_in_path(path).value_or(Split::kTrain) != Split::kTrain)
+    return failure;
+  const std::vector<Cells> rows = first_rows(read_table_text(file), file, tree.media, index);
+  failure.suggests_labels = rows.back().size() > 1;
+  const bool has_labels = label_column_in(rows[0]) || has_word(stem_of(path), {"label", "labels"});
+  for (const Cells& row : has_labels ? rows : std::vector<Cells>{}) {
+    for (const std::string& cell : row) {
+      for (const std::string_view word : split(cell, '/')) failure.words.emplace_back(word);
+    }
+  }
+  return failure;
+}
+
 }  // namespace
 
 FoundTable examine_table(const DataTree& tree, const FileIndex& index, const std::string& path,
-                         const TableFormat& given) {
+                         const GivenReading& given) {
   const fs::path file = tree.root / path;
   const std::string text = read_table_text(file);
-  TableFormat format{
-      .media = tree.media, .path_column = given.path_column, .label_columns = given.label_columns};
+  TableFormat format{.media = tree.media,
+                     .path_column = given.format.path_column,
+                     .label_columns = given.format.label_columns};
   if (format.path_column.empty()) {
-    const std::vector<Cells> rows = first_rows(text, file, tree.media, index);
-    const std::optional<size_t> column = column_of_paths(rows, tree, index);
-    if (!column) throw NoLabelsError("no column of {} names files that are in {}", file, tree.root);
-    format.path_column = name_of_paths(text, file, tree.media, rows, *column, index);
+    refuse_boxes_and_pixels(with_short_lines(text, file), file);
+    std::vector<Cells> rows = first_rows(text, file, tree.media, index);
+    const size_t column = column_of_paths(rows, file, tree, index);
+    format.path_column = name_of_paths(text, file, tree.media, rows, column, index);
   }
-  FoundTable found{path, survey_table(text, file, format, &index), split_in_path(path)};
+  // Other splits' tables may lack these.
+  const Cells header = FileTable(text, file, format).header();
+  for (const auto key : {&TableFormat::group_column, &TableFormat::split_column}) {
+    if (!(given.format.*key).empty() && column_headed(header, {given.format.*key}))
+      format.*key = given.format.*key;
+  }
+  FoundTable found{path, survey_table(text, file, format, &index, given.kind), split_in_path(path)};
   const FileTable table(text, file, found.reading.format);
   found.has_header = table.header().size() > 1;
   const std::vector<size_t> labels = label_columns_if_any(table, found.reading.format);
@@ -163,29 +140,48 @@ FoundTable examine_table(const DataTree& tree, const FileIndex& index, const std
 }
 
 std::vector<FoundTable> find_tables(const DataTree& tree, const FileIndex& index,
-                                    const TableFormat& given) {
+                                    const GivenReading& given,
+                                    std::vector<PassedOver>& passed_over) {
   std::map<std::string_view, int> in_folder;
   for (const std::string& path : tree.tables) ++in_folder[folder_of(path)];
   std::vector<FoundTable> tables;
+  std::optional<PassedOver> first_note;
   size_t tried = 0;
   for (const std::string& path : tree.tables) {
     const std::string_view stem = stem_of(path);
     const bool is_likely = split_named_by(stem) || has_word(stem, {"labels", "label", "metadata",
                                                                    "classes", "annotations"});
-    if (has_word(stem, {"submission", "readme", "license", "predictions"}) ||
-        (in_folder[folder_of(path)] > kMaxTablesInAFolder &&
-         (!is_likely || index.find(stem, {}).is_whole)))
-      continue;
-    if (++tried > kMaxTables) break;
-    try {
-      if (FoundTable table = examine_table(tree, index, path, given);
-          !table.files_and_labels.empty())
-        tables.push_back(std::move(table));
-    } catch (const NoLabelsError&) {
-      continue;  // it is about something else
-    } catch (const InputError& error) {
-      if (is_likely) spdlog::warn("{}", error.what());
+    const bool is_note = in_folder[folder_of(path)] > kMaxTablesInAFolder &&
+                         (!is_likely || index.find(stem, {}).is_whole);
+    PassedOver failure{path,
+                       "it is one of many small files, and trainer takes one table for a split"};
+    if (is_note && first_note) {
+      failure = {path, first_note->reason, first_note->suggests_labels};
+    } else if (has_word(stem, {"submission", "readme", "license", "predictions"})) {
+      failure.reason = "its name says that it has no labels";
+    } else if (++tried > kMaxTables) {
+      failure.reason =
+          fmt::format("only {} tables are tried; name it in data_loader.label_file", kMaxTables);
+    } else {
+      try {
+        FoundTable table = examine_table(tree, index, path, given);
+        if (!is_note && !table.files_and_labels.empty()) {
+          tables.push_back(std::move(table));
+          continue;
+        }
+        if (!is_note) failure.reason = "its rows name none of the files";
+      } catch (const InputError& error) {
+        const bool is_damaged = dynamic_cast<const NoLabelsError*>(&error) == nullptr;
+        if (!is_note || dynamic_cast<const RegionsError*>(&error) != nullptr)
+          failure = failure_of(tree, index, path, error);
+        if (is_damaged && is_likely) spdlog::warn("{}", error.what());
+        failure.suggests_labels = failure.suggests_labels || (is_damaged && is_likely);
+      }
+      // An empty note, of a picture without objects, says nothing of the others.
+      if (is_note && size_of_file(tree.root / path) > 0) first_note = failure;
+      if (is_note) --tried;
     }
+    passed_over.push_back(std::move(failure));
   }
   return tables;
 }

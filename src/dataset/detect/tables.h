@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dataset/detect/passed_over.h"
 #include "dataset/detect/table_survey.h"
 #include "dataset/detect/tree.h"
 #include "dataset/sources/file_index.h"
@@ -26,11 +27,20 @@ struct FoundTable {
   std::vector<int32_t> tie{};
 };
 
-/// Infers how to read a table, keeping the columns that `given` names. Throws InputError.
-FoundTable examine_table(const DataTree& tree, const FileIndex& index, const std::string& path,
-                         const TableFormat& given);
+/// What the user has said of the tables.
+struct GivenReading {
+  TableFormat format;
+  /// Set if the task was given.
+  std::optional<LabelKind> kind;
+};
 
+/// Infers how to read a table, keeping what is `given`. Throws InputError.
+FoundTable examine_table(const DataTree& tree, const FileIndex& index, const std::string& path,
+                         const GivenReading& given);
+
+/// The tables that name files of the tree. The others are added to `passed_over`.
 std::vector<FoundTable> find_tables(const DataTree& tree, const FileIndex& index,
-                                    const TableFormat& given);
+                                    const GivenReading& given,
+                                    std::vector<PassedOver>& passed_over);
 
 }  // namespace trainer

@@ -14,11 +14,13 @@ struct DataTree {
   std::vector<std::string> files{};
   /// The files that may be tables, the shallowest first.
   std::vector<std::string> tables{};
+  /// Tar and zip files.
   std::vector<std::string> archives{};
+  std::vector<std::string> others{};
 };
 
 /// Lists the data folder. An unset `media` is inferred from the files. Throws InputError.
-DataTree read_tree(const Ignored& ignored, std::optional<Media> media);
+DataTree read_tree(const Ignored& ignored, std::optional<Media> media, bool enters_archives);
 
 /// Indices of up to `most` of `count` things, from the first to the last.
 std::vector<size_t> spread_over(size_t count, size_t most);

@@ -37,12 +37,17 @@ bool Column::holds_classes(int64_t rows) const {
          !holds_measurements();
 }
 
+bool Column::holds_numbers() const {
+  return filled > 0 && !is_headed(kIdentifierWords) &&
+         std::ranges::all_of(distinct,
+                             [](const auto& cell) { return number_in(cell, ';').has_value(); });
+}
+
 bool Column::holds_measurements() const {
-  const auto is_number = [](const auto& cell) { return number_in(cell, ';').has_value(); };
   if (is_headed(kIdentifierWords)) return false;
-  return look_measured(cells(), filled) || (is_headed(kMeasureWords) && distinct.size() > 5 &&
-                                            !is_headed({"*image", "*stage", "*language"}) &&
-                                            std::ranges::all_of(distinct, is_number));
+  return look_measured(cells(), filled) ||
+         (is_headed(kMeasureWords) && distinct.size() > 5 &&
+          !is_headed({"*image", "*stage", "*language"}) && holds_numbers());
 }
 
 std::vector<Column> summarize_columns(FileTable table) {

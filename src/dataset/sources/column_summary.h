@@ -19,6 +19,8 @@ struct Column {
   bool is_headed(const Cells& patterns) const;
   bool has_flag(int flag) const;
   bool holds_flags() const;
+  /// Whether all cells are numbers, and none that only identify a row.
+  bool holds_numbers() const;
   bool holds_classes(int64_t rows) const;
   bool holds_measurements() const;
 };

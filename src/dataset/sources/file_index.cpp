@@ -6,6 +6,7 @@
 
 #include "core/text.h"
 #include "dataset/names.h"
+#include "dataset/sources/foreign_files.h"
 #include "dataset/sources/walk.h"
 
 namespace trainer {
@@ -42,6 +43,23 @@ int64_t shared_with_row(std::string_view path, std::span<const std::string> cell
     if (is_numeral(piece)) shared += std::ranges::count(cells, number_at_end(piece));
   }
   return shared;
+}
+
+// Label Studio puts eight hex digits before the name of an upload, and keeps only some of its
+// marks.
+bool is_upload(std::string_view cell) {
+  const std::string_view name = file_name_of(cell);
+  return cell.find("upload/") != std::string_view::npos && name.size() > 9 &&
+         name.find_first_not_of("0123456789abcdef") == 8 && name[8] == '-';
+}
+
+std::string as_uploaded(std::string_view stem) {
+  std::string name(stem);
+  std::ranges::replace(name, ' ', '_');
+  std::erase_if(name, [](unsigned char c) {
+    return std::ispunct(c) != 0 && c != '_' && c != '-' && c != '.';
+  });
+  return name;
 }
 
 template <class Key, class Less = std::less<>>
@@ -179,6 +197,15 @@ FileIndex::Match FileIndex::find(std::string_view cell, const Hints& hints) cons
     tail.remove_prefix(slash + 1);
     if (std::vector<int32_t> files = best_of(narrowed(tail, hints)); !files.empty())
       return {std::move(files)};
+  }
+  if (is_upload(cell) && tail.size() > 9) {
+    if (by_upload_.empty()) {
+      for (int32_t file = 0; file < std::ssize(paths_); ++file)
+        by_upload_[as_uploaded(stem_of(paths_[file]))].push_back(file);
+    }
+    required.clear();
+    const auto found = by_upload_.find(as_uploaded(tail.substr(9)));
+    if (found != by_upload_.end()) return {best_of(found->second)};
   }
   // With its extension, a name is complete.
   if (tail.empty() || has_extension_of(media_, cell) || is_foreign_photo(cell)) return {};

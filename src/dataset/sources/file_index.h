@@ -60,6 +60,7 @@ class FileIndex {
   // Few tables need these, so they are sorted on first use.
   mutable std::vector<int32_t> by_name_;
   mutable std::vector<int32_t> by_number_;
+  mutable std::unordered_map<std::string, std::vector<int32_t>> by_upload_;
 };
 
 }  // namespace trainer

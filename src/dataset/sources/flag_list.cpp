@@ -1,4 +1,4 @@
-#include "dataset/sources/flag_list.h"
+#include "dataset/sources/formats.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -11,23 +11,23 @@
 namespace trainer {
 
 bool has_extension_of(Media media, std::string_view path) {
-  static const std::set<std::string> images{".jpg", ".jpeg", ".jpe",  ".jfif", ".png", ".webp",
-                                            ".bmp", ".tif",  ".tiff", ".gif",  ".ppm", ".pgm",
-                                            ".pbm", ".pnm",  ".avif", ".jxl"};
+  static const std::set<std::string> images{
+      ".jpg", ".jpeg", ".jpe", ".jfif", ".png",  ".webp", ".bmp",  ".tif",  ".tiff", ".gif",
+      ".ppm", ".pgm",  ".pbm", ".pnm",  ".avif", ".jxl",  ".heic", ".heif", ".hif"};
   static const std::set<std::string> videos{".mp4", ".m4v", ".mov",  ".mkv", ".webm",
                                             ".avi", ".mpg", ".mpeg", ".ts",  ".mts",
                                             ".flv", ".wmv", ".ogv",  ".3gp", ".gif"};
   return (media == Media::kImages ? images : videos).contains(extension_of(path));
 }
 
-bool is_hidden(std::string_view name) {
-  return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir";
+bool names_media(std::string_view path) {
+  return has_extension_of(Media::kImages, path) || has_extension_of(Media::kVideos, path);
 }
 
 std::string class_of(std::string_view path) { return std::string(file_name_of(folder_of(path))); }
 
 std::vector<std::string> find_media(const fs::path& folder, Media media, const Ignored& ignored,
-                                    LeftOut& left_out) {
+                                    LeftOut& left_out, bool enters_archives) {
   const auto is_kept = [&](const std::string& path, const char* what) {
     if (ignored.patterns.empty() || !ignored.names(folder / path)) return true;
     left_out.add(fmt::format("{} that data_loader.ignore names", what), path);
@@ -42,17 +42,22 @@ std::vector<std::string> find_media(const fs::path& folder, Media media, const I
                             found.push_back(std::move(path));
                           },
                       .enters = [&](const std::string& path) { return is_kept(path, "folders"); },
-                      .natural_order = true});
+                      .natural_order = true,
+                      .enters_archives = enters_archives});
   // Sorting folder by folder is far cheaper, and differs only where names differ in case alone.
   if (!std::ranges::is_sorted(found, natural_less)) std::ranges::sort(found, natural_less);
   return found;
 }
 
-std::vector<std::string> find_files(const fs::path& folder, Media media) {
+std::vector<std::string> find_files(const fs::path& folder, Media media, const Ignored& ignored) {
   LeftOut left_out;
-  std::vector<std::string> found = find_media(folder, media, {}, left_out);
+  std::vector<std::string> found = find_media(folder, media, ignored, left_out);
   left_out.log(folder);
   return found;
+}
+
+std::vector<std::string> find_files(const fs::path& folder, Media media) {
+  return find_files(folder, media, {});
 }
 
 LabelledSamples label_by_path(SampleList samples, ClassNames classes,

@@ -1,4 +1,4 @@
-#include "dataset/sources/json_table.h"
+#include "dataset/sources/formats.h"
 
 #include <algorithm>
 #include <map>
@@ -11,86 +11,9 @@
 namespace trainer {
 namespace {
 
-// Unlike Json, it finds one of a million keys quickly.
-using Document = nlohmann::json;
-
-constexpr size_t kMaxJsonColumns = 4096;
-
-class CsvRows {
- public:
-  explicit CsvRows(const fs::path& origin) : origin_(origin) {}
-
-  /// An object, or a list of a file and its label.
-  void add(const Document& record) {
-    std::vector<std::string> cells;
-    add_cells(record.is_array() && record.size() == 2
-                  ? Document{{"path", scalar(record[0])}, {"label", cell_of(record[1])}}
-                  : Document(),
-              "", cells);
-    add_cells(record, "", cells);
-    add_line(cells, body_);
-  }
-
-  void skip() { body_ += '\n'; }
-
-  std::string text() const {
-    if (columns_.size() < 2) throw NoLabelsError("{} has no records of files and labels", origin_);
-    std::vector<std::string> header(columns_.size());
-    for (const auto& [heading, column] : columns_) header[column] = heading;
-    std::string text;
-    add_line(header, text);
-    return text + body_;
-  }
-
- private:
-  static std::string scalar(const Document& value) {
-    if (value.is_string()) return value.get<std::string>();
-    return value.is_null() || value.is_structured() ? "" : value.dump();
-  }
-
-  // A list becomes one as Python prints it, which is a form of tags.
-  static std::string cell_of(const Document& value) {
-    if (!value.is_array()) return scalar(value);
-    std::vector<std::string> items;
-    for (const Document& item : value) items.push_back('"' + scalar(item) + '"');
-    return fmt::format("[{}]", fmt::join(items, ", "));
-  }
-
-  static void add_line(const std::vector<std::string>& cells, std::string& text) {
-    for (const std::string& cell : cells) {
-      text += '"';
-      for (const char c : cell) text.append(c == '"' ? 2 : 1, c == '\n' ? ' ' : c);
-      text += "\",";
-    }
-    text += '\n';
-  }
-
-  // The fields of an object inside a record get headings such as image.path.
-  void add_cells(const Document& record, const std::string& prefix,
-                 std::vector<std::string>& cells) {
-    if (!record.is_object()) return;
-    for (const auto& [key, value] : record.items()) {
-      if (value.is_object()) {
-        if (prefix.empty()) add_cells(value, key + '.', cells);
-        continue;
-      }
-      const size_t column = columns_.try_emplace(prefix + key, columns_.size()).first->second;
-      if (column >= kMaxJsonColumns)
-        throw InputError("{} has more than {} fields", origin_, kMaxJsonColumns);
-      cells.resize(std::max(cells.size(), column + 1));
-      cells[column] = cell_of(value);
-    }
-  }
-
-  const fs::path& origin_;
-  std::map<std::string, size_t> columns_;
-  std::string body_;
-};
-
-// Null unless it is a number or a text, so that nothing deep is ever copied.
-Document plain_field(const Document& record, const char* key) {
-  const auto found = record.find(key);
-  return found != record.end() && found->is_primitive() ? *found : Document();
+// Null unless it is a number or a text.
+Document plain_field(const Document& record, const std::string& key) {
+  return field_of(record, key).is_primitive() ? field_of(record, key) : Document();
 }
 
 // Fields that the format does not have, such as seq_id or location, may tell related pictures.
@@ -101,12 +24,12 @@ Document coco_image(const Document& image) {
     if (!matches_any(field.key(),
                      {"id", "*name", "*path", "*url", "width", "height", "license", "date*"}) &&
         !is_label_heading(field.key()))
-      row[field.key()] = plain_field(image, field.key().c_str());
+      row[field.key()] = plain_field(image, field.key());
   }
   return row;
 }
 
-bool add_coco(const Document& document, CsvRows& rows) {
+bool add_coco(const Document& document, RecordTable& rows) {
   if (!std::ranges::all_of(std::array{"images", "annotations", "categories"}, [&](const char* key) {
         return document.contains(key) && document[key].is_array();
       }))
@@ -132,18 +55,13 @@ bool is_list_of_records(const Document& value) {
   return value.is_array() && !value.empty() && value[0].is_structured();
 }
 
-bool names_media(std::string_view text) {
-  return has_extension_of(Media::kImages, text) || has_extension_of(Media::kVideos, text);
-}
-
 // {"1.jpg": "cat"}, {"1.jpg": {"label": "cat"}} or {"cat": ["1.jpg", "2.jpg"]}.
-void add_entries(const Document& document, CsvRows& rows) {
+void add_entries(const Document& document, RecordTable& rows) {
   for (const auto& [key, value] : document.items()) {
     if (value.is_array() && !std::ranges::all_of(value, &Document::is_primitive)) continue;
     Document record{{"path", key}};
     if (value.is_object()) {
-      for (const auto& field : value.items())
-        record[field.key()] = plain_field(value, field.key().c_str());
+      for (const auto& field : value.items()) record[field.key()] = plain_field(value, field.key());
     } else if (value.is_primitive() || names_media(key)) {
       record["label"] = value;
     } else {
@@ -154,7 +72,7 @@ void add_entries(const Document& document, CsvRows& rows) {
   }
 }
 
-void add_document(const Document& document, CsvRows& rows) {
+void add_document(const Document& document, RecordTable& rows) {
   const Document* list = document.is_array() ? &document : nullptr;
   if (!document.is_structured() || add_coco(document, rows)) return;
   for (auto inner = document.begin(); document.is_object() && inner != document.end(); ++inner) {
@@ -167,17 +85,17 @@ void add_document(const Document& document, CsvRows& rows) {
 
 }  // namespace
 
-bool is_json_file(const fs::path& file) {
-  return matches_any(extension_of(file.native()), {".json", ".jsonl", ".ndjson"});
-}
-
 std::string json_as_table(std::string_view text, const fs::path& origin) {
-  CsvRows rows(origin);
+  if (nests_too_deep(text)) throw InputError("{} is nested more than 64 deep", origin);
+  RecordTable rows(origin);
   const auto parse = [](std::string_view part) {
     return Document::parse(part, nullptr, /*allow_exceptions=*/false);
   };
   if (extension_of(origin.native()) == ".json") {
     if (const Document document = parse(text); !document.is_discarded()) {
+      for (const auto as_table : {label_studio_json_as_table, fiftyone_as_table}) {
+        if (std::optional<std::string> table = as_table(document, origin)) return *table;
+      }
       add_document(document, rows);
       return rows.text();
     }

@@ -19,6 +19,12 @@ class NoLabelsError : public InputError {
   using InputError::InputError;
 };
 
+/// The labels are of parts of pictures.
+class RegionsError : public NoLabelsError {
+ public:
+  using NoLabelsError::NoLabelsError;
+};
+
 /// The names that stand for each Split.
 using SplitNames = std::array<std::vector<std::string>, 3>;
 

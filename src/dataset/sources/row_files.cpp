@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/archives/archive.h"
 #include "core/folders.h"
 #include "core/text.h"
 #include "dataset/names.h"
@@ -79,7 +80,8 @@ void RowFiles::search(const fs::path& folder, const std::vector<std::string>& ce
   const auto is_kept = [&](const std::string& path) {
     return ignored.patterns.empty() || !ignored.names(folder / path);
   };
-  if (is_folder(folder)) {
+  for (const bool enters_archives : {false, true}) {
+    if (!files_.empty() || !holds_files(folder)) break;
     walk_files(folder, {.visit =
                             [&](std::string path) {
                               if (has_extension_of(format_.media, path) && is_kept(path))
@@ -88,7 +90,8 @@ void RowFiles::search(const fs::path& folder, const std::vector<std::string>& ce
                         .enters =
                             [&](const std::string& path) {
                               return is_kept(path) && may_list(folder / path);
-                            }});
+                            },
+                        .enters_archives = enters_archives && format_.media == Media::kImages});
   }
   index_ = std::make_unique<FileIndex>(files_, format_.media);
   for (const std::string& cell : cells) index_->reserve(cell);

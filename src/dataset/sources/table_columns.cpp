@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/text.h"
-#include "dataset/sources/json_table.h"
+#include "dataset/sources/foreign_files.h"
 
 namespace trainer {
 namespace {
@@ -102,7 +102,7 @@ std::string column_by_place(size_t column) { return fmt::format("column_{}", col
 FileTable::FileTable(std::string_view text, fs::path origin, const TableFormat& format)
     : reader_(with_short_lines(text, origin)),
       origin_(std::move(origin)),
-      is_json_(is_json_file(origin_)),
+      has_records_(has_records(origin_)),
       media_(format.media),
       path_place_(place_named(format.path_column)) {
   const bool named = !format.path_column.empty();
@@ -160,8 +160,10 @@ std::optional<size_t> FileTable::path_column_in(const TableRow& row,
 
 std::optional<TableRow> FileTable::next_record() {
   std::optional<TableRow> row = reader_.next();
-  if (row && is_json_) --row->line;  // the header is ours
-  if (!row || row->cells.size() > 1) return row;
+  if (!row) return row;
+  if (has_records_) --row->line;
+  std::ranges::for_each(row->cells, take_path_from_url);
+  if (row->cells.size() > 1) return row;
   row->cells = path_place_ == 1
                    ? split_at_first_space(row->cells[0])
                    : split_at_space(row->cells[0], media_, /*has_extension=*/path_place_ != 0);

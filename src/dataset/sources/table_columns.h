@@ -58,7 +58,7 @@ class FileTable {
 
   TableReader reader_;
   fs::path origin_;
-  bool is_json_;
+  bool has_records_;
   Media media_;
   /// Set if the key names the paths' column by its place, which tells where to cut a line.
   std::optional<size_t> path_place_;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "core/archives/archive.h"
 #include "core/faults.h"
 #include "core/folders.h"
 #include "core/text.h"
@@ -23,7 +24,10 @@ void walk_below(const fs::path& folder, const std::string& prefix, const Walk& w
     if (entry.type == fs::file_type::not_found) {
       spdlog::warn("ignoring the broken link {}", folder / entry.name);
     } else if (entry.type != fs::file_type::directory) {
-      names.push_back(std::move(entry.name));
+      const bool is_entered = walk.enters_archives &&
+                              (is_archive_name(entry.name) || is_parquet_name(entry.name)) &&
+                              !look_into_archive(folder / entry.name);
+      names.push_back(is_entered ? entry.name + '/' : std::move(entry.name));
     } else if (!is_file(folder / entry.name / "config.yaml")) {
       names.push_back(entry.name + '/');
     }
@@ -81,12 +85,6 @@ std::string_view common_folder(const std::vector<std::string>& paths) {
     while (!is_within(path, folder)) folder = folder_of(folder);
   }
   return folder;
-}
-
-bool is_foreign_photo(std::string_view path) {
-  static const std::vector<std::string> extensions{".heic", ".heif", ".cr2", ".cr3", ".nef",
-                                                   ".arw",  ".dng",  ".dcm", ".jp2"};
-  return std::ranges::count(extensions, extension_of(path)) > 0;
 }
 
 bool Ignored::names(const fs::path& path) const {

@@ -20,9 +20,6 @@ std::string without_folder_at(std::string_view path, int64_t depth);
 /// The deepest folder that holds all of `paths`.
 std::string_view common_folder(const std::vector<std::string>& paths);
 
-/// Whether it is a photo of a kind that there is no decoder for.
-bool is_foreign_photo(std::string_view path);
-
 /// data_loader.ignore. As in .gitignore, a pattern with a slash starts at the root, and any other
 /// is for a name at any depth.
 struct Ignored {
@@ -42,6 +39,8 @@ struct Walk {
   std::function<bool(const std::string&)> enters{};
   /// If false, files come in byte order, which is far quicker.
   bool natural_order = false;
+  /// Whether tar, zip and Parquet files count as folders.
+  bool enters_archives = false;
 };
 
 /// Visits the files below `folder`. Follows links, and skips hidden files and experiment folders.

@@ -30,10 +30,7 @@ Alike refine(const Alike& sets, Key key_of) {
 
 Alike find_copies(const SampleList& samples) {
   if (samples.paths.size() > kMaxSearchedForCopies) return {};
-  const auto size_of = [&](int32_t i) {
-    return samples.members.empty() ? size_of_file(samples.name(i))
-                                   : int64_t{samples.members[i].size};
-  };
+  const auto size_of = [&](int32_t i) { return size_of_file(samples.name(i)); };
   Alike sets{std::vector<int32_t>(samples.paths.size())};
   std::iota(sets[0].begin(), sets[0].end(), 0);
   sets = refine(sets, size_of);

@@ -23,22 +23,9 @@ auto lists_in(AnySplits& splits) {
 
 SampleList concatenated(const std::vector<const SampleList*>& lists) {
   SampleList all;
-  const bool is_packed =
-      std::ranges::any_of(lists, [](const SampleList* list) { return !list->members.empty(); });
   for (const SampleList* list : lists) {
     std::ranges::copy(strata_of(*list), std::back_inserter(all.labels));
-    const auto first_archive = static_cast<uint32_t>(all.archives.size());
-    std::ranges::copy(list->archives, std::back_inserter(all.archives));
-    for (int64_t i = 0; i < std::ssize(list->paths); ++i) {
-      all.paths.push_back(list->name(i));
-      if (!list->members.empty()) {
-        all.members.emplace_back(list->members[i]).archive += first_archive;
-      } else if (is_packed) {  // a loose file is an archive of itself
-        all.members.push_back({0, static_cast<uint32_t>(size_of_file(list->name(i))),
-                               static_cast<uint32_t>(all.archives.size())});
-        all.archives.emplace_back(list->name(i));
-      }
-    }
+    for (int64_t i = 0; i < std::ssize(list->paths); ++i) all.paths.push_back(list->name(i));
   }
   return all;
 }

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "core/archives/archive.h"
 #include "core/folders.h"
 #include "core/text.h"
 #include "dataset/sources/archives.h"
@@ -29,28 +30,35 @@ std::vector<std::string> folders_matching(const fs::path& root, const std::strin
     if (part.empty()) continue;
     for (const std::string& above : std::exchange(found, {})) {
       for (const FolderEntry& entry : list_folder(root / above)) {
-        if (entry.type == fs::file_type::directory && !is_hidden(entry.name) &&
+        if ((entry.type == fs::file_type::directory || is_archive_name(entry.name)) &&
+            !is_hidden(entry.name) &&
             fnmatch(std::string(part).c_str(), entry.name.c_str(), 0) == 0)
           found.push_back(fs::path(above) / entry.name);
       }
     }
   }
+  // An archive that lies beside its unpacked form is not read again.
+  const auto is_unpacked = [&](const std::string& path) { return is_folder(root / path); };
+  if (std::ranges::any_of(found, is_unpacked)) std::erase_if(found, std::not_fn(is_unpacked));
   std::ranges::sort(found, natural_less);
   return found;
 }
 
 std::optional<Source> find_named(const DataSpec& spec, const std::string& name) {
-  for (const char* ending : {".csv", ".tsv", "", ".txt"}) {
+  for (const char* ending :
+       {".csv", ".tsv", "", ".txt", ".zip", ".xlsx", ".parquet", "-[0-9]*.parquet"}) {
     fs::path path = spec.root / (name + ending);
     // A list that is named in full may lie among masks.
     if (spec.table.ignored.covers(path) && (*ending != '\0' || !is_file(path))) continue;
-    const bool names_folder = *ending == '\0' && is_folder(path);
+    const bool names_folder =
+        (*ending == '\0' || is_archive_name(path.native())) && holds_files(path);
     if (names_folder && !path.has_filename()) path = path.parent_path();
-    if (names_folder ? !is_class_folder(spec, path) : path.has_extension() && is_file(path))
+    if (names_folder ? !is_class_folder(spec, path)
+                     : path.has_extension() && !files_of_table(path).empty())
       return Source{std::move(path)};
   }
   const fs::path shards = spec.root / name;
-  if (name.find('*') != std::string::npos && is_folder(spec.root)) {
+  if (name.find('*') != std::string::npos && holds_files(spec.root)) {
     std::vector<std::string> folders = folders_matching(spec.root, name);
     if (!folders.empty()) return Source{.path = spec.root, .folders = std::move(folders)};
   } else if (!spec.is_video() && shards.has_filename() &&
@@ -62,7 +70,7 @@ std::optional<Source> find_named(const DataSpec& spec, const std::string& name) 
 
 }  // namespace
 
-bool Source::is_table() const { return path.extension() != ".tar" && is_file(path); }
+bool Source::is_table() const { return !files_of_table(path).empty(); }
 
 Sources::Sources(const DataSpec& spec) : spec_(spec) {
   if (spec.root.empty()) return;
@@ -73,7 +81,7 @@ Sources::Sources(const DataSpec& spec) : spec_(spec) {
   }
   auto& [train, val, test] = found_;
   if (!spec.label_file.empty() && spec.named[0] && !spec.table.divides_rows() && train &&
-      is_folder(train->path)) {
+      holds_files(train->path)) {
     divide_table_by_folder();
   } else if (!spec.label_file.empty()) {
     train = Source{spec.label_file};
@@ -84,7 +92,7 @@ Sources::Sources(const DataSpec& spec) : spec_(spec) {
     if (!spec.named[2] && other == test) test.reset();
   }
   if (!train && !spec.named[0] &&
-      (val ? spec.named[1] && is_folder(val->path) : divides_training())) {
+      (val ? spec.named[1] && holds_files(val->path) : divides_training())) {
     train = Source{spec.root};
     if (test && test->path.parent_path() == (spec.root / "test").parent_path() && !spec.named[2])
       test.reset();  // it is a part of the training data
@@ -102,7 +110,7 @@ Sources::Sources(const DataSpec& spec) : spec_(spec) {
 void Sources::divide_table_by_folder() {
   for (size_t i = 0; i < found_.size(); ++i) {
     std::optional<Source>& source = found_.at(i);
-    if (spec_.named.at(i) && source && is_folder(source->path))
+    if (spec_.named.at(i) && source && holds_files(source->path))
       source = Source{.path = spec_.label_file, .within = source->path};
   }
 }
@@ -111,7 +119,7 @@ void Sources::find_in_table() {
   const fs::path table = require(Split::kTrain).path;
   const char* key =
       spec_.table.split_files.empty() ? "data_loader.split_column" : "data_loader.split_files";
-  if (!is_file(table))
+  if (files_of_table(table).empty())
     spec_.origins.refuse(key, "{} is no table; name one in data_loader.label_file", table);
   const std::array<bool, 3> has = splits_in_table(read_table_text(table), table, spec_.table);
   for (size_t i = 0; i < found_.size(); ++i) {
@@ -128,7 +136,7 @@ const Source& Sources::require(Split split) const {
   const fs::path& root = spec_.root;
   if (root.empty())
     spec_.origins.refuse(kDataKey, "required; set it to the folder that holds train/ and val/");
-  if (!is_folder(root)) spec_.origins.refuse(kDataKey, "there is no folder {}", root);
+  if (!holds_files(root)) spec_.origins.refuse(kDataKey, "there is no folder {}", root);
   if (const std::optional<Source>& source = find(split)) return *source;
   const auto index = static_cast<size_t>(split);
   const std::string& name = spec_.table.split_names.at(index)[0];

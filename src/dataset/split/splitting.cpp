@@ -81,7 +81,7 @@ SampleList take_samples(SampleList& samples, const std::vector<bool>& chosen) {
   SampleList taken{.root = samples.root,
                    .paths = {},
                    .labels = {},
-                   .archives = samples.archives,
+
                    .rows = samples.rows};
   const auto divide = [&]<class T>(std::vector<T> SampleList::* column) {
     std::vector<T>& all = samples.*column;
@@ -98,7 +98,7 @@ SampleList take_samples(SampleList& samples, const std::vector<bool>& chosen) {
   divide(&SampleList::paths);
   divide(&SampleList::labels);
   divide(&SampleList::frame_counts);
-  divide(&SampleList::members);
+
   divide(&SampleList::groups);
   divide(&SampleList::leaked);
   return taken;
@@ -190,7 +190,7 @@ SampleList exemplars_of(const SampleList& samples) {
   constexpr int64_t kMinOfEach = 2;
   std::map<int32_t, std::vector<int64_t>> members;
   for (int64_t i = 0; const int32_t stratum : strata_of(samples)) members[stratum].push_back(i++);
-  SampleList few{samples.root, {}, {}, {}, samples.archives, {}, samples.rows};
+  SampleList few{samples.root, {}, {}, {}, samples.rows};
   for (const auto& [stratum, all] : members) {
     const int64_t share = std::max(kExemplars / std::ssize(members), kMinOfEach);
     for (const int64_t place : evenly_spaced(std::ssize(all), share)) {
@@ -199,7 +199,6 @@ SampleList exemplars_of(const SampleList& samples) {
       few.labels.push_back(samples.labels[i]);
       if (!samples.frame_counts.empty()) few.frame_counts.push_back(samples.frame_counts[i]);
       if (!samples.groups.empty()) few.groups.push_back(samples.groups[i]);
-      if (!samples.members.empty()) few.members.push_back(samples.members[i]);
     }
   }
   return few;

@@ -9,7 +9,10 @@
 #include <cstring>
 #include <thread>
 
+#include "checkpoint/formats.h"
 #include "core/error.h"
+#include "core/json.h"
+#include "core/placeholders.h"
 #include "core/text.h"
 #include "report/progress.h"
 
@@ -59,6 +62,23 @@ auto retrying(const std::string& url, const Attempt& attempt) {
   }
 }
 
+std::string header_of(const HttpResponse& response, const char* name) {
+  const auto found = response.headers.find(name);
+  return found == response.headers.end() ? "" : found->second;
+}
+
+// The status, with the hub's own words for it.
+std::string refusal_in(const HttpResponse& response) {
+  std::string reason = header_of(response, "x-error-message").substr(0, 300);
+  std::erase_if(reason, [](unsigned char c) { return std::isprint(c) == 0; });
+  return fmt::format("status {}{}", response.status,
+                     reason.empty() ? "" : fmt::format(" (\"{}\")", reason));
+}
+
+bool is_denial(const HttpResponse& response) {
+  return response.status == 401 || response.status == 403;
+}
+
 void check(const HttpResponse& response, const std::string& url) {
   const int status = response.status;
   if (status >= 500 || status == 408 || status == 429) {
@@ -66,17 +86,19 @@ void check(const HttpResponse& response, const std::string& url) {
     fault.seconds = seconds_to_wait(response);
     throw std::move(fault);
   }
-  if (const auto code = response.headers.find("x-error-code");
-      code != response.headers.end() && code->second == "GatedRepo")
-    throw InputError("{} is gated: accept its terms on the hub, and set that account's HF_TOKEN",
-                     url);
-  if (status == 401 || status == 403) {
+  if (header_of(response, "x-error-code") == "GatedRepo") {
     throw InputError(
-        "{} is refused with status {}: the model does not exist, or it needs an HF_TOKEN that may "
-        "read it",
-        url, status);
+        "{} is gated, and refused with {}: accept its terms on the hub, and set that account's "
+        "HF_TOKEN",
+        url, refusal_in(response));
   }
-  if (status >= 400) throw InputError("{} is refused with status {}", url, status);
+  if (is_denial(response)) {
+    throw InputError(
+        "{} is refused with {}: it needs a valid HF_TOKEN or link that may read it, or does not "
+        "exist",
+        url, refusal_in(response));
+  }
+  if (status >= 400) throw InputError("{} is refused with {}", url, refusal_in(response));
   if (!response.failure.empty()) throw TransientError("{}", response.failure);
 }
 
@@ -146,27 +168,57 @@ void append_rest(HttpRequest& request, const RemoteFile& expected, const fs::pat
   if (have <= most && response.status != 416) check(response, request.url);
 }
 
+// A large file's redirect to storage describes it; others, as after a renaming, lead on.
+bool is_linked(const HttpResponse& response) { return response.headers.contains("x-linked-etag"); }
+
+HttpResponse follow_head(const HttpRequest& request) {
+  HttpResponse response = http_head(request);
+  for (int hop = 0; hop < kMaxRedirects && !is_linked(response) &&
+                    origin_of(response.redirect) == origin_of(request.url);
+       ++hop) {
+    response = http_head({response.redirect, request.bearer_token});
+  }
+  return response;
+}
+
+// A server may answer anything with status 200, such as its login page.
+void require_content(const fs::path& partial, const std::string& url) {
+  const bool is_json = url.substr(0, url.find_first_of("?#")).ends_with(".json");
+  const MappedFile mapped(partial);
+  const std::string_view bytes = mapped.bytes();
+  if (is_json ? nlohmann::json::accept(bytes) : looks_like_weights(bytes)) return;
+  const std::string_view what =
+      describe_placeholder(bytes).value_or("it may be a login page or an error message");
+  fs::remove(partial);
+  throw InputError("what {} gives is not {}, and is not kept: {}", url,
+                   is_json ? "JSON" : "a file of weights", what);
+}
+
 }  // namespace
 
-std::optional<RemoteFile> describe_remote(const HttpRequest& request) {
+std::optional<RemoteFile> describe_remote(HttpRequest& request) {
   return retrying(request.url, [&]() -> std::optional<RemoteFile> {
-    HttpResponse response = http_head(request);
-    // A large file's redirect to storage describes it; others, as after a renaming, lead on.
-    const auto is_linked = [&] { return response.headers.contains("x-linked-etag"); };
-    for (int hop = 0; hop < kMaxRedirects && !is_linked() &&
-                      origin_of(response.redirect) == origin_of(request.url);
-         ++hop) {
-      response = http_head({response.redirect, request.bearer_token});
+    HttpResponse response = follow_head(request);
+    if (is_denial(response) && !request.bearer_token.empty()) {
+      if (HttpResponse anonymous = follow_head({request.url}); !is_denial(anonymous)) {
+        if (anonymous.status != 0) {
+          spdlog::warn("the hub refuses the token with {}, so trainer goes on without it",
+                       refusal_in(response));
+          request.bearer_token.clear();
+        }
+        response = std::move(anonymous);
+      }
     }
-    if (response.status == 404) return std::nullopt;
+    const std::string code = header_of(response, "x-error-code");
+    if (response.status == 404 && (code.empty() || code == "EntryNotFound")) return std::nullopt;
     check(response, request.url);
     const auto size = parse_number<int64_t>(
         response.headers[response.status == 200 ? "content-length" : "x-linked-size"]);
     if (size > kMaxBytes)
       throw InputError("{} is larger than {} GiB", request.url, kMaxBytes >> 30);
-    return RemoteFile{file_name_in(response, "x-repo-commit", request.url),
-                      file_name_in(response, is_linked() ? "x-linked-etag" : "etag", request.url),
-                      size};
+    return RemoteFile{
+        file_name_in(response, "x-repo-commit", request.url),
+        file_name_in(response, is_linked(response) ? "x-linked-etag" : "etag", request.url), size};
   });
 }
 
@@ -178,6 +230,7 @@ void download(HttpRequest request, const RemoteFile& expected, const fs::path& t
     fs::remove(partial);
     throw TransientError("what arrived does not have the announced size and checksum");
   });
+  require_content(partial, request.url);
   fs::rename(partial, target);
 }
 

@@ -18,11 +18,12 @@ struct RemoteFile {
 
 // Both functions retry after transient faults, and then throw Error. A refusal is an InputError.
 
-/// Asks the server for a file's metadata; nothing if there is no such file.
-std::optional<RemoteFile> describe_remote(const HttpRequest& request);
+/// Asks the server for a file's metadata; nothing if there is no such file. Takes the token out of
+/// `request` if the server refuses that, and answers without.
+std::optional<RemoteFile> describe_remote(HttpRequest& request);
 
-/// Creates `target` only once all of it has arrived and matches `expected`. Goes on from where an
-/// earlier attempt or process stopped.
+/// Creates `target` only once all of it has arrived, matches `expected`, and is JSON or weights, as
+/// its URL says. Goes on from where an earlier attempt or process stopped.
 void download(HttpRequest request, const RemoteFile& expected, const fs::path& target);
 
 }  // namespace trainer

@@ -8,11 +8,30 @@
 #include "core/error.h"
 #include "core/system.h"
 #include "core/text.h"
+#include "pretrained/hub/certificates.h"
 
 namespace trainer {
 namespace {
 
 using Handle = std::unique_ptr<CURL, decltype(&curl_easy_cleanup)>;
+
+void choose_certificates(CURL* curl) {
+  if (const auto folder = environment_variable("SSL_CERT_DIR"))
+    curl_easy_setopt(curl, CURLOPT_CAPATH, folder->c_str());
+  for (const char* name : {"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
+    if (const auto bundle = environment_variable(name)) {
+      curl_easy_setopt(curl, CURLOPT_CAINFO, bundle->c_str());
+      return;
+    }
+  }
+  // A libcurl from conda or in the wheel knows only the bundle of the place where it was built.
+  const char* built_in = nullptr;
+  curl_easy_getinfo(curl, CURLINFO_CAINFO, &built_in);
+  std::string pem = trusted_certificates(
+      environment_variable("TRAINER_CA_BUNDLE").value_or(built_in != nullptr ? built_in : ""));
+  curl_blob blob{pem.data(), pem.size(), CURL_BLOB_COPY};
+  if (!pem.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &blob);
+}
 
 Handle open_handle(const HttpRequest& request, const char* timeout_variable) {
   Handle handle(curl_easy_init(), curl_easy_cleanup);
@@ -31,10 +50,7 @@ Handle open_handle(const HttpRequest& request, const char* timeout_variable) {
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, request.bearer_token.c_str());
   }
-  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
-    if (const auto bundle = environment_variable(name))
-      curl_easy_setopt(curl, CURLOPT_CAINFO, bundle->c_str());
-  }
+  choose_certificates(curl);
   return handle;
 }
 

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <span>
 
+#include "checkpoint/formats.h"
 #include "core/error.h"
 #include "core/folders.h"
 #include "core/system.h"
@@ -62,7 +63,8 @@ void replace_through_twin(const fs::path& target,
 
 }  // namespace
 
-HubModel::HubModel(const std::string& id) {
+HubModel::HubModel(const std::string& id, const std::vector<std::string>& wanted)
+    : token_(hub::token()) {
   const size_t at = id.find('@');
   repository_ = id.substr(0, at);
   revision_ = at == std::string::npos ? "main" : id.substr(at + 1);
@@ -72,63 +74,98 @@ HubModel::HubModel(const std::string& id) {
                      id);
   }
   folder_ = hub::cache_folder() / fmt::format("models--{}--{}", parts[0], parts[1]);
+  const fs::path ref = folder_ / "refs" / revision_;
+  const std::string known(is_file(ref) ? trim(read_file(ref, 4096)) : "");
+  commit_ = is_plain_name(known) ? known : revision_;
+  if (!hub::is_offline() &&
+      std::ranges::none_of(wanted, std::bind_front(&HubModel::is_cached, this)))
+    commit_.clear();
 }
 
-fs::path HubModel::fetch(const std::vector<std::string>& names) const {
-  for (const std::string& name : names) {
-    if (is_file(cached(name))) return cached(name);
-  }
+bool HubModel::is_cached(const std::string& name) const {
+  return !commit_.empty() && is_file(place_of(name));
+}
+
+fs::path HubModel::find(const std::string& name) {
+  if (is_cached(name)) return place_of(name);
+  const fs::path absence = commit_.empty() ? "" : folder_ / ".no_exist" / commit_ / name;
+  if (!absence.empty() && is_file(absence)) return {};
   if (hub::is_offline())
-    throw InputError("HF_HUB_OFFLINE is set, and {} does not have {}", folder_, names.at(0));
+    throw InputError("HF_HUB_OFFLINE is set, and {} does not have {}", folder_, name);
+  if (bring(name)) return place_of(name);
+  if (!absence.empty()) {
+    std::error_code read_only;
+    fs::create_directories(absence.parent_path(), read_only);
+    const Descriptor mark(open(absence.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  }
+  return {};
+}
+
+fs::path HubModel::fetch(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
-    if (bring(name)) return cached(name);
+    if (is_cached(name)) return place_of(name);
+  }
+  for (const std::string& name : names) {
+    if (fs::path file = find(name); !file.empty()) return file;
   }
   throw InputError("{}/{} does not exist, or has no {} in its revision {}", hub::endpoint(),
                    repository_, fmt::join(names, " or "), revision_);
 }
 
-fs::path HubModel::cached(const std::string& name) const {
-  const fs::path ref = folder_ / "refs" / revision_;
-  const std::string commit(is_file(ref) ? trim(read_file(ref, 4096)) : "");
-  return folder_ / "snapshots" / (is_plain_name(commit) ? commit : revision_) / name;
+fs::path HubModel::place_of(const std::string& name) const {
+  return folder_ / "snapshots" / commit_ / name;
 }
 
-bool HubModel::bring(const std::string& name) const {
-  const HttpRequest request{fmt::format("{}/{}/resolve/{}/{}", hub::endpoint(), repository_,
-                                        fmt::join(split(revision_, '/'), "%2F"), name),
-                            hub::token()};
+bool HubModel::bring(const std::string& name) {
+  const auto url_at = [&](const std::string& revision) {
+    return fmt::format("{}/{}/resolve/{}/{}", hub::endpoint(), repository_,
+                       fmt::join(split(revision, '/'), "%2F"), name);
+  };
+  const bool is_first = commit_.empty();
+  HttpRequest request{url_at(is_first ? revision_ : commit_), token_};
   const std::optional<RemoteFile> remote = describe_remote(request);
+  token_ = request.bearer_token;
   if (!remote) return false;
+  if (is_first) commit_ = remote->commit;
+  request.url = url_at(commit_);
 
   const fs::path blob = folder_ / "blobs" / remote->etag;
   download_once(request, *remote, blob,
                 folder_.parent_path() / ".locks" / folder_.filename() / (remote->etag + ".lock"));
-  replace_through_twin(folder_ / "snapshots" / remote->commit / name, [&](const fs::path& link) {
+  replace_through_twin(place_of(name), [&](const fs::path& link) {
     std::error_code error;
     fs::create_symlink(blob.lexically_relative(link.parent_path()), link, error);
     if (error) link_or_copy(blob, link);
   });
-  if (revision_ != remote->commit) {
+  if (is_first && revision_ != commit_) {
     replace_through_twin(folder_ / "refs" / revision_,
-                         [&](const fs::path& ref) { write_atomically(ref, remote->commit); });
+                         [&](const fs::path& ref) { write_atomically(ref, commit_); });
   }
   return true;
 }
 
-fs::path fetch_url(const std::string& url) {
+std::optional<HubFile> parse_hub_url(const std::string& url) {
   const std::string address = url.substr(0, url.find_first_of("?#"));
   for (const std::string& site : {hub::endpoint() + '/', std::string("https://huggingface.co/")}) {
     if (!address.starts_with(site) || !is_plain_path(address.substr(site.size()))) continue;
     // owner/name/resolve/revision/file, or with "blob", as the file's page has it.
     const auto parts = split(std::string_view(address).substr(site.size()), '/');
     if (parts.size() < 5 || (parts[2] != "resolve" && parts[2] != "blob")) continue;
-    return HubModel(fmt::format("{}/{}@{}", parts[0], parts[1], parts[3]))
-        .fetch({fmt::to_string(fmt::join(std::span(parts).subspan(4), "/"))});
+    return HubFile{fmt::format("{}/{}@{}", parts[0], parts[1], parts[3]),
+                   fmt::to_string(fmt::join(std::span(parts).subspan(4), "/"))};
   }
+  return std::nullopt;
+}
+
+fs::path fetch_url(const std::string& url) {
+  const std::string address = url.substr(0, url.find_first_of("?#"));
   const std::string name = address.substr(address.rfind('/') + 1);
   const fs::path folder = hub::assets_folder() / "downloads" / fmt::format("{:08x}", checksum(url));
   fs::path file = folder / (is_plain_name(name) ? name : "weights");
-  if (is_file(file)) return file;
+  if (is_file(file)) {
+    if (looks_like_weights(MappedFile(file).bytes())) return file;
+    fs::remove(file);  // earlier releases kept whatever came
+  }
   if (hub::is_offline()) throw InputError("HF_HUB_OFFLINE is set, and {} is not in the cache", url);
   download_once({url}, {}, file, folder / ".lock");
   return file;

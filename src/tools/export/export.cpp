@@ -5,6 +5,7 @@
 #include "checkpoint/safetensors.h"
 #include "config/inputs.h"
 #include "core/outputs.h"
+#include "core/stored_json.h"
 #include "core/text.h"
 #include "infer/predictor.h"
 #include "models/arguments.h"
@@ -18,10 +19,8 @@ constexpr const char* kMark = "exported_by";
 
 void refuse_to_replace_others(const fs::path& folder) {
   if (!fs::exists(folder / "config.json") && !fs::exists(folder / "model.safetensors")) return;
-  const bool ours =
-      fs::exists(folder / "config.json") &&
-      Json::parse(read_file(folder / "config.json", 1 << 30), nullptr, /*allow_exceptions=*/false)
-          .contains(kMark);
+  const bool ours = fs::exists(folder / "config.json") &&
+                    read_stored_json(folder / "config.json", 1 << 30).contains(kMark);
   if (!ours)
     throw InputError("{} holds a model that trainer did not export; choose another folder", folder);
 }

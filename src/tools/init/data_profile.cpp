@@ -25,6 +25,17 @@ void add_data_location(ConfigFile& file, const Config& config) {
              "there is no val split, so this share of each class is kept for scoring");
 }
 
+double mean_aspect(std::span<const FileFacts> files) {
+  double sum = 0;
+  double count = 0;
+  for (const FileFacts& file : files) {
+    if (!file.failure.empty()) continue;
+    sum += std::log(static_cast<double>(file.size.width) / file.size.height);
+    ++count;
+  }
+  return std::exp(sum / count);
+}
+
 void add_exposure(ConfigFile& file, const Exposure& exposure) {
   const auto add = [&](const std::string& key, const Json& value, const char* comment) {
     file.set("data_loader." + key, value, comment);
@@ -57,11 +68,15 @@ DataProfile profile_data(const Config& config) {
     throw InputError("the images are unreadable, such as {}: {}", train.name(0), files[0].failure);
   spdlog::info("The images have about {} pixels on the short side", side);
   const Exposure exposure = exposure_of(train, decode_options_of(config.data_loader));
-  if (train.rows) return {images, scored, side, decode_seconds, 1, exposure};
+  const double aspect = mean_aspect(files);
+  if (train.rows)
+    return {images, scored, side, aspect, std::ssize(classes), decode_seconds, 1, exposure};
   const auto [fewest, most] = std::ranges::minmax(class_sizes(train, classes.size()));
   return {images,
           scored,
           side,
+          aspect,
+          std::ssize(classes),
           decode_seconds,
           static_cast<double>(most) / static_cast<double>(std::max<int64_t>(fewest, 1)),
           exposure};
@@ -82,15 +97,14 @@ ConfigFile begin_config(const Config& config, const DataProfile& data, bool amp,
   return file;
 }
 
-void add_whole_picture(ConfigFile& file, LabelKind labels) {
-  if (labels == LabelKind::kClass) return;
+void add_whole_picture(ConfigFile& file) {
   file.set("augmentation.crop_mode", "squash", "the label may be about any part of the picture");
   file.set("augmentation.crop_pct", 1.0);
 }
 
 // A crop that leaves an object out, or a mirror that moves it, would make tags and numbers wrong.
 void add_augmentation(ConfigFile& file, LabelKind labels, bool tiny, bool pretrained) {
-  add_whole_picture(file, labels);
+  if (labels != LabelKind::kClass) add_whole_picture(file);
   if (labels == LabelKind::kNumbers)
     return file.set(
         "augmentation.no_aug", true,

@@ -13,6 +13,10 @@ struct DataProfile {
   int64_t images;
   int64_t scored_images;
   int short_side;
+  /// The geometric mean of the width over the height.
+  double aspect;
+  /// How many classes, tags or targets there are.
+  int64_t outputs;
   /// The time to decode one image while all cores are decoding.
   double decode_seconds;
   /// The ratio of the largest class's size to the smallest's.
@@ -35,8 +39,8 @@ ConfigFile begin_config(const Config& config, const DataProfile& data, bool amp,
 /// their size.
 inline bool are_shrunk(const DataProfile& data, int size) { return data.short_side >= 4 * size; }
 
-/// Keeps the whole picture in evaluation, except for classes, which a centre crop rarely hides.
-void add_whole_picture(ConfigFile& file, LabelKind labels);
+/// Keeps the whole picture in evaluation.
+void add_whole_picture(ConfigFile& file);
 void add_augmentation(ConfigFile& file, LabelKind labels, bool tiny, bool pretrained);
 /// Adds the keys for AdamW with a cosine schedule.
 void add_solver(ConfigFile& file, double lr, int64_t epochs, int warmup_epochs);

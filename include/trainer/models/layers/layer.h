@@ -113,6 +113,7 @@ class Stage : public Sequential {
  public:
   /// Keeps only each block's input, and recomputes the block during the backward pass.
   void enable_checkpointing() { checkpointing_ = true; }
+  const std::vector<std::shared_ptr<Layer>>& blocks() const { return layers(); }
   at::Tensor forward(const at::Tensor& input) override;
   Fusable fusable() override;
 
