@@ -45,3 +45,13 @@ endif()
 if(TRAINER_PARQUET AND PkgConfig_FOUND)
   pkg_check_modules(Parquet IMPORTED_TARGET parquet>=23)
 endif()
+if(TRAINER_ONNX_RUNTIME)
+  # conda-forge's package has no CMake config, and keeps the headers where its sources have them.
+  find_library(OnnxRuntime_LIBRARY onnxruntime)
+  find_path(OnnxRuntime_INCLUDE_DIR onnxruntime_cxx_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session)
+  if(OnnxRuntime_LIBRARY AND OnnxRuntime_INCLUDE_DIR AND NOT TARGET onnxruntime::onnxruntime)
+    add_library(onnxruntime::onnxruntime SHARED IMPORTED)
+    set_target_properties(onnxruntime::onnxruntime PROPERTIES
+      IMPORTED_LOCATION ${OnnxRuntime_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${OnnxRuntime_INCLUDE_DIR})
+  endif()
+endif()

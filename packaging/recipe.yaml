@@ -35,6 +35,7 @@ requirements:
     - libheif 1.* lgpl*
     - libhwy 1.4.*
     - libparquet
+    - onnxruntime-cpp 1.* *cpu
     - pugixml 1.*
     - libjpeg-turbo 3.*
     - llvm-openmp

@@ -41,6 +41,7 @@ package_manager() {
 # The prefix is named after the pins, so a changed pin never meets a stale environment.
 environment() {
   local name=$1 files=("$ROOT/environment/${1#wheel-}.txt") pins prefix manager
+  local from_pip=$ROOT/environment/$name.pip.txt
   case $name in
     cpu | cuda) files+=("$ROOT"/environment/{toolchain,libraries}.txt) ;;
     wheel-*) files+=("$ROOT"/environment/{wheel,toolchain,libraries}.txt) ;;
@@ -48,7 +49,7 @@ environment() {
   esac
   mapfile -t pins < <(grep --no-filename '^[a-z]' "${files[@]}" |
     if [[ $name == wheel-* ]]; then grep --invert-match ^libtorch; else cat; fi)
-  prefix=$CACHE/$name-$(echo "${pins[*]}" | sha256sum | cut -c1-8)
+  prefix=$CACHE/$name-$({ echo "${pins[*]}"; [[ ! -e $from_pip ]] || cat "$from_pip"; } | sha256sum | cut -c1-8)
   if [[ ! -e $prefix/.complete ]]; then
     [[ $(uname -sm) == "Linux x86_64" ]] || die "the pinned environment needs Linux on x86-64"
     manager=$(package_manager) || exit
@@ -59,6 +60,9 @@ environment() {
       "$manager" create --yes --quiet --prefix "$prefix" \
       --override-channels --channel conda-forge "${pins[@]}" >&2 ||
       die "could not create the $name environment"
+    [[ ! -e $from_pip ]] ||
+      "$prefix/bin/python" -m pip install --quiet --no-deps --root-user-action ignore -r "$from_pip" >&2 ||
+      die "could not install $from_pip"
     touch "$prefix/.complete"
   fi
   echo "$prefix"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Packs what scripts/offline.sh needs, but for PyTorch, FFmpeg, libheif and Arrow.
+# Packs what scripts/offline.sh needs, but for PyTorch, FFmpeg, libheif, Arrow and ONNX Runtime.
 # Usage: scripts/kit.sh [FILE]
 set -euo pipefail
 # shellcheck source=scripts/environment.sh

@@ -42,6 +42,6 @@ say "Each file alone"
 # The units that the build compiles, most of which are a whole part; the largest go first.
 mapfile -t sources < <(sed -n 's/^ *"file": "\(.*\)",$/\1/p' build/cpu/compile_commands.json |
   grep -Ev 'cmake_pch|(_paths|/resources)\.cpp$' | xargs -d '\n' ls -S)
-sources+=(src/media/{heic,video}_absent.cpp src/core/archives/parquet_absent.cpp)
+sources+=(src/media/{heic,video}_absent.cpp src/core/archives/parquet_absent.cpp src/onnx/session_absent.cpp)
 sources+=(tests/fuzz/main.cpp examples/own_model/main.cpp)
 tidy "${sources[@]}"

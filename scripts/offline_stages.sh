@@ -5,7 +5,7 @@
 export SKIPPED=77
 
 make_target() {
-  local options=(-DTRAINER_{HEIC,PARQUET,VIDEO}"=OFF") nvcc
+  local options=(-DTRAINER_{HEIC,ONNX_RUNTIME,PARQUET,VIDEO}"=OFF") nvcc
   if [[ $cuda != None ]]; then
     nvcc=$(command -v nvcc) || die "this torch is built for CUDA, so nvcc must be on the PATH"
     options+=(-DCMAKE_CUDA_COMPILER="$(realpath "$nvcc")" -DTORCH_CUDA_ARCH_LIST="${gpu:-9.0}")

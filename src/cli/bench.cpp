@@ -14,11 +14,11 @@ Action bench_command(CLI::App& command) {
   const auto arguments = std::make_shared<Arguments>();
   command.add_option("STAGE", arguments->stage, "What to time")
       ->required()
-      ->check(CLI::IsMember({"loader", "step"}));
+      ->check(CLI::IsMember({"loader", "step", "predict"}));
   arguments->declare(command);
   command
       .add_option("--images", arguments->images,
-                  "By default 2000 for the loader, and ten batches for the step")
+                  "By default 2000 for the loader, and else ten batches")
       ->check(CLI::Range(1, 2'000'000'000));
 
   command
@@ -31,8 +31,9 @@ Action bench_command(CLI::App& command) {
     const Config config = arguments->load();
     const bool loader = arguments->stage == "loader";
     const int usual = loader ? 2000 : 10 * config.data_loader.batch_size;
-    const Timing timing = (loader ? time_loader : time_step)(
-        config, arguments->images > 0 ? arguments->images : usual);
+    const auto time =
+        loader ? time_loader : (arguments->stage == "step" ? time_step : time_predict);
+    const Timing timing = time(config, arguments->images > 0 ? arguments->images : usual);
     const auto images = static_cast<double>(timing.images);
     print_line(Json{{"stage", arguments->stage},
                     {"images", timing.images},

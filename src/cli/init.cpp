@@ -35,9 +35,35 @@ Action init_command(CLI::App& command) {
                               fmt::join(recipe_names(), ", ")))
       ->type_name("NAME")
       ->excludes(from);
+  CLI::Option* teacher =
+      command
+          .add_option("--teacher", arguments->student.teacher,
+                      "Plan a small model that learns from this run, on its data and splits")
+          ->type_name("RUN")
+          ->excludes(data, from, "--demo", "--recipe");
+  command
+      .add_option("--unlabelled", arguments->student.unlabelled,
+                  "More pictures, which only the teacher labels")
+      ->type_name("PATH")
+      ->needs(teacher);
+  command
+      .add_option(
+          "--latency-ms", arguments->student.latency_ms,
+          "The student's time for one picture on one thread; by default a tenth of the teacher's")
+      ->type_name("N")
+      ->check(CLI::Range(0.001, 1e6))
+      ->needs(teacher);
+  command
+      .add_option("--minutes", arguments->minutes,
+                  "Plan the best run that takes about this long on this machine")
+      ->type_name("N")
+      ->check(CLI::Range(0.01, 1e6))
+      ->needs(data)
+      ->excludes(from);
   return [arguments] {
-    if (arguments->data.empty() && arguments->timm_args.empty() && !arguments->demo)
-      throw InputError("give --data PATH, --from args.yaml or --demo");
+    if (arguments->data.empty() && arguments->timm_args.empty() && !arguments->demo &&
+        arguments->student.teacher.empty())
+      throw InputError("give --data PATH, --teacher RUN, --from args.yaml or --demo");
     init_experiment(arguments->folder, *arguments);
     spdlog::info("Wrote {0}. Next: trainer check --folder {1}, then trainer --folder {1}",
                  arguments->folder / "config.yaml", shell_word(arguments->folder));

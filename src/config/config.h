@@ -50,6 +50,9 @@ struct Finetune { TRAINER_FINETUNE_KEYS(TRAINER_MEMBER) } finetune;
   /// Whether the user set the key, even if to its default.
   bool was_given(std::string_view key) const { return origins.contains(key) || !has_default(key); }
   bool is_video() const { return video.num_frames > 0; }
+  bool keeps_teacher_outputs() const {
+    return has_teacher() && (distill.keep_outputs || !distill.unlabelled.empty());
+  }
   bool has_teacher() const {
     return !distill.kd_model_name.empty() || !distill.teacher_checkpoint.empty() ||
            !distill.teacher_torchscript.empty();

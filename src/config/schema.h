@@ -91,7 +91,7 @@ inline constexpr When kIfTeacher{
   KEY(Path, resume, "", kAny | kPerRank, "A snapshot to continue from, applied once. Unset: the folder's newest") \
   KEY(bool, no_resume_opt, false, kAny, "Starts the optimizer afresh, once, when resuming") \
   KEY(int, num_classes, 0, within(0, 1e7) | kShapesModel, "Outputs of the head; 0 takes it from the data or the weights") \
-  KEY(GlobalPool, gp, GlobalPool::kUnset, kAny | kShapesModel, "The global pool. Unset: token for most ViTs, map for SigLIP, else avg. tokenavg joins the class token and the patches' mean") \
+  KEY(GlobalPool, gp, GlobalPool::kUnset, kAny | kShapesModel, "The global pool. Unset: token for most ViTs, map for SigLIP, else avg. tokenavg joins the class token and the patches' mean, and tokenavgmax their maximum too") \
   KEY(int, in_chans, 3, within(1, 3) | kShapesModel, "1 for greyscale input, or 3") \
   KEY(double, drop, 0, kBelowOne | kForBuiltIn | kIfUpdating, "Dropout before the head") \
   KEY(double, drop_path, 0, kBelowOne | kForBuiltIn | kIfUpdating, "Stochastic depth of the last block; it rises linearly from 0") \
@@ -251,13 +251,18 @@ inline constexpr When kIfTeacher{
   KEY(Texts, allow_unexpected, Texts{}, kAny, "Patterns of the file's tensors that the model need not have") \
   KEY(Texts, freeze, Texts{}, kAny | kShapesOptimizer | kIfUpdating, "Patterns of parameters to keep as they are, such as [conv1, 'layer[12]']; a leading ! thaws. Their BatchNorm statistics stay too") \
   KEY(Probe, probe, Probe::kUnset, kAny | kFixed | kForBuiltIn, "[The probe](probe.md): only fits the head on frozen features, and first then goes on to fine-tune") \
-  KEY(int, last_blocks, 0, within(0, 1000) | kShapesOptimizer | kIfUpdating | kForBuiltIn, "Only this many of the backbone's [last blocks](probe.md#the-last-blocks) learn, and the head at ten times their rate. 0 is all") \
+  KEY(int, last_blocks, 0, within(0, 1000) | kShapesOptimizer | kIfUpdating | kForBuiltIn, "Only this many of the backbone's [last blocks](probe.md#the-last-blocks) learn, and a plain head at ten times their rate. 0 is all") \
+  KEY(double, trunk_noise, 0, within(0, 10) | When("finetune.last_blocks"), "Shifts each channel of a ViT's tokens at random [before the blocks that learn](probe.md#the-last-blocks), by this many of its deviations") \
+  KEY(bool, patches, false, kAny, "A head on a ViT's class token takes [the patches' mean and maximum](probe.md#the-patches) too, unless model.gp is set") \
+  KEY(bool, blend, false, kAny | When("finetune.probe=first") | When("finetune.last_blocks"), "The model answers with [a blend](probe.md#the-blend) of the probe and the fine-tuned blocks") \
   KEY(double, enough, 0, within(0, 100) | When("finetune.probe=first"), "No fine-tuning follows a probe whose estimate reaches this, in percent: balanced accuracy, mAP or R². 0 is off")
 
 #define TRAINER_DISTILL_KEYS(KEY) \
   KEY(Text, kd_model_name, Text{}, kAny, "The teacher, named as model.name. Without teacher_checkpoint, it has its weights from the hub") \
   KEY(Path, teacher_checkpoint, "", kAny | kPerRank, "The teacher's weights. A snapshot needs no kd_model_name") \
   KEY(Path, teacher_torchscript, "", kAny | kPerRank | kPreventsGraph, "A teacher saved by torch.jit.script. Its code is run, so trust it") \
+  KEY(bool, keep_outputs, false, kAny | kForImages | kIfTeacher, "The teacher sees each sample once, as it would predict it, and [its outputs are kept](distilling.md)") \
+  KEY(Path, unlabelled, "", kAny | kPerRank | kForImages | kIfTeacher, "A folder of pictures that only the teacher labels. It implies keep_outputs") \
   KEY(double, kd_alpha, 0.9, kFraction | kIfTeacher, "The teacher's share of the loss") \
   KEY(double, kd_temperature, 20, within(1e-3, 1e4) | When("!task=regression") | kIfTeacher, "Softens both models' outputs") \
   KEY(int, teacher_step, 1, within(1, 1e6) | kIfTeacher, "The teacher sees a batch in this many chunks, to save memory")

@@ -22,8 +22,10 @@ constexpr auto kBeginnings = std::to_array<std::pair<std::string_view, const cha
     {"check.csv", "finding,group,split,label,path,reason*"},
     {"check.html", kPageBeginning},
     {"config.resolved.yaml", "*logger_name:*"},
+    {"distill.json", R"({*"teacher": {*"student": {*)"},
     {"embeddings.npy", "~NUMPY?~v~{'descr': '<f4', 'fortran_order': False, 'shape': (*[0-9])} *"},
     {"eval.json", kScoresBeginning},
+    {"export.json", R"({*"format": "onnx",*"int8": *"bytes": *)"},
 
     {"log.txt", R"(2[0-9][0-9][0-9]-[01]?-[0-3]? ??:??:?? [A-Z] *)"},
     {"metrics.jsonl", R"({"epoch":*"data_wait_seconds":*)"},

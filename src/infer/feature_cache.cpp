@@ -4,21 +4,22 @@
 
 #include "core/fingerprint.h"
 #include "core/folders.h"
+#include "infer/forward_pass.h"
 
 namespace trainer {
 namespace {
 
 // Describes everything besides the sample's file that its features depend on.
-std::string recipe_of(const Specs& specs, const Backbone& backbone, const Runtime& runtime) {
-  const ModelSpec& model = specs.model;
-  const DecodeOptions& decode = specs.loader.decode;
+std::string recipe_of(const ModelSpec& model, uint32_t checksum, const LoaderSpec& loading,
+                      const Runtime& runtime) {
+  const DecodeOptions& decode = loading.decode;
   std::string text =
       fmt::format("{} {} {} {} {} {} {} {} {} {} {} {}", model.architecture(),
                   model.options.arguments, name_of(model.options.pool), model.batch_norm.eps,
-                  backbone.checksum(), model.input.preprocessing().dump(), specs.loader.eval.views,
+                  checksum, model.input.preprocessing().dump(), loading.eval.views,
                   decode.exif_orientation, decode.shrink_to, decode.value_range, decode.background,
                   c10::toString(runtime.amp_dtype.value_or(at::kFloat)));
-  if (const auto& video = specs.loader.video)
+  if (const auto& video = loading.video)
     text += fmt::format(" {} {}", static_cast<int>(video->sampler.kind), video->sampler.rate);
   return text;
 }
@@ -45,36 +46,53 @@ at::Tensor Features::read(std::span<const int64_t> rows) const {
   return file->read(ids_at(ids, rows));
 }
 
-FeatureCache::FeatureCache(const Specs& specs, const Backbone& backbone, Evaluator evaluator)
-    : backbone_(backbone), evaluator_(std::move(evaluator)) {
-  if (!evaluator_.runtime.group.is_main()) return;
-  const Fingerprint recipe(recipe_of(specs, backbone, evaluator_.runtime));
-  file_ = std::make_shared<FeatureFile>(specs.run.folder / "features" / (recipe.text() + ".bin"),
-                                        backbone.width());
+std::shared_ptr<FeatureFile> open_kept_rows(const fs::path& folder, const ModelSpec& model,
+                                            uint32_t checksum, const LoaderSpec& loading,
+                                            const Runtime& runtime, int64_t width) {
+  if (!runtime.group.is_main()) return nullptr;
+  const Fingerprint recipe(recipe_of(model, checksum, loading, runtime));
+  return std::make_shared<FeatureFile>(folder / "features" / (recipe.text() + ".bin"), width);
 }
 
-std::optional<Features> FeatureCache::of(Loader& loader, std::string_view split) const {
+std::optional<Features> kept_rows(const std::shared_ptr<FeatureFile>& file,
+                                  const RowComputation& recipe, Loader& loader,
+                                  const Evaluator& evaluator, std::string_view split) {
   const Dataset& dataset = loader.dataset();
   std::vector<uint64_t> ids;
   std::vector<int64_t> missing;
-  for (int64_t i = 0; file_ && i < dataset.size(); ++i) {
+  for (int64_t i = 0; file && i < dataset.size(); ++i) {
     ids.push_back(identity_of(dataset.name(i)));
-    if (!file_->has(ids.back())) missing.push_back(i);
+    if (!file->has(ids.back())) missing.push_back(i);
   }
-  missing = as_on_rank_0(evaluator_.runtime.group, std::move(missing));
+  missing = as_on_rank_0(evaluator.runtime.group, std::move(missing));
   if (!split.empty()) {
-    spdlog::info("Features of the {} split: {} to compute, {} kept", split, missing.size(),
+    spdlog::info("{} of the {} split: {} to compute, {} kept", recipe.title, split, missing.size(),
                  dataset.size() - std::ssize(missing));
   }
   const auto keep = [&](std::span<const int64_t> samples, const at::Tensor& features) {
-    file_->append(ids_at(ids, samples), features);
+    file->append(ids_at(ids, samples), features);
   };
-  if (!embed_samples(backbone_, loader, missing, evaluator_, keep)) return std::nullopt;
-  Features features{file_};
+  if (!compute_rows(recipe, loader, missing, evaluator, keep)) return std::nullopt;
+  Features features{file, recipe.width};
   for (int64_t i = 0; i < std::ssize(ids); ++i) {
-    if (file_->has(ids[i])) features.samples.push_back(i);
+    if (file->has(ids[i])) features.samples.push_back(i);
   }
   features.ids = ids_at(ids, features.samples);
+  return features;
+}
+
+FeatureCache::FeatureCache(const Specs& specs, const Backbone& backbone, Evaluator evaluator)
+    : backbone_(backbone),
+      evaluator_(std::move(evaluator)),
+      file_(open_kept_rows(specs.run.folder, specs.model, backbone.checksum(), specs.loader,
+                           evaluator_.runtime, backbone.width())) {}
+
+std::optional<Features> FeatureCache::of(Loader& loader, std::string_view split) const {
+  ForwardPass forward(backbone_.model(), evaluator_.runtime, backbone_);
+  const auto compute = [&](const Batch& batch) { return forward(batch).mean_features(); };
+  std::optional<Features> features =
+      kept_rows(file_, {"Features", backbone_.width(), compute}, loader, evaluator_, split);
+  if (features) features->plain_width = backbone_.plain().width();
   return features;
 }
 

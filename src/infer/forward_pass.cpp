@@ -4,6 +4,7 @@
 
 #include "core/text.h"
 #include "device/memory.h"
+#include "models/probe_blend.h"
 
 namespace trainer {
 namespace {
@@ -67,7 +68,7 @@ at::Tensor ForwardPass::run_part(const at::Tensor& images) {
 at::Tensor ForwardPass::compute(const at::Tensor& images) {
   const at::NoGradGuard no_grad;
   const Autocast autocast(runtime_.device, runtime_.amp_dtype);
-  if (!backbone_) return model_.forward(images).to(at::kFloat);
+  if (!backbone_) return answer(model_, images).to(at::kFloat);
   const auto [features, logits] = backbone_->run(images);
   return at::cat({logits.to(at::kFloat), features}, 1);
 }

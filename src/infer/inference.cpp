@@ -174,7 +174,7 @@ int64_t embed_files(const Config& config, const WeightsChoice& choice,
   std::iota(all.begin(), all.end(), 0);
   Runtime runtime(specs.compute, specs.model.input, launch);
   const Predictor predictor(specs.model, specs.task, trained, runtime, Head::kMayBeNew);
-  const Backbone backbone(predictor.model());
+  const Backbone backbone = Backbone(predictor.model()).plain();
   Loader loader = test_loader(loading, runtime, std::move(files));
   std::optional<EmbeddingWriter> writer;
   if (runtime.group.is_main()) writer.emplace(folder, backbone.width());

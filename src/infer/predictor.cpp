@@ -4,6 +4,7 @@
 
 #include "infer/forward_pass.h"
 #include "infer/result_queue.h"
+#include "models/probe_blend.h"
 #include "pretrained/weights.h"
 #include "runtime/loaders.h"
 
@@ -29,16 +30,22 @@ Predictor::Predictor(const ModelSpec& spec, const TaskSpec& task, const TrainedW
 }
 
 at::Tensor Predictor::outputs(const at::Tensor& images, at::ScalarType units_type) const {
-  at::Tensor logits = model_->forward(images);
+  return in_units(answer(*model_, images), units_type);
+}
+
+std::optional<Backbone> Predictor::backbone() const {
+  if (!calibration_.centres.defined()) return std::nullopt;
+  return Backbone::if_any(*model_, input_.shape(), calibration_.last_blocks);
+}
+
+at::Tensor Predictor::in_units(const at::Tensor& logits, at::ScalarType units_type) const {
   if (!output_mean_.defined()) return logits;
   return logits * output_deviation_.to(units_type) + output_mean_.to(units_type);
 }
 
 int64_t Predictor::predict(Loader& loader, const Report& report) const {
   const Calibration& trust = calibration_;
-  const std::optional<Backbone> backbone =
-      trust.centres.defined() ? Backbone::if_any(*model_, input_.shape(), trust.last_blocks)
-                              : std::nullopt;
+  const std::optional<Backbone> backbone = this->backbone();
   const int64_t width = backbone ? backbone->width() : 0;
   ResultQueue results(runtime_.device, [&](const HostBatch& batch, const at::Tensor& rows) {
     const at::Tensor logits = rows.slice(1, 0, rows.size(1) - width);

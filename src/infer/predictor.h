@@ -2,6 +2,7 @@
 
 #include "infer/calibration.h"
 #include "loader/loader.h"
+#include "models/backbone.h"
 #include "pretrained/trained.h"
 #include "runtime/runtime.h"
 #include "task/task.h"
@@ -38,6 +39,10 @@ class Predictor {
   /// One plain pass over normalised images, which a graph or an export can record. A regression's
   /// numbers come in the user's units, and in `units_type`.
   at::Tensor outputs(const at::Tensor& images, at::ScalarType units_type) const;
+  /// The same for logits that have been computed.
+  at::Tensor in_units(const at::Tensor& logits, at::ScalarType units_type) const;
+  /// What gives the features that `unknown` judges by, if the calibration has that part.
+  std::optional<Backbone> backbone() const;
 
   using Report = std::function<void(const HostBatch& batch, const Predictions& predictions)>;
   /// Reports on the loader's readable samples in order, and returns how many others there were.

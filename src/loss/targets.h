@@ -11,6 +11,8 @@ struct Targets {
   at::Tensor labels;
   at::Tensor partner_labels{};
   at::Tensor own_shares{};
+  /// Defined if a teacher's outputs are kept: [N, K], in the user's units.
+  at::Tensor teacher_outputs{};
 };
 
 }  // namespace trainer

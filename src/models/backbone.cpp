@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "core/text.h"
+#include "models/probe_blend.h"
 
 namespace trainer {
 
@@ -20,27 +21,33 @@ Backbone::Backbone(Classifier& model) : model_(model) {
   width_ = heads_[0]->weight().size(1);
 }
 
+Backbone Backbone::plain() const {
+  Backbone narrow = *this;
+  narrow.width_ = model_.plain_width(width_);
+  return narrow;
+}
+
 std::optional<Backbone> Backbone::if_any(Classifier& model, at::IntArrayRef sample,
                                          int last_blocks) {
   try {
-    Backbone backbone(model);
+    Backbone backbone = Backbone(model).plain();
     std::vector<int64_t> no_images = sample.vec();
     no_images.insert(no_images.begin(), 0);
     const at::NoGradGuard no_grad;
-    backbone.run(at::empty(no_images, model.parameters().front().options()));
-    if (last_blocks == 0) return backbone;
+    const at::TensorOptions options = model.parameters().front().options();
+    backbone.run(at::empty(no_images, options));
+    if (last_blocks == 0 && !model.blend) return backbone;
     const std::map<std::string, int> distances = model.distances_from_head();
     std::vector<at::Tensor> later;
     for (const auto& parameter : model.named_parameters()) {
       if (distances.at(parameter.key()) <= last_blocks) later.push_back(parameter.value());
     }
-    backbone.split_ = SplitModel::before(later, model, sample);
+    backbone.split_ = model.blend ? model.blend->tuned() : SplitModel::before(later, model, sample);
     backbone.has_class_token_ = distances.contains("cls_token");
     if (backbone.split_)
-      backbone.width_ = backbone
-                            .pooled(forward_fused(backbone.split_->trunk(),
-                                                  at::empty(no_images, later[0].options())))
-                            .size(1);
+      backbone.width_ =
+          backbone.pooled(forward_fused(backbone.split_->trunk(), at::empty(no_images, options)))
+              .size(1);
     return backbone;
   } catch (const InputError&) {
     return std::nullopt;
@@ -57,12 +64,14 @@ HeadOutputs Backbone::run(const at::Tensor& images) const {
   if (model_.is_training()) model_.eval();
   if (split_) {
     const at::Tensor trunk_output = forward_fused(split_->trunk(), images);
-    return {pooled(trunk_output), split_->finish(trunk_output)};
+    return {pooled(trunk_output),
+            model_.blend ? model_.blend->finish(trunk_output) : split_->finish(trunk_output)};
   }
   const auto [pre_logits, logits] = model_.run_head(model_.forward_features(images));
-  if (!pre_logits.defined() || pre_logits.dim() != 2 || pre_logits.size(1) != width())
+  if (!pre_logits.defined() || pre_logits.dim() != 2 ||
+      pre_logits.size(1) != heads_[0]->weight().size(1))
     throw InputError("features need a model whose head takes one vector for each sample");
-  return {pre_logits.to(at::kFloat), logits};
+  return {pre_logits.slice(1, 0, width_).to(at::kFloat), logits};
 }
 
 LinearHead Backbone::head() const {

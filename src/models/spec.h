@@ -47,6 +47,7 @@ struct ModelSpec {
   bool freezes_batch_norms = false;
   /// If above 0, so is all before that many last blocks.
   int last_blocks = 0;
+  double trunk_noise = 0;
   std::vector<std::string> frozen{};
   /// The size that progressive resizing starts with, if it is on.
   std::optional<Size> first_size{};

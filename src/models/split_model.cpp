@@ -35,6 +35,12 @@ std::optional<SplitModel> SplitModel::before(const std::vector<at::Tensor>& late
   return agrees ? std::optional(parts) : std::nullopt;
 }
 
+SplitModel SplitModel::for_twin(Classifier& twin) const {
+  SplitModel parts(twin);
+  parts.cut_ = cut_;
+  return parts;
+}
+
 at::Tensor SplitModel::finish(const at::Tensor& trunk_output) const {
   return model_->forward_head(
       model_->finish_features(forward_fused(Layers(layers_).subspan(cut_), trunk_output)));

@@ -13,6 +13,9 @@ class SplitModel {
   static std::optional<SplitModel> before(const std::vector<at::Tensor>& later, Classifier& model,
                                           at::IntArrayRef sample);
 
+  /// The same cut in another model of the same architecture.
+  SplitModel for_twin(Classifier& twin) const;
+
   Layers trunk() const { return Layers(layers_).first(cut_); }
   /// Takes the trunk's output, and gives the logits.
   at::Tensor finish(const at::Tensor& trunk_output) const;

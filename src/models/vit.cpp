@@ -21,7 +21,7 @@ Encoder patched(Encoder net, int64_t patch) {
 }
 
 auto adder(Registry& registry,
-           std::vector<GlobalPool> pools = {kToken, kAvg, kMax, kAvgMax, kTokenAvg}) {
+           std::vector<GlobalPool> pools = {kToken, kAvg, kMax, kAvgMax, kTokenAvg, kTokenAvgMax}) {
   return registrar<Network, Architecture>(registry, Network::abilities(std::move(pools)));
 }
 
@@ -87,7 +87,7 @@ void add_dinos(Registry& registry) {
 
   // timm builds these from another class, with other arguments.
   const auto add_third = registrar<Network, Architecture>(
-      registry, {.pools = {kAvg, kToken, kMax, kAvgMax, kTokenAvg},
+      registry, {.pools = {kAvg, kToken, kMax, kAvgMax, kTokenAvg, kTokenAvgMax},
                  .arguments = {"embed_dim", "depth", "num_heads", "patch_size"}});
   for (auto [name, net] : {std::pair{"small", kSmall},
                            {"small_plus", kSmall},

@@ -46,8 +46,7 @@ Network::Network(const Architecture& net, const ModelOptions& options)
     pool_ = net_.class_token ? GlobalPool::kToken : GlobalPool::kMap;
     if (net_.positions == Positions::kRotary) pool_ = GlobalPool::kAvg;
   }
-  const bool picks =
-      pool_ == GlobalPool::kToken || pool_ == GlobalPool::kMap || pool_ == GlobalPool::kTokenAvg;
+  const bool picks = pool_ == GlobalPool::kToken || pool_ == GlobalPool::kMap || pooled_parts() > 1;
   if (picks && net_.norm_after_pool && Arguments(options.arguments).all().contains("fc_norm"))
     throw InputError("its pool '{}' takes no fc_norm", name_of(pool_));
   net_.norm_after_pool = net_.norm_after_pool && !picks;
@@ -63,7 +62,7 @@ Network::Network(const Architecture& net, const ModelOptions& options)
   append_blocks(options.drop_path);
   append_pool_and_norm();
   append_as<Dropout>("head_drop", options.drop);
-  const int64_t features = (pool_ == GlobalPool::kTokenAvg ? 2 : 1) * encoder.width;
+  const int64_t features = pooled_parts() * encoder.width;
   for (const std::string& name : heads())
     heads_.push_back(add<Linear>(name, features, options.num_classes));
 }
@@ -177,6 +176,15 @@ at::Tensor Network::resize_positions(const std::string& name, const at::Tensor& 
   return at::cat({tensor.slice(1, 0, placed_tokens()), resized}, 1);
 }
 
+int64_t Network::pooled_parts() const {
+  if (pool_ == GlobalPool::kTokenAvgMax) return 3;
+  return pool_ == GlobalPool::kTokenAvg ? 2 : 1;
+}
+
+int64_t Network::plain_width(int64_t width) const {
+  return pool_ == GlobalPool::kTokenAvgMax ? net_.encoder.width : width;
+}
+
 int64_t Network::leading_tokens() const {
   return (net_.class_token ? 1 : 0) + (net_.distilled ? 1 : 0) + net_.registers;
 }
@@ -202,6 +210,8 @@ at::Tensor Network::pooled(const at::Tensor& x) const {
   if (pool_ == kMax) return patches.amax(1, /*keepdim=*/true);
   at::Tensor mean = patches.mean(1, /*keepdim=*/true);
   if (pool_ == kTokenAvg) return at::cat({x.slice(1, 0, 1), mean}, 2);
+  if (pool_ == kTokenAvgMax)
+    return at::cat({x.slice(1, 0, 1), mean, patches.amax(1, /*keepdim=*/true)}, 2);
   if (pool_ == kAvgMax) return 0.5 * (patches.amax(1, /*keepdim=*/true) + mean);
   return mean;
 }

@@ -39,6 +39,7 @@ class Network : public Classifier {
   at::Tensor forward(const at::Tensor& input) override;
   HeadOutputs run_head(const at::Tensor& features) override;
   at::Tensor finish_features(const at::Tensor& tokens) const override;
+  int64_t plain_width(int64_t width) const override;
   void reset_parameters() override;
   void place(at::Device device, at::MemoryFormat format) override;
   at::Tensor resize_positions(const std::string& name, const at::Tensor& tensor,
@@ -48,6 +49,8 @@ class Network : public Classifier {
   void register_tokens();
   void append_blocks(double drop_path);
   void append_pool_and_norm();
+  /// How many vectors the pool joins.
+  int64_t pooled_parts() const;
   int64_t leading_tokens() const;
   /// Counts the leading tokens that have a position embedding.
   int64_t placed_tokens() const;

@@ -111,6 +111,18 @@ Value Call::result_shape() const {
   return extrapolate(slot(0, index).sizes, slot(1, index).sizes);
 }
 
+bool Call::is_of_the_batch() const {
+  const size_t index = step(0).results.at(0);
+  return std::array{slot(0, index).sizes.at(0), slot(1, index).sizes.at(0)} == Recordings::kBatches;
+}
+
+Value Call::zero_for_each_image(size_t rank) const {
+  Integers sizes(rank, 1);
+  sizes[0] = -1;
+  const Value first = slice(node("Flatten", {recordings_.images}), 1, 0, 1);
+  return reshape(first * first.like(0), sizes);
+}
+
 Value Call::counts(const std::string& name) const {
   return extrapolate(step(0).arguments.at(name).other.toIntVector(),
                      step(1).arguments.at(name).other.toIntVector());

@@ -52,6 +52,10 @@ class Call {
   Integers result_sizes(size_t index = 0) const;
   /// Returns the result's shape as a graph value that holds for any batch size.
   Value result_shape() const;
+  /// Whether the result's first size is the batch size.
+  bool is_of_the_batch() const;
+  /// Zeros of the shape [N, 1, 1, ...].
+  Value zero_for_each_image(size_t rank) const;
   Value counts(const std::string& name) const;
 
   /// Throws InputError unless the operator was used in a way that can be written.

@@ -1,14 +1,23 @@
 // ONNX's Resize has no antialiasing before opset 18, and few runtimes have Pillow's. So each side
-// is resized and cropped by a matrix that the graph works out from the picture's size.
+// is resized and cropped by matrices that the graph works out from the picture's size. Sizes and
+// places are integers, since a runtime may lower the precision of all else.
 
 #include "onnx/preprocessing.h"
 
 namespace trainer::onnx {
 namespace {
 
-Value truncated(const Value& x) { return x.to(at::kLong).to(at::kDouble); }
+// The width of a large picture is most of the work, and a band of the result needs little of it.
+constexpr int kBandsAcross = 8;
 
-// A picture's width and height, as float64 scalars.
+// Divides integers that are not negative, and rounds halves to the even neighbour.
+Value rounded_quotient(const Value& a, const Value& b) {
+  const Value up = (a * 2 + b) / (b * 2);
+  const Value is_half = compare("Equal", up * b * 2, a * 2 + b);
+  return where(is_half, up / 2 * 2, up);
+}
+
+// A picture's width and height.
 using Sides = std::array<Value, 2>;
 
 // Computes EvalTransform::resized_size() in the graph.
@@ -19,14 +28,16 @@ Sides resized_sides(const EvalTransform& transform, const Sides& sides) {
   const auto& [width, height] = sides;
   if (transform.mode == CropMode::kSquash)
     return {width.like(frame.width), width.like(frame.height)};
-  if (transform.mode != CropMode::kBorder && frame.width == frame.height) {
-    const Value shorter = node("Min", {width, height});
-    return {truncated(width * frame.width / shorter), truncated(height * frame.width / shorter)};
-  }
-  const Value ratio = node(transform.mode == CropMode::kBorder ? "Max" : "Min",
-                           {width / frame.width, height / frame.height});
+  const Value is_wider = compare("Greater", width * frame.height, height * frame.width);
+  const auto of_fitted_side = [&](const Value& across, const Value& down) {
+    return transform.mode == CropMode::kBorder ? where(is_wider, across, down)
+                                               : where(is_wider, down, across);
+  };
+  const Value from = of_fitted_side(width, height);
+  const Value to = of_fitted_side(width.like(frame.width), width.like(frame.height));
   const auto scaled = [&](const Value& side) {
-    return node("Max", {node("Round", {side / ratio}), side.like(1)});
+    if (transform.mode != CropMode::kBorder && frame.width == frame.height) return side * to / from;
+    return node("Max", {rounded_quotient(side * to, from), side.like(1)});
   };
   return {scaled(width), scaled(height)};
 }
@@ -38,36 +49,86 @@ Value filter_at(const Value& distance, Interpolation interpolation) {
                ((x * -0.5 + 2.5) * x + -4) * x + 2);
 }
 
-struct Resampling {
-  /// The resampling matrix, [size, the picture's side].
-  Value weights;
-  /// [size, 1]: 1 within the resized picture, and 0 in the padding.
-  Value inside;
-};
-
-Resampling resampling(const EvalTransform& transform, const Value& side, const Value& resized,
-                      int size) {
-  const Value spare = (resized + -size) * 0.5;
-  const Value start =
-      transform.mode == CropMode::kCenterFloor
-          ? truncated(spare)
-          : where(node("Less", {spare, spare.like(0)}), truncated(spare), node("Round", {spare}));
-  const Value places =
-      start + side.graph->constant(at::arange(size, at::kDouble).unsqueeze(1) + 0.5);
-  const Value scale = side / resized;
-  Value offsets = node("Range", {side.like(0.5), side, side.like(1)}) - places * scale;
-  if (transform.interpolation != Interpolation::kPlainBilinear)
-    offsets = offsets / node("Max", {scale, scale.like(1)});
-  const Value weights = filter_at(node("Abs", {offsets.to(at::kFloat)}), transform.interpolation);
-  const Value inside = where(
-      node("And", {node("Greater", {places, places.like(0)}), node("Less", {places, resized})}),
-      weights.like(1), weights.like(0));
-  const Value sums = node("ReduceSum", {weights, side.graph->integers({1})});
-  return {weights * inside / node("Max", {sums, sums.like(1e-6)}), inside};
-}
-
 // Pillow makes bytes after each side, and rounds halves up.
 Value as_levels(const Value& x) { return node("Floor", {clip(x, 0, 255) + 0.5}); }
+
+// Resizes one side of a picture from `side` to `resized` pixels, and takes `size` in the middle.
+class Resampling {
+ public:
+  Resampling(const EvalTransform& transform, const Value& side, const Value& resized, int size)
+      : interpolation_(transform.interpolation),
+        side_(side),
+        resized_(resized),
+        size_(size),
+        unit_((interpolation_ == Interpolation::kPlainBilinear ? resized
+                                                               : node("Max", {side, resized})) *
+              2) {
+    const Value spare = node("Max", {resized + -size, side.like(0)});
+    const Value lack = node("Max", {side.like(size) - resized, side.like(0)});
+    start_ = (transform.mode == CropMode::kCenterFloor ? spare / 2
+                                                       : rounded_quotient(spare, side.like(2))) -
+             lack / 2;
+  }
+
+  /// [size, 1]: 1 within the resized picture, and 0 in the padding.
+  Value inside() const { return inside(0, size_); }
+
+  /// Resamples the last axis, or the one before.
+  Value apply(const Value& x, int64_t axis, int bands) const {
+    Graph& graph = *x.graph;
+    std::vector<Value> parts;
+    for (int band = 0; band < bands; ++band) {
+      const int begin = band * size_ / bands;
+      const int end = (band + 1) * size_ / bands;
+      if (begin == end) continue;
+      const auto source = [&](int place, int reach) {
+        const Value pixel =
+            node("Max", {centre(start_ + place) + unit_ * reach, side_.like(0)}) / (resized_ * 2);
+        return node("Min", {pixel, side_ + -1});
+      };
+      const Value first = source(begin, -2);
+      const Value after = source(end - 1, 2) + 1;
+      const Value pixels =
+          node("Slice", {x, reshape(first, {1}), reshape(after, {1}), graph.integers({axis})});
+      const Value matrix = weights(begin, end, node("Range", {first, after, side_.like(1)}));
+      parts.push_back(axis == -1 ? node("MatMul", {pixels, transpose(matrix, {1, 0})})
+                                 : node("MatMul", {matrix, pixels}));
+    }
+    return as_levels(node("Concat", parts, {{"axis", axis}}));
+  }
+
+ private:
+  // Where a resized pixel's centre lies, in units of which a source pixel has 2 * resized.
+  Value centre(const Value& place) const { return (place * 2 + 1) * side_; }
+
+  Value places(int begin, int end) const {
+    return start_ + side_.graph->constant(at::arange(begin, end, at::kLong).unsqueeze(1));
+  }
+
+  Value inside(int begin, int end) const {
+    const Value place = places(begin, end);
+    return node("And",
+                {compare("Greater", place, place.like(-1)), compare("Less", place, resized_)})
+        .to(at::kFloat);
+  }
+
+  Value weights(int begin, int end, const Value& sources) const {
+    const Value offsets = (sources * 2 + 1) * resized_ - centre(places(begin, end));
+    const Value taps =
+        filter_at(node("Abs", {offsets.to(at::kFloat)}) / unit_.to(at::kFloat), interpolation_);
+    const Value sums = node("ReduceSum", {taps, side_.graph->integers({1})});
+    return taps * (inside(begin, end) / node("Max", {sums, sums.like(1e-6)}));
+  }
+
+  Interpolation interpolation_;
+  Value side_;
+  Value resized_;
+  int size_;
+  /// The filter's unit of distance, in those of centre().
+  Value unit_;
+  /// The resized pixel at which the result begins.
+  Value start_;
+};
 
 }  // namespace
 
@@ -75,25 +136,23 @@ Value preprocess(const Value& pictures, const EvalTransform& transform,
                  const Normalization& normalization, bool video) {
   Graph& graph = *pictures.graph;
   const Value shape{&graph, node("Shape", {pictures}).name, at::kLong};
-  const auto side = [&](double dim) {
-    return node("Gather", {shape, shape.like(dim)}).to(at::kDouble);
-  };
+  const auto side = [&](double dim) { return node("Gather", {shape, shape.like(dim)}); };
   const Sides sides{side(-2), side(-3)};
   const Sides resized = resized_sides(transform, sides);
-  const Resampling across = resampling(transform, sides[0], resized[0], transform.size.width);
-  const Resampling down = resampling(transform, sides[1], resized[1], transform.size.height);
+  const Resampling across(transform, sides[0], resized[0], transform.size.width);
+  const Resampling down(transform, sides[1], resized[1], transform.size.height);
 
+  // TensorRT takes uint8 only straight into a Cast.
   Value x =
-      transpose(pictures, video ? Integers{0, 4, 1, 2, 3} : Integers{0, 3, 1, 2}).to(at::kFloat);
-  x = as_levels(node("MatMul", {x, transpose(across.weights, {1, 0})}));
-  x = as_levels(node("MatMul", {down.weights, x}));
+      transpose(pictures.to(at::kFloat), video ? Integers{0, 4, 1, 2, 3} : Integers{0, 3, 1, 2});
+  x = down.apply(across.apply(x, -1, kBandsAcross), -2, /*bands=*/1);
 
   const auto by_channel = [&](const at::Tensor& values) {
     return graph.constant(
         values.to(at::kFloat).view(video ? Integers{-1, 1, 1, 1} : Integers{-1, 1, 1}));
   };
   if (transform.mode == CropMode::kBorder) {
-    const Value outside = down.inside * transpose(across.inside, {1, 0}) * -1 + 1;
+    const Value outside = down.inside() * transpose(across.inside(), {1, 0}) * -1 + 1;
     x = x + outside * by_channel(at::tensor(at::ArrayRef(transform.fill)));
   }
   if (normalization.grey)

@@ -15,12 +15,6 @@ Integers dims_of(const Call& call) {
   return order;
 }
 
-Value slice(const Value& value, int64_t axis, int64_t start, int64_t end, int64_t step = 1) {
-  Graph& graph = *value.graph;
-  return node("Slice", {value, graph.integers({start}), graph.integers({end}),
-                        graph.integers({axis}), graph.integers({step})});
-}
-
 Value gather(const Value& value, int64_t axis, const at::Tensor& indices) {
   return node("Gather", {value, value.graph->constant(indices)}, {{"axis", axis}});
 }
@@ -98,6 +92,17 @@ Values write_repeat(const Call& call) {
   return {node("Tile", {call.value("self"), call.counts("repeats")})};
 }
 
+// A token is spread over the batch by adding zeros, since OpenCV takes no computed shape.
+Values write_expand(const Call& call) {
+  const Integers sizes = call.result_sizes();
+  const Integers own = call.sizes("self");
+  if (sizes == own) return {call.value("self")};
+  if (sizes.size() == own.size() && own[0] == 1 && call.is_of_the_batch() &&
+      std::ranges::equal(std::span(sizes).subspan(1), std::span(own).subspan(1)))
+    return {call.zero_for_each_image(sizes.size()) + call.value("self")};
+  return {node("Expand", {call.value("self"), call.result_shape()})};
+}
+
 Values write_roll(const Call& call) {
   const Integers shifts = call.integers("shifts");
   const Integers dims = call.integers("dims");
@@ -153,9 +158,7 @@ Writers shape_writers() {
        [](const Call& call) {
          return Values{node("Concat", call.values("tensors"), {{"axis", call.integer("dim")}})};
        }},
-      {"expand", [](const Call& call) {
-         return Values{node("Expand", {call.value("self"), call.result_shape()})};
-       }}};
+      {"expand", write_expand}};
   for (const char* op : {"view", "reshape", "_unsafe_view", "_reshape_alias", "flatten", "squeeze",
                          "unsqueeze", "clone", "contiguous", "alias", "detach", "_to_copy"})
     writers[op] = write_reshape;

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "onnx/call.h"
+#include "ops/fast_kernels.h"
 
 namespace trainer::onnx {
 namespace {
@@ -51,6 +52,7 @@ std::vector<bool> needed_slots(const Tape& tape, const std::vector<bool>& varies
 
 std::vector<Value> translate(const Forward& forward, const Value& images, at::IntArrayRef sample,
                              const StateDict& weights) {
+  const WithoutFastKernels plain;  // ours are no operators, and so cannot be recorded
   Writers writers = shape_writers();
   writers.merge(math_writers());
   writers.merge(layer_writers());

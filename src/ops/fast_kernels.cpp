@@ -41,6 +41,10 @@ void set_fast_path(FastPath path, bool enabled) {
   switched_off = enabled ? switched_off & ~bit_of(path) : switched_off | bit_of(path);
 }
 
+WithoutFastKernels::WithoutFastKernels() : before_(switched_off.exchange(~0U)) {}
+
+WithoutFastKernels::~WithoutFastKernels() { switched_off = before_; }
+
 bool uses(FastPath path) { return (switched_off & bit_of(path)) == 0; }
 
 bool has_simd_kernels() {

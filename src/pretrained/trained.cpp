@@ -1,5 +1,6 @@
 #include "pretrained/trained.h"
 
+#include "models/probe_blend.h"
 #include "pretrained/model_source.h"
 
 namespace trainer {
@@ -37,11 +38,18 @@ std::shared_ptr<Classifier> load_trained(const ModelSpec& spec, const TaskSpec& 
   const FileWeights& weights = trained.weights;
   if (weights.file.empty()) return model;
   StateDict fitted = fit_weights(spec, weights, *model, Head::kMustFit);
+  fitted.insert(fitted.end(), weights.probe.begin(), weights.probe.end());
   // Standardised outputs keep their digits under mixed precision.
   if (!rescale_head(spec, *model, fitted, trained.scale, task.scale))
     throw InputError("cannot use {}: the model's head is not the one that was exported",
                      weights.file);
+  const StateDict probe = ProbeBlend::take_from(fitted);
   copy_state(fitted, model->state_dict(), weights.file.string());
+  try {
+    model->blend = ProbeBlend::of(*model, probe, spec, placement);
+  } catch (const InputError& error) {
+    throw InputError("cannot use {}: {}", weights.file, error.what());
+  }
   return model;
 }
 

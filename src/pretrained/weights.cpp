@@ -6,6 +6,7 @@
 #include "models/adapt.h"
 #include "models/build.h"
 #include "models/matching.h"
+#include "models/probe_blend.h"
 #include "pretrained/trained.h"
 
 namespace trainer {
@@ -59,6 +60,7 @@ FileWeights choose_weights(const fs::path& file, const Snapshot& snapshot,
   const bool averaged = ema.value_or(snapshot.prefers_ema());
   if (averaged && snapshot.ema.empty()) throw InputError("{} holds no EMA weights", file);
   FileWeights weights{file, averaged ? snapshot.ema : snapshot.weights, {}, averaged};
+  weights.probe = ProbeBlend::take_from(weights.tensors);
   if (snapshot.from_trainer) {
     const Json& shape = snapshot.state.preprocessing.at("input_size");
     weights.trained_size = Size{shape.at(shape.size() - 1), shape.at(shape.size() - 2)};
@@ -140,6 +142,10 @@ bool rescale_head(const ModelSpec& spec, const Classifier& model, StateDict& wei
     }
     if (!spec.script.empty() || own.size() < 2 || !last.ends_with(".bias")) return false;
     ends.insert(ends.end(), own.end() - 2, own.end());
+    for (auto& [name, tensor] : weights) {
+      const std::string layer = std::string(ProbeBlend::kPrefix) + last.substr(0, last.rfind('.'));
+      if (name == layer + ".weight" || name == layer + ".bias") ends.push_back(&tensor);
+    }
   }
   if (std::ranges::any_of(
           ends, [&](const at::Tensor* end) { return end->dim() == 0 || end->size(0) != outputs; }))

@@ -24,6 +24,8 @@ struct FileWeights {
   /// The input size that the weights were trained on, if the file says.
   std::optional<Size> trained_size{};
   bool averaged = false;
+  /// What the file has of a ProbeBlend, apart from the model's own tensors.
+  StateDict probe{};
 };
 
 /// Picks the model's or the EMA weights: as `ema` says, else those that scored better.

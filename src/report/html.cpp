@@ -51,6 +51,7 @@ void write_report(const fs::path& folder, const ReportedRun& run) {
       {"best", best_scores(run.best, run.classes)},
       {"test", saved_for_epoch(result_file(folder, "test.json"), run.best.epoch)},
       {"point", saved_for_epoch(result_file(folder, "operating_point.json"), run.best.epoch)},
+      {"sides", saved_for_epoch(result_file(folder, "distill.json"), run.best.epoch)},
       {"errors", saved_for_epoch(result_file(folder, "mistakes.json"), run.best.epoch)}};
   write_page(result_file(folder, "report.html"), "src/report/report.js", data);
 }

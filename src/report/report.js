@@ -1,4 +1,4 @@
-const { title, model, config, diagnoses, steps, scores, epochs, best, test, point, errors } = data;
+const { title, model, config, diagnoses, steps, scores, epochs, best, test, point, sides, errors } = data;
 const MATRIX_CLASSES = 16;
 const MISTAKES_AT_FIRST = 24;
 
@@ -137,6 +137,15 @@ function drawOperatingPoint() {
                  { fromZero: true, remark: "On the held-out samples. The threshold misses fewer of them than is allowed, so that the promise holds on fresh ones." }));
 }
 
+function drawSides() {
+  const kind = scores.find(({ name }) => name === sides.metric) ?? { title: "loss" };
+  const rounded = value => value?.toPrecision(3) ?? "–";
+  part("Beside its teacher");
+  row(480, card("Score, time and size", note("On the validation split. The time is for one picture in ONNX Runtime, on one thread of the machine that trained."),
+    list([["Role"], ["Model"], [capital(kind.title), value => show(kind, value)], ["Milliseconds", rounded], ["Megabytes", rounded]],
+         ["teacher", "student"].map(role => [capital(role), sides[role].model, sides[role].score, sides[role].milliseconds, sides[role].megabytes]))));
+}
+
 function drawAdvice() {
   const all = [...diagnoses];
   if (confusions.length) {
@@ -185,6 +194,7 @@ begin(title, `${model}, ${counted(epochs.length, "epoch")} in ${minutes < 120 ? 
 if (best) {
   drawScores();
   if (point) drawOperatingPoint();
+  if (sides) drawSides();
   drawAdvice();
   drawFailures();
 }

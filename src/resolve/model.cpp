@@ -92,6 +92,10 @@ Config with_inherited_preprocessing(const Config& keys) {
 ModelSpec resolve_model(const Config& keys) {
   ModelSpec model = complete_model(asked_model(keys));
   refuse_foreign_keys(keys, model);
+  if (GlobalPool& pool = model.options.pool;
+      keys.finetune.patches && keys.model.gp == GlobalPool::kUnset && pool == GlobalPool::kToken &&
+      std::ranges::count(entry_of(model).abilities.pools, GlobalPool::kTokenAvgMax) > 0)
+    pool = GlobalPool::kTokenAvgMax;
   const Size size = model.input.size;
   if (keys.augmentation.progressive_size > size.height) {
     keys.refuse("augmentation.progressive_size", "found {}, but the full size is {}",

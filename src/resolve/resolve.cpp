@@ -28,7 +28,7 @@ Specs specs_of(const Config& keys, const ModelSpec& model, TaskSpec task) {
           model,
           std::move(task),
           loader_spec(keys, model.input),
-          solver_spec(keys, learning_rate(keys, model.name)),
+          solver_spec(keys, learning_rate(keys, model.name), model.options.pool),
           run_spec(keys)};
 }
 
@@ -55,8 +55,7 @@ Resolved fitted_to(Data data, const Config& keys, Specs specs, const DataSpec& w
   specs.task.titles = mapped_titles(where, specs.task.classes);
   specs.solver.loss = weighted_loss(keys, specs.solver.loss, data.train,
                                     static_cast<int>(specs.model.options.num_classes));
-  if (keys.has_teacher())
-    specs.solver.teacher = resolve_teacher(keys.distill, specs.model, specs.task);
+  if (keys.has_teacher()) specs.solver.teacher = resolve_teacher(keys, specs.model, specs.task);
   return {specs, record_of(keys, specs), std::move(data), {}};
 }
 

@@ -20,6 +20,9 @@ struct TeacherSpec {
   int chunks;
   /// The index of the teacher's output for each of the student's; empty if they already match.
   std::vector<int64_t> outputs{};
+  /// Set if it sees each sample once, through this, rather than the student's images.
+  std::optional<EvalTransform> own_view{};
+  fs::path unlabelled{};
 };
 
 /// One update, and how its rates change over the run.
@@ -84,6 +87,7 @@ struct RunSpec {
   Probe probe;
   /// The probe's score, in percent, from which on the run ends with it. 0 is off.
   double enough;
+  bool blends;
   /// Empty if the run picks no operating point.
   std::string normal_class;
   double max_miss_rate;

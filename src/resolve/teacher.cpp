@@ -20,7 +20,8 @@ ModelSpec stored_spec(const Json& stored) {
   return spec;
 }
 
-TeacherSpec find_teacher(const Config::Distill& keys, const ModelSpec& student) {
+TeacherSpec find_teacher(const Config& config, const ModelSpec& student) {
+  const Config::Distill& keys = config.distill;
   fs::path file = weights_in(keys.teacher_checkpoint);
   TrainedWeights trained = file.empty() ? TrainedWeights{} : open_trained(file, {}, "");
   ModelSpec asked{.name = keys.kd_model_name};
@@ -35,11 +36,13 @@ TeacherSpec find_teacher(const Config::Distill& keys, const ModelSpec& student) 
   }
   asked.script = keys.teacher_torchscript;
   asked.weights = {.pretrained = file.empty() && asked.script.empty(), .pretrained_path = file};
-  // Whatever its file says, it must take the student's images.
-  asked.input.channels = student.input.channels;
-  asked.input.size = student.input.size;
-  asked.input.frames = student.input.frames;
-  asked.first_size = student.first_size;
+  if (!config.keeps_teacher_outputs()) {
+    // Whatever its file says, it must take the student's images.
+    asked.input.channels = student.input.channels;
+    asked.input.size = student.input.size;
+    asked.input.frames = student.input.frames;
+    asked.first_size = student.first_size;
+  }
 
   ModelSpec model = complete_model(std::move(asked));
   if (file.empty()) {
@@ -55,8 +58,12 @@ TeacherSpec find_teacher(const Config::Distill& keys, const ModelSpec& student) 
 
 }  // namespace
 
-TeacherSpec resolve_teacher(const Config::Distill& keys, const ModelSpec& student,
-                            const TaskSpec& task) {
+TeacherSpec resolve_teacher(const Config& keys, const ModelSpec& student, const TaskSpec& task) {
+  const char* key = keys.distill.keep_outputs ? "distill.keep_outputs" : "distill.unlabelled";
+  if (keys.keeps_teacher_outputs() && loader_spec(keys, student.input).collate.mix.on())
+    keys.refuse(key, "kept outputs do not hold for mixed images; turn mixup and cutmix off");
+  if (keys.keeps_teacher_outputs() && keys.finetune.probe != Probe::kUnset)
+    keys.refuse(key, "a probe learns from labels alone; take finetune.probe out");
   try {
     TeacherSpec teacher = find_teacher(keys, student);
     const bool knows_task = !teacher.task.name.empty();
@@ -83,6 +90,8 @@ TeacherSpec resolve_teacher(const Config::Distill& keys, const ModelSpec& studen
           classes[0]);
     }
     if (!knows_task) teacher.task.name = TaskSpec{}.name;  // its outputs are plain logits
+    if (keys.keeps_teacher_outputs()) teacher.own_view = loader_spec({}, teacher.model.input).eval;
+    teacher.unlabelled = keys.distill.unlabelled;
     return teacher;
   } catch (const InputError& error) {
     throw InputError("the teacher is unusable: {}", error.what());

@@ -196,7 +196,9 @@ ComputeSpec compute_spec(const Config& config) {
           .evaluation_views = config.data_loader.vbatch_size,
           .timeout_seconds = config.dist_timeout,
           .independent = config.independent_training,
-          .needs_float_input = config.has_teacher() || !config.model.torchscript.empty(),
+          .needs_float_input = (config.has_teacher() && !config.keeps_teacher_outputs()) ||
+                               !config.distill.teacher_torchscript.empty() ||
+                               !config.model.torchscript.empty(),
           .is_scripted = !config.model.torchscript.empty(),
           .optimizer = config.solver.opt,
           .folder = config.folder};
@@ -247,6 +249,7 @@ ModelSpec model_spec(const Config& config) {
                  .freezes_batch_norms =
                      finetune.probe == Probe::kFirst && !config.bn.sync_bn && !config.bn.split_bn,
                  .last_blocks = finetune.last_blocks,
+                 .trunk_noise = finetune.trunk_noise,
                  .frozen = finetune.freeze};
   if (config.bn.bn_tf) spec.batch_norm = {.momentum = 0.01, .eps = 1e-3};
   if (config.bn.bn_momentum >= 0) spec.batch_norm.momentum = config.bn.bn_momentum;
@@ -288,7 +291,7 @@ LoaderSpec loader_spec(const Config& config, const InputSpec& input) {
           .cache_folder = data.cache_dir.empty() ? config.folder / "cache" : data.cache_dir};
 }
 
-SolverSpec solver_spec(const Config& config, double lr) {
+SolverSpec solver_spec(const Config& config, double lr, GlobalPool pool) {
   const Config::Solver& solver = config.solver;
   // timm's rule.
   const bool adaptive =
@@ -301,7 +304,10 @@ SolverSpec solver_spec(const Config& config, double lr) {
           .loss = loss_spec(config),
           .optimizer = {solver.opt, solver.momentum, solver.opt_eps, solver.opt_betas},
           .layer_decay = solver.layer_decay,
-          .head_lr_scale = config.finetune.last_blocks > 0 ? 10.0 : 1.0,
+          // The patches' maxima are large, and a quick head on them would leave the blocks idle.
+          .head_lr_scale = config.finetune.last_blocks == 0
+                               ? 1.0
+                               : (pool == GlobalPool::kTokenAvgMax ? 2.0 : 10.0),
           .has_few_views = has_few_views(config),
           .clip = {solver.clip_grad, solver.clip_mode},
           .allreduce_dtype = allreduce_dtype_of(solver),
@@ -343,6 +349,7 @@ RunSpec run_spec(const Config& config) {
       .swa_interval = solver.swa_freq,
       .probe = config.finetune.probe,
       .enough = config.finetune.probe == Probe::kFirst ? config.finetune.enough : 0,
+      .blends = config.finetune.blend,
       .normal_class = task_of(config).labels == LabelKind::kClass ? config.eval.normal_class : "",
       .max_miss_rate = config.eval.max_miss_rate,
       .inputs = input_files(config)};

@@ -22,7 +22,7 @@ DataSpec data_spec(const Config& config, const ModelSpec& model);
 LoaderSpec loader_spec(const Config& config, const InputSpec& input);
 /// Leaves out the teacher, and the class weights that follow from the data. `lr` stands for
 /// solver.lr.
-SolverSpec solver_spec(const Config& config, double lr);
+SolverSpec solver_spec(const Config& config, double lr, GlobalPool pool = GlobalPool::kUnset);
 RunSpec run_spec(const Config& config);
 
 }  // namespace trainer

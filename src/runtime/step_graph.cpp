@@ -13,7 +13,7 @@ constexpr int kRunsBeforeRecording = 2;
 template <class AnyBatch>
 auto parts_of(AnyBatch& batch) {
   return std::array{&batch.images, &batch.targets.labels, &batch.targets.partner_labels,
-                    &batch.targets.own_shares};
+                    &batch.targets.own_shares, &batch.targets.teacher_outputs};
 }
 
 }  // namespace

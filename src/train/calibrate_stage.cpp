@@ -115,10 +115,20 @@ class Calibrator {
   // Returns nothing if it is told to stop.
   std::optional<SampleOutputs> outputs_for(Loader& loader,
                                            const std::vector<int64_t>& samples) const {
-    if (backbone_ && is_probe()) return cached_outputs(*backbone_, loader, samples);
-    const int64_t outputs = run_.specs().model.options.num_classes;
+    if (is_probe()) return cached_outputs(Backbone(model_), loader, samples);
+    // Of training samples only the features are wanted, and the trunk may have kept their source.
+    FrozenTrunk* trunk = &loader != &run_.val_loader ? run_.learner.trunk() : nullptr;
+    const bool recalls = trunk != nullptr && backbone_ && run_.runtime.device.is_cpu() &&
+                         trunk->layers().size() == backbone_->trunk().size();
+    const int64_t outputs = recalls ? 0 : run_.specs().model.options.num_classes;
     ForwardPass forward(model_, run_.runtime, backbone_);
-    const auto compute = [&](const Batch& batch) { return forward(batch).rows(task_); };
+    const auto compute = [&](const Batch& batch) {
+      if (!recalls) return forward(batch).rows(task_);
+      const Autocast autocast(run_.runtime.device, run_.runtime.amp_dtype);
+      return backbone_->pooled(trunk->outputs(batch.images))
+          .unflatten(0, {batch.views, -1})
+          .mean(0);
+    };
     SampleOutputs seen;
     std::vector<at::Tensor> parts;
     const auto keep = [&](std::span<const int64_t> readable, const at::Tensor& rows) {
@@ -149,8 +159,9 @@ class Calibrator {
       seen.samples.push_back(kept->samples[row]);
     }
     if (rows.empty()) return seen;
-    seen.features = kept->read(rows);
-    if (&loader == &run_.val_loader) seen.outputs = backbone.head()(seen.features);
+    const at::Tensor features = kept->read(rows);
+    seen.features = features.slice(1, 0, kept->plain_width);
+    if (&loader == &run_.val_loader) seen.outputs = backbone.head()(features);
     return seen;
   }
 

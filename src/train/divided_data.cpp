@@ -36,10 +36,11 @@ std::optional<at::Tensor> features_of_all(const Listing& listing, Runtime& runti
     Loader loader = evaluation_loader(loading, runtime, *list);
     const std::optional<Features> features = kept.of(loader, title);
     if (!features) return std::nullopt;
-    at::Tensor& part = parts.emplace_back(
-        at::zeros({runtime.group.is_main() ? std::ssize(list->paths) : 0, backbone.width()}));
+    at::Tensor& part = parts.emplace_back(at::zeros(
+        {runtime.group.is_main() ? std::ssize(list->paths) : 0, backbone.plain().width()}));
     if (!features->samples.empty())
-      part.index_copy_(0, at::tensor(features->samples), features->file->read(features->ids));
+      part.index_copy_(0, at::tensor(features->samples),
+                       features->file->read(features->ids).slice(1, 0, features->plain_width));
   }
   return at::cat(parts);
 }

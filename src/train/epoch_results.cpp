@@ -32,8 +32,7 @@ EpochResults::EpochResults(Run& run, bool shows_progress)
             .metric = std::string(name_of(spec_.metric))}) {}
 
 void EpochResults::close_epoch(const ScoredSplit& model, const std::optional<ScoredSplit>& ema,
-                               double lr, double eval_seconds,
-                               const std::optional<Scores>& cross_validated) {
+                               double lr, double eval_seconds, const EpochInsight& insight) {
   const bool is_probe = state_.position.epoch < spec_.probe_epochs();
   EpochRecord record;
   record.epoch = state_.position.epoch;
@@ -41,6 +40,12 @@ void EpochResults::close_epoch(const ScoredSplit& model, const std::optional<Sco
   record.train = std::exchange(state_.meters, {});
   record.eval_seconds = eval_seconds;
   if (model.evaluation.scores.samples > 0) follow_validation_set();
+  if (insight.replaces_probe && state_.best.epoch == 0) {
+    state_.fold_choices.clear();
+    state_.kept_epochs.clear();
+    state_.first_ranked_epoch = record.epoch;
+    state_.best = {};
+  }
   ranking_.record(state_, record, model.evaluation,
                   ema ? std::optional(ema->evaluation) : std::nullopt);
   TaskSpec::store_thresholds(state_.task, model.evaluation.thresholds, /*ema=*/false);
@@ -54,7 +59,7 @@ void EpochResults::close_epoch(const ScoredSplit& model, const std::optional<Sco
   if (group_.is_main() && state_.best.epoch == record.epoch)
     examine_best((ema && state_.best.ema ? *ema : model).scored);
   if (group_.is_main() && state_.best.epoch >= 0 && model.evaluation.scores.samples > 0)
-    estimate(model, ema, cross_validated);
+    estimate(model, ema, insight);
   Snapshot snapshot = run_.capture();
   if (is_probe) snapshot.optimizer.clear();  // it has taken no step
   if (group_.is_main())
@@ -116,21 +121,20 @@ void EpochResults::examine_best(const Scored& scored) {
 }
 
 void EpochResults::estimate(const ScoredSplit& model, const std::optional<ScoredSplit>& ema,
-                            const std::optional<Scores>& cross_validated) {
-  constexpr int kFolds = 5;
+                            const EpochInsight& insight) {
   BestModel& best = state_.best;
   const bool is_new = best.epoch == state_.history.back().epoch;
   // A run of an earlier release has not kept what its first epochs would have shown.
   if (!is_new && best.estimated_by.empty()) return;
-  if (folds_.empty()) folds_ = folds_of(*run_.val_loader.dataset().list(), kFolds);
+  if (folds_.empty()) folds_ = folds_of(*run_.val_loader.dataset().list(), kChoosingFolds);
   const Task& task = run_.learner.task();
-  follow_choices(state_.fold_choices, task, model.scored, folds_, spec_.metric,
-                 is_new && !best.ema);
+  follow_choices(state_.fold_choices, task, model.scored, folds_, spec_.metric, is_new && !best.ema,
+                 insight.cross_fitted);
   if (ema)
     follow_choices(state_.fold_choices, task, ema->scored, folds_, spec_.metric,
                    is_new && best.ema);
-  if (cross_validated) {
-    best.estimate = *cross_validated;
+  if (insight.cross_validated) {
+    best.estimate = *insight.cross_validated;
     best.estimated_by = "cross-validation";
   } else if (best.estimated_by != "cross-validation") {
     // A probe's thresholds are not these samples' choice.

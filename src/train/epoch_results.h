@@ -10,6 +10,16 @@ namespace trainer {
 
 class Run;
 
+/// What an epoch may know besides its validation scores.
+struct EpochInsight {
+  /// A probe's estimate from more samples.
+  std::optional<Scores> cross_validated{};
+  /// A blend's validation samples, as follow_choices() takes them.
+  std::optional<Scored> cross_fitted{};
+  /// A blend holds the probe, and so need not beat it on a few samples.
+  bool replaces_probe = false;
+};
+
 /// Ends each epoch of a run: ranks its scores, saves its snapshot, and rewrites the result files.
 class EpochResults {
  public:
@@ -21,9 +31,9 @@ class EpochResults {
   /// Throws if the run has diverged, or if its metric is undefined on the validation samples.
   void check_health(const Scores& scores);
   /// Records the run's meters and these scores as the current epoch's, and moves the run to the
-  /// next. A probe may bring an estimate from more samples.
+  /// next.
   void close_epoch(const ScoredSplit& model, const std::optional<ScoredSplit>& ema, double lr,
-                   double eval_seconds, const std::optional<Scores>& cross_validated = {});
+                   double eval_seconds, const EpochInsight& insight = {});
   /// Rewrites the result files. After very short epochs, close_epoch() leaves that out for a while.
   void write();
   void write_if_behind();
@@ -34,7 +44,7 @@ class EpochResults {
   void follow_validation_set();
   void examine_best(const Scored& scored);
   void estimate(const ScoredSplit& model, const std::optional<ScoredSplit>& ema,
-                const std::optional<Scores>& cross_validated);
+                const EpochInsight& insight);
 
   Run& run_;
   const RunSpec& spec_;

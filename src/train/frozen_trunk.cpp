@@ -10,12 +10,22 @@ std::unique_ptr<FrozenTrunk> FrozenTrunk::of(Classifier& model, at::IntArrayRef 
   return parts ? std::make_unique<FrozenTrunk>(std::move(*parts), kept_bytes) : nullptr;
 }
 
-at::Tensor FrozenTrunk::forward(const at::Tensor& images) {
-  if (!keeps_ || !images.is_cpu()) return model_.finish(compute(images));
+at::Tensor FrozenTrunk::outputs(const at::Tensor& images) {
+  if (!keeps_ || !images.is_cpu()) return compute(images);
   // One at a time, so that an output has the same bits whichever others were kept, as on resuming.
-  std::vector<at::Tensor> outputs = images.split(1);
-  for (at::Tensor& one : outputs) one = recall(one);
-  return model_.finish(at::cat(outputs));
+  std::vector<at::Tensor> each = images.split(1);
+  for (at::Tensor& one : each) one = recall(one);
+  return at::cat(each);
+}
+
+at::Tensor FrozenTrunk::forward(const at::Tensor& images, double noise) {
+  const at::Tensor tokens = outputs(images);
+  if (noise == 0 || tokens.dim() != 3) return model_.finish(tokens);
+  // Every third token will do, without the class token.
+  const at::Tensor deviations =
+      tokens.slice(1, 1, tokens.size(1), 3).std(at::IntArrayRef{0, 1}, /*unbiased=*/false);
+  const at::Tensor shifts = at::randn({tokens.size(0), 1, tokens.size(2)}, tokens.options());
+  return model_.finish(tokens + shifts * deviations * noise);
 }
 
 at::Tensor FrozenTrunk::compute(const at::Tensor& images) {

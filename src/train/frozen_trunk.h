@@ -22,8 +22,12 @@ class FrozenTrunk {
   FrozenTrunk(SplitModel model, int64_t kept_bytes)
       : model_(std::move(model)), keeps_(kept_bytes > 0), room_(kept_bytes) {}
 
-  /// The logits. Call it under autocast.
-  at::Tensor forward(const at::Tensor& images);
+  Layers layers() const { return model_.trunk(); }
+  /// The frozen layers' output. Call this and forward() under autocast.
+  at::Tensor outputs(const at::Tensor& images);
+  /// The logits. All of an input's tokens are first shifted alike, by `noise` deviations of each
+  /// channel: an augmentation that needs no other pass through the frozen layers.
+  at::Tensor forward(const at::Tensor& images, double noise = 0);
 
   /// How many inputs have gone through the frozen layers.
   int64_t computed() const { return computed_; }

@@ -76,8 +76,16 @@ LinearHead HeadFit::zero_head() const {
 }
 
 void HeadFit::measure_spread(const at::Tensor& features) {
-  const at::Tensor covariance = features.t().mm(features).cpu().to(at::kDouble) / features.size(0);
-  std::tie(variances_, axes_) = at::linalg_eigh(covariance);
+  if (const int64_t rows = features.size(0); rows < features.size(1)) {
+    // Few rows span few directions, and the penalty keeps the head within those.
+    const auto [unused, sizes, directions] =
+        at::linalg_svd(features.cpu().to(at::kDouble), /*full_matrices=*/false);
+    variances_ = sizes.square() / rows;
+    axes_ = directions.t();
+  } else {
+    std::tie(variances_, axes_) =
+        at::linalg_eigh(features.t().mm(features).cpu().to(at::kDouble) / rows);
+  }
   variances_.clamp_min_(std::max(1e-9 * variances_.max().item<double>(), 1e-20));
   axes_ = axes_.to(at::kFloat).to(device_);
 }
@@ -101,8 +109,7 @@ void HeadFit::cross_validate(const std::vector<Chunk>& parts) {
   const bool is_calibrated = find_task(task_.spec().name).labels == LabelKind::kClass;
   const std::vector<double> temperatures =
       is_calibrated ? std::vector{1.0, 1.4, 2.0, 2.8} : std::vector{1.0};
-  double least = INFINITY;
-  std::vector<double> least_without(kFolds, INFINITY);
+  double& least = least_losses_.back();
   double strength = kStrongest * strength_;
   // The penalty goes from strong to weak, so that each fit starts near its solution.
   for (int tried = 0, worse = 0; tried < kStrengths && worse < 2;
@@ -125,8 +132,8 @@ void HeadFit::cross_validate(const std::vector<Chunk>& parts) {
     const auto loss = losses.sum(0).min().item<double>();
     for (int fold = 0; fold < kFolds; ++fold) {
       const auto without = (losses.sum(0) - losses[fold]).min().item<double>();
-      if (!(without < least_without[fold])) continue;
-      least_without[fold] = without;
+      if (!(without < least_losses_[fold])) continue;
+      least_losses_[fold] = without;
       heads_[fold] = heads[fold];
     }
     worse = loss < least ? 0 : worse + 1;

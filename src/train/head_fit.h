@@ -39,6 +39,8 @@ class HeadFit {
 
   /// False if all rows are in one fold, in which case the penalty is a default.
   bool validated() const { return !heads_.empty(); }
+  /// For each fold, the others' held-out loss at their best penalty; and last, that of all folds.
+  const std::vector<double>& least_losses() const { return least_losses_; }
   /// Gives, for these features of these rows, the outputs of heads that were not fitted to them,
   /// and whose penalty they did not choose. It computes on the host, and may outlive this.
   std::function<at::Tensor(const at::Tensor& features, std::span<const int64_t> rows)>
@@ -84,6 +86,7 @@ class HeadFit {
   double strength_ = 0;
   /// One head for each fold, fitted to the other folds.
   std::vector<LinearHead> heads_;
+  std::vector<double> least_losses_ = std::vector<double>(kFolds + 1, INFINITY);
 };
 
 }  // namespace trainer

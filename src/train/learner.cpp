@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "device/device.h"
 #include "device/memory.h"
+#include "models/probe_blend.h"
 #include "train/step_meter.h"
 
 namespace trainer {
@@ -57,6 +58,7 @@ class RunningState {
 Learner::Learner(const ModelSpec& model, const TaskSpec& task, const SolverSpec& solver,
                  const Runtime& runtime)
     : runtime_(runtime),
+      spec_(model),
       solver_(solver),
       accumulation_(solver.accumulation),
       model_(build_model(model, runtime.placement())),
@@ -217,7 +219,20 @@ Batch Learner::upload(const HostBatch& batch) const {
   const BatchPlan& plan = batch.plan;
   seed_device(runtime_.device,
               Rng(solver_.seed, Purpose::kDropout, {plan.epoch, plan.position}).bits());
-  return runtime_.upload(batch, runtime_.input_dtype);
+  Batch uploaded = runtime_.upload(batch, runtime_.input_dtype);
+  if (!teacher_outputs_.defined()) return uploaded;
+  const at::Tensor rows =
+      teacher_outputs_.index_select(0, at::tensor(plan.indices).repeat(batch.views));
+  uploaded.targets.teacher_outputs =
+      staging_tensor(rows.sizes(), rows.scalar_type(), runtime_.device)
+          .copy_(rows)
+          .to(runtime_.device, /*non_blocking=*/true);
+  return uploaded;
+}
+
+void Learner::keep_probe() {
+  model_->blend =
+      ProbeBlend::of(*model_, ProbeBlend::set_aside(*model_), spec_, runtime_.placement());
 }
 
 void Learner::add_to_swa() {
@@ -287,6 +302,11 @@ Snapshot Learner::capture(const RunState& state) const {
   snapshot.state = state;
   snapshot.weights = copy_to_host(weights_.state_dict());
   if (ema_) snapshot.ema = copy_to_host(ema_->state_dict());
+  if (model_->blend) {
+    const StateDict probe = model_->blend->stored();
+    snapshot.weights.insert(snapshot.weights.end(), probe.begin(), probe.end());
+    if (ema_) snapshot.ema.insert(snapshot.ema.end(), probe.begin(), probe.end());
+  }
   snapshot.optimizer = copy_to_host(optimizer_.state());
   if (swa_count_.item<int64_t>() > 0) snapshot.swa = copy_to_host(swa_state());
   snapshot.scaler = copy_to_host(scaler_.state());
@@ -299,9 +319,13 @@ void Learner::restore(const Snapshot& snapshot, std::string_view origin) {
   if (const Json& task = snapshot.state.task; !task.is_null())
     task_ = make_task(TaskSpec::from(task, task_->spec().classes), solver_.loss, runtime_.device);
   if (graph_) graph_->release();
-  copy_state(snapshot.weights, weights_.state_dict(), origin);
-  if (ema_)
-    copy_state(snapshot.ema.empty() ? snapshot.weights : snapshot.ema, ema_->state_dict(), origin);
+  StateDict weights = snapshot.weights;
+  StateDict averaged = snapshot.ema.empty() ? weights : snapshot.ema;
+  const StateDict probe = ProbeBlend::take_from(weights);
+  ProbeBlend::take_from(averaged);
+  copy_state(weights, weights_.state_dict(), origin);
+  if (ema_) copy_state(averaged, ema_->state_dict(), origin);
+  model_->blend = ProbeBlend::of(*model_, probe, spec_, runtime_.placement());
   if (!snapshot.optimizer.empty()) copy_state(snapshot.optimizer, optimizer_.state(), origin);
   if (swa_ && !snapshot.swa.empty()) copy_state(snapshot.swa, swa_state(), origin);
   if (!snapshot.scaler.empty() && !scaler_.state().empty())

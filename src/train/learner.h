@@ -57,6 +57,13 @@ class Learner {
   /// Call after an epoch's last update. It leaves the memory of the passes to the evaluation.
   void finish_epoch();
 
+  /// Takes a teacher's outputs, with a row for each sample that the batches index.
+  void learn_from(at::Tensor teacher_outputs) { teacher_outputs_ = std::move(teacher_outputs); }
+  /// Keeps the model as it is now, a probe, to blend its later answers with.
+  void keep_probe();
+  /// Null unless the frozen layers run apart.
+  FrozenTrunk* trunk() const { return objective_->trunk(); }
+
   /// Takes the weights into the stochastic weight average.
   void add_to_swa();
   /// Loads the stochastic weight average into the model. Returns how many models went into it.
@@ -89,6 +96,7 @@ class Learner {
   std::vector<std::pair<const char*, at::Tensor>> statistics() const;
 
   const Runtime& runtime_;
+  const ModelSpec spec_;
   const SolverSpec solver_;
   int accumulation_;
   std::shared_ptr<Classifier> model_;
@@ -103,6 +111,7 @@ class Learner {
   std::optional<GradientSlots> gradient_slots_;
   std::shared_ptr<const Task> task_;
   std::unique_ptr<Objective> objective_;
+  at::Tensor teacher_outputs_;
   Optimizer optimizer_;
   LossScaler scaler_;
   Pacer pacer_;

@@ -4,22 +4,26 @@
 
 #include "infer/predictor.h"
 #include "models/layers/fusion.h"
-#include "train/frozen_trunk.h"
 
 namespace trainer {
 namespace {
 
 class LabelLoss final : public Objective {
  public:
-  explicit LabelLoss(std::unique_ptr<FrozenTrunk> trunk) : trunk_(std::move(trunk)) {}
+  LabelLoss(std::unique_ptr<FrozenTrunk> trunk, double noise)
+      : trunk_(std::move(trunk)), noise_(noise) {}
 
   LossAndLogits compute(Classifier& model, const Task& task, const Batch& batch) const override {
-    const at::Tensor logits = trunk_ ? trunk_->forward(batch.images) : model.forward(batch.images);
-    return {task.loss(logits, batch.targets, {}), logits};
+    const at::Tensor logits =
+        trunk_ ? trunk_->forward(batch.images, noise_) : model.forward(batch.images);
+    return {task.loss(logits, batch.targets, batch.targets.teacher_outputs), logits};
   }
+
+  FrozenTrunk* trunk() const override { return trunk_.get(); }
 
  private:
   std::unique_ptr<FrozenTrunk> trunk_;
+  double noise_;
 };
 
 at::Tensor per_channel(const std::array<double, 3>& values, bool grey) {
@@ -79,12 +83,13 @@ class Distillation final : public Objective {
 
 std::unique_ptr<Objective> make_objective(const SolverSpec& solver, const ModelSpec& spec,
                                           Classifier& model, const Runtime& runtime) {
-  if (!solver.teacher) {
+  if (!solver.teacher || solver.teacher->own_view) {
     const int64_t kept_bytes =
         solver.has_few_views ? FrozenTrunk::kMaxKeptBytes / runtime.group.size() : 0;
     return std::make_unique<LabelLoss>(spec.last_blocks > 0 && !spec.checkpointing
                                            ? FrozenTrunk::of(model, spec.input.shape(), kept_bytes)
-                                           : nullptr);
+                                           : nullptr,
+                                       spec.trunk_noise);
   }
   spdlog::info("The teacher:");
   try {

@@ -4,6 +4,7 @@
 #include "resolve/specs.h"
 #include "runtime/runtime.h"
 #include "task/task.h"
+#include "train/frozen_trunk.h"
 
 namespace trainer {
 
@@ -26,6 +27,8 @@ class Objective {
   /// Called under autocast. It must read nothing back from the device, and what the host does in it
   /// may depend on shapes alone, so that a GPU can replay it.
   virtual LossAndLogits compute(Classifier& model, const Task& task, const Batch& batch) const = 0;
+  /// Null unless it runs the frozen layers apart.
+  virtual FrozenTrunk* trunk() const { return nullptr; }
 };
 
 /// The task's loss on the labels, or with a teacher, distillation. `spec` is the student's.

@@ -40,7 +40,8 @@ double mean_change(const std::string& name, const std::vector<FoldChoice>& choic
 }  // namespace
 
 void follow_choices(std::vector<FoldChoice>& choices, const Task& task, const Scored& scored,
-                    const std::vector<int>& folds, EvalMetric metric, bool is_best) {
+                    const std::vector<int>& folds, EvalMetric metric, bool is_best,
+                    const std::optional<Scored>& cross_fitted) {
   if (std::ssize(scored.samples) > kMaxChoosingSamples ||
       scored.digests.numel() > kMaxChoosingValues)
     return;
@@ -54,6 +55,7 @@ void follow_choices(std::vector<FoldChoice>& choices, const Task& task, const Sc
     ++fold;
     if (own.samples.empty() || others.samples.empty()) continue;
     if (is_best) choice.best = judge(task, own).scores;
+    if (cross_fitted) own.digests = cross_fitted->digests;
     own.thresholds = others.thresholds = task.choose_thresholds(others);
     const double value = task.score(name_of(metric), others);
     const double loss = task.score("loss", others);

@@ -6,7 +6,7 @@
 #include "infer/feature_cache.h"
 #include "loader/collate.h"
 #include "runtime/loaders.h"
-#include "train/head_fit.h"
+#include "train/feature_choice.h"
 #include "train/rank_0.h"
 
 namespace trainer {
@@ -62,16 +62,17 @@ std::optional<FittedProbe> fit_probe(Run& run, std::string_view features_title) 
   KnownOutputs out_of_fold;
   const bool finished = on_rank_0(evaluator, [&](const std::function<void()>& tick) {
     const std::shared_ptr<const Task> task = probe_task(run.specs(), run.runtime.device);
-    const HeadFit fit(examples_of(*features, loader.dataset(), run.data().train), *task,
-                      probe.head.bias.numel(), run.runtime.device, with_progress(tick));
-    spdlog::info("Fitting the head to {} features, with a penalty of {:.6g}{}", backbone.width(),
+    const FeatureChoice choice(examples_of(*features, loader.dataset(), run.data().train),
+                               features->plain_width, *task, probe.head.bias.numel(),
+                               run.runtime.device, with_progress(tick));
+    const HeadFit& fit = choice.fit();
+    spdlog::info("Fitting the head to {} features, with a penalty of {:.6g}{}", choice.width(),
                  fit.penalty(), fit.validated() ? " that cross-validation chose" : "");
-    std::tie(probe.head, probe.meters.loss_sum) = fit.on_all_rows();
+    std::tie(probe.head, probe.meters.loss_sum) = choice.on_all_rows();
     if (!fit.validated() || count > HeadFit::kMaxValidated) return;
     out_of_fold = {features->samples,
-                   [all = *features, heads = fit.held_out_heads()](std::span<const int64_t> rows) {
-                     return heads(all.read(rows), rows);
-                   }};
+                   [all = *features, heads = choice.held_out_heads()](
+                       std::span<const int64_t> rows) { return heads(all.read(rows), rows); }};
   });
   if (!finished) return std::nullopt;
   run.out_of_fold = std::move(out_of_fold);

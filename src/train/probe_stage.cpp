@@ -99,8 +99,8 @@ bool run_probe(Run& run) {
   const bool pools = out_of_fold && !run.data().divided_from.empty();
   run.results.close_epoch(
       *validation, std::nullopt, /*lr=*/0, evaluating.seconds(),
-      pools ? std::optional(estimate_from_all(run, *out_of_fold, validation->scored))
-            : std::nullopt);
+      {pools ? std::optional(estimate_from_all(run, *out_of_fold, validation->scored))
+             : std::nullopt});
   // Only rank 0 has made the estimate, on which all must agree whether to go on.
   Scores& estimate = run.state.best.estimate;
   if (const Group& group = run.runtime.group; group.size() > 1)

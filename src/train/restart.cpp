@@ -28,6 +28,7 @@ std::string kind_of_result(std::string name, const Config& config) {
                                 "swa.json",
                                 "mistakes.json",
                                 "operating_point.json",
+                                "distill.json",
 
                                 "predictions.csv",
                                 "report.html"};

@@ -70,6 +70,14 @@ DividedData agree_on_data(const Listing& listing, Runtime& runtime, RankAgreemen
   return std::move(*divided);
 }
 
+Lessons agree_on_lessons(Resolved& resolved, Runtime& runtime, RankAgreement& agreement) {
+  int signal = 0;
+  std::optional<Lessons> lessons = take_lessons(resolved.specs, resolved.data, runtime,
+                                                [&] { return (signal = agreement.now()) != 0; });
+  if (!lessons) throw Run::Stopped(signal);
+  return std::move(*lessons);
+}
+
 std::string probe_inputs(const Resolved& resolved) {
   Fingerprint inputs(strict_fingerprint(resolved.data.train), strict_fingerprint(resolved.data.val),
                      group_numbers(resolved.data.train));
@@ -118,6 +126,7 @@ Run::Run(Listing listing, const Launch& launch)
       lock_(runtime.group.is_main() ? lock_folder(listing.specs.run.folder) : Descriptor()),
       divided_(agree_on_data(listing, runtime, agreement)),
       resolved_(resolve(std::move(listing), std::exchange(divided_.division, {}))),
+      lessons(agree_on_lessons(resolved_, runtime, agreement)),
       record(record_of(resolved_.record, runtime.chosen())),
       state(fresh_state(resolved_, runtime, record)),
       batches(specs(), runtime,
@@ -137,6 +146,7 @@ Run::Run(Listing listing, const Launch& launch)
       results(*this, /*shows_progress=*/launch.rank == 0) {
   if (specs().run.probe != Probe::kUnset)
     specs().run.origins.blaming("finetune.probe", [&] { return Backbone(learner.model()); });
+  learner.learn_from(lessons.outputs);
   validation_content = runtime.group.broadcast(validation_content);
   go_to_start();
   batches.follow_stored(learner);

@@ -8,6 +8,7 @@
 #include "train/batch_split.h"
 #include "train/divided_data.h"
 #include "train/epoch_results.h"
+#include "train/lessons.h"
 #include "train/rank_agreement.h"
 #include "train/step_meter.h"
 
@@ -18,7 +19,8 @@ namespace trainer {
 /// calls.
 class Run {
  public:
-  /// Thrown by the constructor if a signal comes while the data is being divided.
+  /// Thrown by the constructor if a signal comes while the data is being divided, or shown to a
+  /// teacher.
   struct Stopped : std::exception {
     explicit Stopped(int number) : signal(number) {}
     int signal;
@@ -76,6 +78,7 @@ class Run {
   Resolved resolved_;
 
  public:
+  const Lessons lessons;
   /// The effective config, with every key resolved.
   const Config record;
   RunState state;

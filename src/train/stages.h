@@ -19,5 +19,7 @@ void calibrate_stage(Run& run);
 
 /// Scores the best weights on the test split, into test.json, predictions.csv and views.csv.
 void test_stage(Run& run);
+/// Puts a student beside the teacher whose outputs it kept, in distill.json.
+void teacher_stage(Run& run);
 
 }  // namespace trainer

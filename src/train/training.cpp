@@ -12,7 +12,8 @@
 namespace trainer {
 namespace {
 
-constexpr std::array kStages{probe_stage, tune_stage, swa_stage, calibrate_stage, test_stage};
+constexpr std::array kStages{probe_stage,     tune_stage, swa_stage,
+                             calibrate_stage, test_stage, teacher_stage};
 
 void announce(const Run& run) {
   const RunSpec& spec = run.specs().run;

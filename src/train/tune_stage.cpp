@@ -6,6 +6,7 @@
 #include "models/backbone.h"
 #include "report/step_history.h"
 #include "report/tensorboard.h"
+#include "train/blending.h"
 #include "train/resume.h"
 #include "train/stages.h"
 #include "train/unreadable.h"
@@ -42,12 +43,15 @@ class EpochLoop {
  private:
   // The probe's head fits the training samples so well that the blocks would have little to learn.
   void clear_head() {
+    if (spec_.blends) run_.learner.keep_probe();
     const Backbone backbone(run_.learner.model());
     const LinearHead head = backbone.head();
     backbone.set_head({at::zeros_like(head.weight), at::zeros_like(head.bias)});
     Snapshot cleared;  // an average starts from it too
     cleared.weights = backbone.model().state_dict();
+    const std::shared_ptr<ProbeBlend> blend = backbone.model().blend;
     run_.learner.restore(cleared, "the probe");
+    backbone.model().blend = blend;
   }
 
   Rates rates_at(int64_t update) const {
@@ -160,13 +164,22 @@ class EpochLoop {
                         Evaluator::Use::kValidation);
     };
     const bool scored = spec_.scores_each_epoch || state_.position.epoch + 1 >= run_.total_epochs();
-    const std::optional<ScoredSplit> model = scored ? score() : ScoredSplit{};
+    std::optional<ScoredSplit> model;
+    EpochInsight insight;
+    if (!scored || !learner.model().blend) {
+      model = scored ? score() : ScoredSplit{};
+    } else if (std::optional<BlendedEpoch> blended = blend_and_score(run_, evaluator_)) {
+      model = std::move(blended->validation);
+      insight = {{},
+                 std::move(blended->cross_fitted),
+                 blended->improves_on_probe && std::isfinite(model->evaluation.scores.loss)};
+    }
     if (!model) return false;
     std::optional<ScoredSplit> ema;
     if (scored) learner.with_ema_weights([&] { ema = score(); });
     if (run_.stop_signal != 0) return false;
     run_.results.check_health(model->evaluation.scores);
-    run_.results.close_epoch(*model, ema, rates_at(0).lr, evaluating.seconds());
+    run_.results.close_epoch(*model, ema, rates_at(0).lr, evaluating.seconds(), insight);
     return true;
   }
 

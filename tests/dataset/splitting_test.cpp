@@ -40,6 +40,19 @@ TEST(Splitting, AHoldoutKeepsEachGroupOnOneSide) {
   EXPECT_THAT(shared_groups(patients(0, true), patients(1, true)), Not(testing::IsEmpty()));
 }
 
+TEST(Splitting, AHoldoutDoesNotTakeHalfOfAClassForOneLargeGroup) {
+  for (int seed = 0; seed < 20; ++seed) {
+    SampleList train;
+    for (int i = 0; i < 27; ++i) {
+      train.paths.push_back(fmt::format("{}.jpg", i));
+      train.labels.push_back(0);
+      train.groups.push_back(fmt::format("{}-{}", seed, std::min(i / 6, 2)));
+    }
+    const Sides settled = keep_large_groups(train, 0.15);
+    EXPECT_EQ(take_samples(train, choose_holdout(train, 0.15, settled)).paths.size(), 6);
+  }
+}
+
 TEST(Splitting, FoldsHoldOutEachFileOnceAndEachClassEvenly) {
   for (const bool grouped : {false, true}) {
     const SampleList all = patients(1, grouped);

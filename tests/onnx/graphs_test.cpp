@@ -104,7 +104,13 @@ TEST_F(Onnx, EveryResearchModelGivesItsLogitsInOnnxRuntime) {
   expect_the_same("videomae_micro_patch8_32", {.input = {32, 24}, .video = {.frames = 4}});
 }
 
-TEST_F(Onnx, AResNetRunsInOpenCv) {
+TEST_F(Onnx, TheDefaultModelAStudentAndAResNetRunInOpenCv) {
+  expect_the_same("vit_small_patch14_dinov2",
+                  {.input = {42, 28},
+                   .pool = GlobalPool::kTokenAvgMax,
+                   .arguments = {"embed_dim=48", "depth=2", "num_heads=3"}},
+                  /*in_opencv=*/true);
+  expect_the_same("mobilenetv3_large_100", {.input = {64, 48}}, /*in_opencv=*/true);
   expect_the_same("resnet18", {.input = {64, 64}}, /*in_opencv=*/true);
   const Json facts = Json::parse(ask_oracle("deployment.describe", {{"file", file}}).text());
   EXPECT_EQ(facts["versions"], Json({8, 17}));
@@ -137,7 +143,7 @@ TEST_F(Onnx, WhatNoGraphCanDoIsRefused) {
               HasSubstr("through a view"));
 }
 
-TEST_F(Onnx, ThePreprocessingGivesTheLoadersPixels) {
+TEST_F(Onnx, ThePreprocessingGivesTheLoadersPixelsInOnnxRuntimeAndOpenVino) {
   using enum CropMode;
   using enum Interpolation;
   const std::vector<Size> sizes{{97, 41}, {33, 150}, {13, 9}, {24, 24}, {1, 1}};
@@ -164,13 +170,16 @@ TEST_F(Onnx, ThePreprocessingGivesTheLoadersPixels) {
                      255,
                  output);
     graph.write(file, Json::object());
-    const std::vector<Answer> answers =
-        ask_oracle("deployment.run_pictures",
-                   {{"file", file}, {"pictures", pictures}, {"frames", frames}})
-            .items();
-    for (size_t i = 0; i < sizes.size(); ++i) {
+    std::vector<Answer> answers;
+    for (const bool in_openvino : {false, true}) {
+      const Json question{
+          {"file", file}, {"pictures", pictures}, {"frames", frames}, {"in_openvino", in_openvino}};
+      std::ranges::move(ask_oracle("deployment.run_pictures", question).items(),
+                        std::back_inserter(answers));
+    }
+    for (size_t i = 0; i < answers.size(); ++i) {
       const Image expected =
-          std::move(transform([&](auto&&) { return noise_image(sizes[i], 3); })[0]);
+          std::move(transform([&](auto&&) { return noise_image(sizes[i % sizes.size()], 3); })[0]);
       const at::Tensor pixels = answers[i]["pixels"].tensor();
       EXPECT_LE(distance((frames > 0 ? pixels.select(1, 1) : pixels).permute({1, 2, 0}).round(),
                          tensor_of(expected)),

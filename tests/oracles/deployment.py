@@ -20,6 +20,12 @@ def open_session(file):
     return onnxruntime.InferenceSession(file, options)
 
 
+def open_in_openvino(file):
+    import openvino  # few tests need it
+
+    return openvino.Core().compile_model(file, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+
+
 def run_batches(file, batches, in_opencv=False):
     session = open_session(file)
     answers = []
@@ -35,16 +41,18 @@ def run_batches(file, batches, in_opencv=False):
     return answers
 
 
-def run_pictures(file, pictures, frames=0):
+def run_pictures(file, pictures, frames=0, in_openvino=False):
     """Each picture twice in a batch; with `frames`, as a video that stands still."""
     session = open_session(file)
     names = [output.name for output in session.get_outputs()]
+    compiled = open_in_openvino(file) if in_openvino else None
     answers = []
     for picture in pictures:
         pixels = np.asarray(Image.open(picture).convert("RGB"))
         sample = np.stack([pixels] * frames) if frames else pixels
-        outputs = session.run(names, {"images": np.stack([sample] * 2)})
-        answers.append({n: torch.from_numpy(o[1]) for n, o in zip(names, outputs, strict=True)})
+        feed = {"images": np.stack([sample] * 2)}
+        outputs = [compiled(feed)[n] for n in names] if compiled else session.run(names, feed)
+        answers.append({n: torch.tensor(o[1]) for n, o in zip(names, outputs, strict=True)})
     return answers
 
 
@@ -63,6 +71,15 @@ def script_with_running_sum(file):
             return x.cumsum(2)
 
     layers = [nn.Conv2d(3, 6, 3), RunningSum(), nn.AdaptiveAvgPool2d(1), nn.Flatten()]
+    torch.jit.script(nn.Sequential(*layers)).save(file)
+
+
+def script_that_mixes_its_batch(file):
+    class Centred(nn.Module):
+        def forward(self, x):
+            return x - x.mean(0, keepdim=True)
+
+    layers = [nn.Conv2d(3, 6, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten(), Centred()]
     torch.jit.script(nn.Sequential(*layers)).save(file)
 
 

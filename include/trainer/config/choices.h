@@ -26,10 +26,12 @@ enum class GlobalPool : uint8_t {
   kCatAvgMax,
   kToken,
   kMap,
-  kTokenAvg
+  kTokenAvg,
+  kTokenAvgMax
 };
 constexpr auto names(GlobalPool) {
-  return std::array{"", "avg", "max", "avgmax", "catavgmax", "token", "map", "tokenavg"};
+  return std::array{"",      "avg", "max",      "avgmax",     "catavgmax",
+                    "token", "map", "tokenavg", "tokenavgmax"};
 }
 
 enum class WeightInit : uint8_t { kUnset, kMsraPrelu, kCustom, kXavier, kStupid, kTenth, kZero };

@@ -13,6 +13,8 @@
 
 namespace trainer {
 
+class ProbeBlend;
+
 /// How a family's tensor names are treated. The lists hold patterns, as for matches().
 struct Conventions {
   /// The layers that output the logits. If empty, the last child does.
@@ -57,6 +59,9 @@ class Classifier : public Sequential {
   /// Makes features of the last backbone layer's output, as a final norm does.
   virtual at::Tensor finish_features(const at::Tensor& output) const { return output; }
 
+  /// How many of the `width` pre-logits, from the first on, say how alike two pictures are.
+  virtual int64_t plain_width(int64_t width) const { return width; }
+
   /// Unless the model has said where its head begins, runs it on one input of this shape, both
   /// whole and in its two parts. If the results differ, it has no features from then on.
   void check_features(at::IntArrayRef sample);
@@ -87,6 +92,10 @@ class Classifier : public Sequential {
   /// For each parameter, how many steps of layer-wise decay lie between it and the head.
   std::map<std::string, int> distances_from_head() const;
   int64_t count_parameters() const;
+
+  /// The probe that a fine-tuned model's answers are blended with, if any. It is no part of
+  /// forward() or state_dict().
+  std::shared_ptr<ProbeBlend> blend;
 
  protected:
   explicit Classifier(Conventions conventions = {}) : conventions_(std::move(conventions)) {}

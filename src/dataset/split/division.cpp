@@ -213,6 +213,7 @@ std::vector<uint8_t> Divider::hold_out(const std::vector<std::string>& groups) c
                           ? std::optional(recorded_[i]->split != Split::kTrain)
                           : std::nullopt);
   }
+  if (spec_.folds == 0) settled = keep_large_groups(grouped, spec_.holdout, std::move(settled));
   // A run without a record made its holdout plainly, and keeps it.
   auto held = earlier_.predates_records && !earlier_.record
                   ? std::nullopt

@@ -143,6 +143,22 @@ std::vector<bool> choose_holdout(const SampleList& samples, double share, Sides 
   return sides_of_samples(units, sides, settled);
 }
 
+Sides keep_large_groups(const SampleList& samples, double share, Sides settled) {
+  settled.resize(samples.paths.size());
+  const Units units = units_of(samples);
+  const Sides sides = sides_of_units(units, settled);
+  for (const auto& [stratum, members] : units.by_stratum) {
+    int64_t total = 0;
+    for (const Unit& unit : members) total += unit.size;
+    const int64_t most = std::max<int64_t>(2 * std::lround(share * static_cast<double>(total)),
+                                           std::ranges::min(members, {}, &Unit::size).size);
+    for (const Unit& unit : members) {
+      if (unit.size > most && !sides[unit.index]) settled[unit.index] = false;
+    }
+  }
+  return settled;
+}
+
 std::vector<bool> choose_fold(const SampleList& samples, int folds, int fold, Sides settled) {
   settled.resize(samples.paths.size());
   if (std::ranges::count(settled, std::optional<bool>()) == std::ssize(settled)) {

@@ -20,6 +20,9 @@ using Sides = std::vector<std::optional<bool>>;
 /// Chooses `share` of each class: at least one, and never the last. A group stays whole. The choice
 /// depends on the names of the files or groups alone. Samples keep the sides that are `settled`.
 std::vector<bool> choose_holdout(const SampleList& samples, double share, Sides settled = {});
+/// Settles in training the open groups that would alone take over twice their class's `share`,
+/// unless the class has no smaller one.
+Sides keep_large_groups(const SampleList& samples, double share, Sides settled = {});
 
 /// Chooses one of the parts of folds_of(). Samples keep the sides that are `settled`.
 std::vector<bool> choose_fold(const SampleList& samples, int folds, int fold, Sides settled = {});

@@ -2,6 +2,7 @@
 
 #include "core/system.h"
 #include "device/device.h"
+#include "infer/forward_pass.h"
 #include "models/profile.h"
 #include "resolve/resolve.h"
 #include "runtime/gpu_paths.h"
@@ -61,6 +62,29 @@ Timing time_step(const Config& config, int64_t images) {
   if (!runtime.device.is_cpu()) timing.fast_paths = gpu_paths_in_use();
   if (specs.model.script.empty())
     timing.macs_per_image = count_macs(learner.model(), specs.model.input.shape());
+  return timing;
+}
+
+Timing time_predict(const Config& config, int64_t images) {
+  const Specs specs = resolve(config, {Request::Job::kBuild}).specs;
+  ComputeSpec compute = specs.compute;
+  compute.forward_only = true;
+  const Runtime runtime(compute, specs.model.input, Launch{});
+  const std::shared_ptr<Classifier> model = build_model(specs.model, runtime.placement());
+  std::vector<int64_t> sizes = specs.model.input.shape();
+  sizes.insert(sizes.begin(), specs.solver.batch_size);
+  at::Tensor noise = at::randn(sizes, runtime.device).to(runtime.input_dtype);
+  if (noise.dim() == 4) noise = noise.contiguous(runtime.format);
+  ForwardPass forward(*model, runtime);
+  const auto run = [&](int64_t passes) {
+    for (int64_t i = 0; i < passes; ++i) forward({noise, {}});
+    synchronize(runtime.device);
+  };
+  run(runtime.device.is_cpu() ? 2 : 5);  // these pack the weights, fault memory in and record
+  const int64_t passes = (images + sizes[0] - 1) / sizes[0];
+  Timing timing = timed(passes * sizes[0], [&] { run(passes); });
+  if (specs.model.script.empty())
+    timing.macs_per_image = count_macs(*model, specs.model.input.shape());
   return timing;
 }
 

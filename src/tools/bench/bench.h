@@ -2,7 +2,8 @@
 
 #include "config/config.h"
 
-// Benchmarks of the loader and of the training step. Neither writes to the experiment folder.
+// Benchmarks of the loader, the training step and the forward pass. None writes to the experiment
+// folder.
 
 namespace trainer {
 
@@ -24,6 +25,10 @@ Timing time_loader(const Config& config, int64_t images);
 
 /// Runs whole updates on one loaded batch until `images` are done, after a few that are not timed.
 Timing time_step(const Config& config, int64_t images);
+
+/// Runs the forward pass on one batch of noise, as `predict` does, until `images` are done. The
+/// model has fresh weights, and the batch is data_loader.batch_size.
+Timing time_predict(const Config& config, int64_t images);
 
 /// Leaves LibTorch only this back end of attention: "flash", "cudnn", "efficient" or "math".
 void choose_attention(std::string_view name);

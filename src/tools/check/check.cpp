@@ -179,6 +179,7 @@ void check_experiment(const Config& config, bool deep, const Print& print) {
     throw InputError("none of the validation samples is readable");
   if (data.test && specs.run.needs_test)
     test_loader(loading, runtime, *data.test).check_unreadable(unreadable_in("test"));
+  if (!loading.video) show_input(specs, runtime, val, files, print);
   if (specs.run.probe != Probe::kUnset) {
     Loader plain = evaluation_loader(loading, runtime, data.train);
     try_probe(specs, runtime, plain, std::ssize(files), print);

@@ -16,7 +16,7 @@
 #include "media/likeness.h"
 #include "report/progress.h"
 #include "runtime/loaders.h"
-#include "tools/init/probe_starter.h"
+#include "tools/init/plan.h"
 #include "train/head_fit.h"
 
 namespace trainer {
@@ -36,7 +36,7 @@ Config with_default_probe(const Config& config) {
     if (matches_any(key.name, {"model", "BN", "augmentation", "finetune", "distill"}))
       probing.origins.erase(key.name);
   }
-  probing.model = {.name = kSmallBackbone, .pretrained = true};
+  probing.model = {.name = kSmallDino.name, .pretrained = true};
   probing.bn = {};
   probing.augmentation = {};
   probing.finetune = {.probe = Probe::kOnly};
@@ -73,6 +73,7 @@ class DeepCheck {
       images_.emplace_back(splits[split].samples, loading.decode);
       const Features own = kept.of(loader, splits[split].title).value_or(Features{});
       features_.file = own.file;
+      features_.plain_width = own.plain_width;
       features_.ids.insert(features_.ids.end(), own.ids.begin(), own.ids.end());
       for (const int64_t sample : own.samples) rows_.push_back({split, sample, &files[sample]});
       files = files.subspan(loader.dataset().size());
@@ -85,7 +86,7 @@ class DeepCheck {
   DeepFindings run() {
     DeepFindings findings;
     if (rows_.size() < 2) return findings;
-    at::Tensor directions = features_.read(all_);
+    at::Tensor directions = features_.read_plain(all_);
     directions /= directions.norm(2, 1, /*keepdim=*/true).clamp_min(1e-12);
     const Neighbours neighbours = nearest_neighbours(std::exchange(directions, {}), kNeighbours);
     findings.near_duplicates = find_copies(neighbours);
@@ -235,7 +236,7 @@ class DeepCheck {
 
   // Lists the most doubtful labels first, each judged by a head that saw neither it nor its copies.
   std::vector<SuspectLabel> find_suspect_labels() {
-    Examples examples{[&](std::span<const int64_t> rows) { return features_.read(rows); },
+    Examples examples{[&](std::span<const int64_t> rows) { return features_.read_plain(rows); },
                       [&](std::span<const int64_t> rows) { return targets_at(rows); },
                       {}};
     examples.folds = folds();
@@ -287,7 +288,7 @@ DeepFindings run_deep_check(const Config& config, const Resolved& resolved,
     spdlog::info(
         "The features are those of {}; with finetune.probe=only, they are those of the config's "
         "model",
-        kSmallBackbone);
+        kSmallDino.name);
     own.emplace(resolve(with_default_probe(config), {Request::Job::kTrain}));
   }
   DeepCheck look(own ? own->specs : resolved.specs, splits, files);

@@ -3,6 +3,7 @@
 #include "core/outputs.h"
 #include "core/system.h"
 #include "core/text.h"
+#include "dataset/split/splitting.h"
 #include "infer/forward_pass.h"
 #include "loader/grid.h"
 #include "pretrained/model_source.h"
@@ -41,7 +42,40 @@ double seconds_to_fit(const Backbone& backbone, int64_t samples, at::Device devi
                              kPassesToFit * samples);
 }
 
+fs::path save_batch(const Specs& specs, const Runtime& runtime, const HostBatch& batch,
+                    const char* name) {
+  fs::path picture = result_file(specs.run.folder, name, {}, "batch.jpg");
+  save_image(picture, image_grid(runtime.upload(batch).images));
+  return picture;
+}
+
 }  // namespace
+
+void show_input(const Specs& specs, const Runtime& runtime, Loader& loader,
+                std::span<const FileFacts> files, const Print& print) {
+  const EvalTransform& transform = specs.loader.eval;
+  double kept = 0;
+  double count = 0;
+  for (const FileFacts& file : files) {
+    if (!file.failure.empty()) continue;
+    const Size resized = transform.resized_size(file.size);
+    kept += std::min(1.0, static_cast<double>(transform.size.width) / resized.width) *
+            std::min(1.0, static_cast<double>(transform.size.height) / resized.height);
+    ++count;
+  }
+  const double percent = std::round(100 * kept / count);
+  const int64_t samples = loader.dataset().size();
+  std::optional<BatchPlan> plan = BatchPlan{evenly_spaced(samples, 16)};
+  const std::optional<HostBatch> batch =
+      loader.stream([&] { return std::exchange(plan, {}); }).next();
+  if (!batch || batch->size() == 0) return;
+  print(fmt::format(
+      "In prediction the model sees {}: {}",
+      percent == 100
+          ? "the whole picture"
+          : fmt::format("{}% of a picture; crop_mode: squash with crop_pct: 1 keeps all", percent),
+      save_batch(specs, runtime, *batch, "check-input.jpg")));
+}
 
 void try_probe(const Specs& specs, const Runtime& runtime, Loader& loader, int64_t samples,
                const Print& print) {
@@ -64,11 +98,8 @@ void try_probe(const Specs& specs, const Runtime& runtime, Loader& loader, int64
       throw InputError(
           "the features are not finite; look at the starting weights, and try without amp");
   });
-  if (shown && specs.run.probe == Probe::kOnly) {
-    const fs::path picture = result_file(specs.run.folder, "check-batch.jpg", {}, "batch.jpg");
-    save_image(picture, image_grid(runtime.upload(*shown).images));
-    print(fmt::format("A batch: {}", picture));
-  }
+  if (shown && specs.run.probe == Probe::kOnly)
+    print(fmt::format("A batch: {}", save_batch(specs, runtime, *shown, "check-batch.jpg")));
   print(fmt::format(
       "Time in one process: about {} for the probe's features, less any that are kept, and {} to "
       "fit its head",
@@ -91,9 +122,8 @@ void try_steps(const Specs& specs, const Runtime& runtime, Loader& train, Loader
   const BatchLayout layout = batches.layout();
   Loader::Stream stream = train.stream(endless_plans(samples, layout.batch_size, solver.seed));
   const auto next_batch = [&] { return stream.next().value_or(HostBatch{}); };
-  const fs::path picture = result_file(specs.run.folder, "check-batch.jpg", {}, "batch.jpg");
-  save_image(picture, image_grid(runtime.upload(next_batch()).images));
-  print(fmt::format("An augmented batch: {}", picture));
+  print(fmt::format("An augmented batch: {}",
+                    save_batch(specs, runtime, next_batch(), "check-batch.jpg")));
 
   const auto step = [&] {
     try {
@@ -116,9 +146,10 @@ void try_steps(const Specs& specs, const Runtime& runtime, Loader& train, Loader
       forward(runtime.upload(*loaded, runtime.input_dtype));
   });
   const int64_t updates = layout.updates_left(samples, 0);
-  const double epoch = update * static_cast<double>(updates) +
-                       evaluation * static_cast<double>(val.dataset().size()) /
-                           static_cast<double>(batch) * (learner.has_ema() ? 2 : 1);
+  const double epoch =
+      update * static_cast<double>(updates) +
+      evaluation * static_cast<double>(specs.run.scores_each_epoch ? val.dataset().size() : 0) /
+          static_cast<double>(batch) * (learner.has_ema() ? 2 : 1);
   const double epochs = solver.schedule_for(layout.global_batch(), updates).total_epochs();
   print(fmt::format("Time in one process: about {} for an epoch, and {} for all {}",
                     format_duration(epoch), format_duration(epoch * epochs), epochs));

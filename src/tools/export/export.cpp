@@ -9,6 +9,7 @@
 #include "core/text.h"
 #include "infer/predictor.h"
 #include "models/arguments.h"
+#include "models/probe_blend.h"
 #include "resolve/resolve.h"
 #include "tools/export/decoding.h"
 
@@ -49,9 +50,34 @@ Json model_card(const ModelSpec& spec, const TaskSpec& task, const Classifier& m
   return card;
 }
 
+// A probe that chose the class token alone is a model that timm has.
+void drop_unused_patches(ModelSpec& spec, const Classifier& model, StateDict& tensors) {
+  if (spec.options.pool != GlobalPool::kTokenAvgMax) return;
+  at::Tensor& weight =
+      std::ranges::find(tensors, "head.weight", &StateDict::value_type::first)->second;
+  const int64_t plain = model.plain_width(weight.size(1));
+  if (weight.slice(1, plain).any().item<bool>()) return;
+  weight = weight.slice(1, 0, plain).contiguous();
+  spec.options.pool = GlobalPool::kToken;
+}
+
+std::string obstacle_for_timm(const ModelSpec& spec, bool is_blend) {
+  if (!spec.script.empty()) return "";
+  if (!find_model(spec.architecture()).defaults.in_timm ||
+      spec.options.pool == GlobalPool::kTokenAvg)
+    return "timm does not have this architecture";
+  std::vector<std::string> keys;
+  if (spec.options.pool == GlobalPool::kTokenAvgMax) keys.emplace_back("finetune.patches=false");
+  if (is_blend) keys.emplace_back("finetune.blend=false");
+  if (keys.empty()) return "";
+  return fmt::format("timm cannot express this model's head, which training with {} keeps plain",
+                     fmt::join(keys, " and "));
+}
+
 }  // namespace
 
-bool export_model(const Config& config, const WeightsChoice& choice, const fs::path& folder) {
+std::string export_model(const Config& config, const WeightsChoice& choice,
+                         const fs::path& folder) {
   refuse_to_replace_others(folder);
   const Resolved resolved = resolve(config, {.job = Request::Job::kPredict, .weights = choice});
   std::vector<fs::path> inputs = input_files(config);
@@ -68,12 +94,26 @@ bool export_model(const Config& config, const WeightsChoice& choice, const fs::p
   spec.batch_norm_splits = 0;
   const Predictor predictor(spec, task, resolved.trained, runtime);
   const Classifier& model = predictor.model();
-  if (eps) model.for_each<BatchNorm>([&](const BatchNorm& norm) { norm.emulate_eps(*eps); });
+  const bool is_blend = model.blend && model.blend->share > 0;
+  if (eps) {
+    // A blended probe shares some statistics with the model, and those change only once.
+    std::set<const void*> done;
+    const auto emulate = [&](const BatchNorm& norm) {
+      if (done.insert(norm.buffers().at(0).const_data_ptr()).second) norm.emulate_eps(*eps);
+    };
+    model.for_each<BatchNorm>(emulate);
+    if (is_blend) model.blend->probe().for_each<BatchNorm>(emulate);
+  }
+  StateDict tensors = model.state_dict();
+  if (is_blend) {
+    std::ranges::move(model.blend->stored(), std::back_inserter(tensors));
+  } else {
+    drop_unused_patches(spec, model, tensors);
+  }
 
   Json card = model_card(spec, task, model);
   if (Json decoding = decoding_keys(resolved.record); !decoding.empty())
     card["decoding"] = std::move(decoding);
-  StateDict tensors = model.state_dict();
   if (!rescale_head(spec, model, tensors, task.scale, {})) {
     card["task"]["standardized"] = true;
     spdlog::warn(
@@ -87,8 +127,7 @@ bool export_model(const Config& config, const WeightsChoice& choice, const fs::p
   write_safetensors(tensors, [&](std::string_view part) { weights.write(part); });
   card_file.write(card.dump(2) + '\n');
   weights.commit_with({&card_file});
-  return !spec.script.empty() || (find_model(spec.architecture()).defaults.in_timm &&
-                                  spec.options.pool != GlobalPool::kTokenAvg);
+  return obstacle_for_timm(spec, is_blend);
 }
 
 }  // namespace trainer

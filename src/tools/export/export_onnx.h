@@ -5,9 +5,15 @@
 
 namespace trainer {
 
-/// Writes `folder`/model.onnx, and returns that path. `with_preprocessing` makes it take uint8
-/// pictures of any size, and give probabilities. Throws InputError.
+struct OnnxOptions {
+  /// The file takes uint8 pictures of any size, and gives all of `predict`'s answers.
+  bool with_preprocessing = false;
+  bool int8 = false;
+};
+
+/// Writes `folder`/model.onnx and export.json, once the file has answered as `predict` does.
+/// Returns the model's path. Throws InputError, or Error if the two disagree.
 fs::path export_onnx(const Config& config, const WeightsChoice& choice, const fs::path& folder,
-                     bool with_preprocessing);
+                     OnnxOptions options);
 
 }  // namespace trainer

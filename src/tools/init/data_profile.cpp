@@ -102,24 +102,18 @@ void add_whole_picture(ConfigFile& file) {
   file.set("augmentation.crop_pct", 1.0);
 }
 
-// A crop that leaves an object out, or a mirror that moves it, would make tags and numbers wrong.
-void add_augmentation(ConfigFile& file, LabelKind labels, bool tiny, bool pretrained) {
-  if (labels != LabelKind::kClass) add_whole_picture(file);
+// A crop may leave out what the label is about, and a mirror may move what a number measures.
+void add_augmentation(ConfigFile& file, LabelKind labels) {
+  add_whole_picture(file);
   if (labels == LabelKind::kNumbers)
     return file.set(
         "augmentation.no_aug", true,
         "crops, flips and colours may change what is measured; if they do not, take this out");
-  const bool has_tags = labels == LabelKind::kTags;
-  file.set("augmentation.scale", {has_tags ? 0.85 : (tiny ? 0.7 : 0.5), 1.0},
-           "the share of the picture that a random crop keeps");
   file.set(
-      "augmentation.hflip", 0.5,
-      has_tags ? "0 if a mirror image has other tags" : "0 if a mirror image is of another class");
-  if (has_tags || pretrained) {
-    file.set("augmentation.color_jitter", 0.1);
-  } else {
-    file.set("augmentation.aa", "trivial", "TrivialAugment");
-  }
+      "augmentation.crop_padding", 0,
+      "no crop; if the subject fills the picture, `scale: [0.5, 1]` in its place may do better");
+  file.set("augmentation.hflip", 0.5, "0 if a mirror image has another label");
+  file.set("augmentation.color_jitter", 0.1);
 }
 
 void add_solver(ConfigFile& file, double lr, int64_t epochs, int warmup_epochs) {

@@ -41,7 +41,7 @@ inline bool are_shrunk(const DataProfile& data, int size) { return data.short_si
 
 /// Keeps the whole picture in evaluation.
 void add_whole_picture(ConfigFile& file);
-void add_augmentation(ConfigFile& file, LabelKind labels, bool tiny, bool pretrained);
+void add_augmentation(ConfigFile& file, LabelKind labels);
 /// Adds the keys for AdamW with a cosine schedule.
 void add_solver(ConfigFile& file, double lr, int64_t epochs, int warmup_epochs);
 

@@ -2,8 +2,10 @@
 
 #include <spdlog/spdlog.h>
 
+#include "config/inputs.h"
 #include "config/keys.h"
 #include "config/timm_args.h"
+#include "core/outputs.h"
 #include "core/resources.h"
 #include "core/text.h"
 #include "dataset/detect/layout.h"
@@ -99,6 +101,13 @@ ConfigFile converted_config(const InitOptions& options) {
   return file;
 }
 
+// A student must not be scored on what its teacher has learned from.
+void copy_split(const fs::path& teacher, const fs::path& folder) {
+  const fs::path record = result_file(teacher, "split.csv", input_files(load_config(teacher)));
+  if (fs::exists(record))
+    write_atomically(result_file(folder, "split.csv"), read_file(record, SIZE_MAX));
+}
+
 // Whoever names a model, or says how to train it, has chosen what the probe would choose.
 bool asks_for_training(const Config& given) {
   return given.finetune.probe == Probe::kUnset &&
@@ -114,6 +123,10 @@ ConfigFile config_for_data(const InitOptions& options) {
   const std::vector<std::string> names = recipe_names();
   if (std::ranges::count(names, recipe) == 0)
     throw InputError("there is no recipe '{}'; there are {}", recipe, fmt::join(names, ", "));
+  if (options.minutes > 0 && recipe != "probe")
+    throw InputError(
+        "--minutes chooses the model and how it is trained, so it takes neither a recipe nor such "
+        "keys");
   if (recipe != "finetune" && recipe != "scratch" && recipe != "probe")
     return shipped_config(recipe, options);
   Config config = overridden("", options);
@@ -121,8 +134,11 @@ ConfigFile config_for_data(const InitOptions& options) {
   if (config.is_video() && options.recipe == "probe")
     throw InputError(
         "the recipe probe is for images; for videos, set finetune.probe beside pretrained weights");
+  if (config.is_video() && options.minutes > 0)
+    throw InputError("--minutes plans for images, and these are videos");
   if (config.is_video()) return video_config(config);
-  if (recipe == "probe") return probe_config(config, /*may_go_on=*/options.recipe.empty());
+  if (recipe == "probe")
+    return probe_config(config, /*may_go_on=*/options.recipe.empty(), options.minutes);
   return starter_config(config, /*pretrained=*/recipe == "finetune");
 }
 
@@ -144,9 +160,10 @@ void init_experiment(const fs::path& folder, const InitOptions& options) {
       throw InputError("{} exists, and init never overwrites; choose another folder", path);
   }
   const Config given = overridden("", options);
-  ConfigFile file = options.demo                ? demo_config(options.recipe)
-                    : options.timm_args.empty() ? config_for_data(options)
-                                                : converted_config(options);
+  ConfigFile file = options.demo                       ? demo_config(options.recipe)
+                    : !options.student.teacher.empty() ? student_config(options.student)
+                    : options.timm_args.empty()        ? config_for_data(options)
+                                                       : converted_config(options);
   for (const Key& key : all_keys()) {
     // The survey may have added to what is ignored.
     if (given.set_on_command_line(key.name) &&
@@ -158,6 +175,7 @@ void init_experiment(const fs::path& folder, const InitOptions& options) {
   if (std::error_code error; fs::create_directories(folder, error), error)
     throw InputError("cannot create {}: {}", folder, error.message());
   if (options.demo) draw_demo(folder, options.recipe);
+  if (!options.student.teacher.empty()) copy_split(options.student.teacher, folder);
   if (!fs::exists(folder / "config.schema.json"))
     write_atomically(folder / "config.schema.json", json_schema().dump(1) + '\n');
   write_atomically(folder / "config.yaml",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "tools/init/student_starter.h"
 
 namespace trainer {
 
@@ -15,6 +16,10 @@ struct InitOptions {
   std::string recipe;
   /// section.key=value, each of which is written into the config.
   std::vector<std::string> overrides{};
+  /// How long the run should take; 0 leaves it open.
+  double minutes = 0;
+  /// If it names a teacher, the run is a student of that one.
+  StudentOptions student{};
 };
 
 std::vector<std::string> recipe_names();

@@ -4,10 +4,8 @@
 
 namespace trainer {
 
-inline constexpr const char* kSmallBackbone = "hf-hub:facebook/dinov2-small";
-
-/// A commented config.yaml for the probe on the data that `config` points to. If `may_go_on`, a GPU
-/// or much data get a larger backbone and fine-tuning. Logs the choice, and how long it will take.
-ConfigFile probe_config(const Config& config, bool may_go_on);
+/// A commented config.yaml for the probe on the data that `config` points to. Fine-tuning
+/// follows if `may_go_on`. Unless `minutes` is 0, the run takes about that long. Logs the choice.
+ConfigFile probe_config(const Config& config, bool may_go_on, double minutes);
 
 }  // namespace trainer

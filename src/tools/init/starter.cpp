@@ -34,7 +34,7 @@ ConfigFile starter_config(const Config& config, bool pretrained) {
   file.set("model.pretrained", pretrained,
            "true downloads ImageNet weights, and gives them a new head");
   file.set("augmentation.img_size", size);
-  add_augmentation(file, task_of(config).labels, tiny, pretrained);
+  add_augmentation(file, task_of(config).labels);
   add_solver(file, pretrained ? 0.001 : 0.003, epochs, pretrained ? 1 : 3);
   return file;
 }
