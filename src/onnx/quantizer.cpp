@@ -171,7 +171,7 @@ void Quantizer::apply(Graph& graph, const std::set<std::string>& chosen) const {
     if (!is_chosen && result_range == rounded.end()) return std::nullopt;
     const std::string& input = one.inputs[0].name;
     const bool is_rounded = rounded.contains(input);
-    const Value result =
+    Value result =
         is_chosen ? convolution(graph, one, (is_rounded ? rounded : ranges_).at(input), is_rounded)
                   : node(one.op, one.inputs, one.attributes);
     if (result_range == rounded.end()) return result;

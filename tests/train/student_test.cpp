@@ -86,10 +86,10 @@ TEST(Student, InitKeepsTheTeachersSplitAndChoosesByTheLatency) {
   ASSERT_TRUE(ended(teacher.train(), 0));
   ASSERT_TRUE(ended(run(init + Words{"--latency-ms", "0.001"}), 0, {"this is the quickest"}));
   EXPECT_THAT(load_config(teacher / "small").model.name, HasSubstr("mobilenetv3_small"));
-  ASSERT_TRUE(ended(run({kExecutable, "--folder", teacher / "small", "model.pretrained=false",
-                         "model.name=resnet8", "augmentation.input_size=[16,16]", "solver.epochs=2",
-                         "amp=false"}),
-                    0, {"The student, resnet8"}));
+  ASSERT_TRUE(
+      ended(run({kExecutable, "--folder", teacher / "small", "model.pretrained=false",
+                 "model.name=resnet8", "augmentation.img_size=16", "solver.epochs=2", "amp=false"}),
+            0, {"The student, resnet8"}));
   EXPECT_EQ(read_text(teacher / "small/split.csv"), read_text(teacher / "split.csv"));
   EXPECT_THAT(read_text(teacher / "small/report.html"), HasSubstr("\"student\":{"));
 }

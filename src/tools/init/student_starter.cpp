@@ -108,7 +108,11 @@ ConfigFile student_config(const StudentOptions& options) {
   file.set("data_loader.batch_size", std::min<int64_t>(images, 32));
   file.set("model.name", student->name);
   file.set("model.pretrained", true);
-  file.set("augmentation.input_size", {size.height, size.width}, "height and width");
+  if (size.width == size.height) {
+    file.set("augmentation.img_size", size.width);
+  } else {
+    file.set("augmentation.input_size", {size.height, size.width}, "height and width");
+  }
   add_augmentation(file, task_of(teacher).labels);
   if (task_of(teacher).labels == LabelKind::kClass) file.set("loss.smoothing", 0);
   add_solver(file, 0.001, std::clamp<int64_t>(50'000 / images, 5, 40), 1);
