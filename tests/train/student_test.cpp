@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include "config/config.h"
 #include "media/decode.h"
 #include "support/comparison.h"
 #include "support/labelled.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ATen/ATen.h>
+
 #include "tools/init/data_profile.h"
 
 // How much of a probe and of fine-tuning fits into a time.
