@@ -103,6 +103,10 @@ at::Tensor squeeze_excite(const at::Tensor& input,
                           const std::function<at::Tensor(const at::Tensor&)>& excite) {
   if (!suits_gate_kernels(input) || product_type(input) != input.scalar_type())
     return gate_channels(input, excite(spatial_mean(input)));
+  if (!at::GradMode::is_enabled()) {
+    const at::Tensor gate = excite(average_pixels(input));
+    return is_gate_of(gate, input) ? scale_pixels(input, gate) : input * gate;
+  }
   const auto handover = c10::make_intrusive<Handover>();
   const at::Tensor gate = excite(Squeeze::apply(input, handover));
   return GateChannels::apply(

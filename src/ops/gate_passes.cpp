@@ -12,17 +12,27 @@ namespace {
 
 simd::Rows pixels_of(const at::Tensor& maps) { return {maps.size(2) * maps.size(3), maps.size(1)}; }
 
-// `factors` may be undefined.
-at::Tensor sum_pixels_on_cpu(const at::Tensor& maps, const at::Tensor& factors) {
+// The sums times `scale`. `factors` may be undefined.
+at::Tensor sum_pixels_on_cpu(const at::Tensor& maps, const at::Tensor& factors, float scale) {
   const simd::Rows pixels = pixels_of(maps);
-  at::Tensor sums = at::empty({maps.size(0), pixels.channels, 1, 1}, at::kFloat);
-  cpu::in_parallel(maps.size(0), [&](int64_t sample) {
-    const int64_t at = sample * pixels.count * pixels.channels;
-    const cpu::Scratch own(pixels.channels);  // apart from the other threads' cache lines
-    std::fill_n(own.data(), pixels.channels, 0);
-    simd::add_rows(pixels, values_of(maps) + at, values_of(factors) + at, own.data());
-    std::copy_n(own.data(), pixels.channels, sums.data_ptr<float>() + sample * pixels.channels);
+  // By shape, as it orders the sum.
+  const int64_t parts = std::clamp<int64_t>(pixels.count / 24, 1, 8);
+  const int64_t stride = simd::round_up(pixels.channels, simd::kLine);
+  const cpu::Scratch partial(maps.size(0) * parts * stride);
+  cpu::in_parallel(maps.size(0) * parts, [&](int64_t task) {
+    const cpu::Range rows = cpu::share(pixels.count, parts, task % parts);
+    const int64_t at = (task / parts * pixels.count + rows.begin) * pixels.channels;
+    float* const own = partial.data() + task * stride;
+    std::fill_n(own, pixels.channels, 0);
+    simd::add_rows({rows.size(), pixels.channels}, values_of(maps) + at, values_of(factors) + at, own);
   });
+  at::Tensor sums = at::empty({maps.size(0), pixels.channels, 1, 1}, at::kFloat);
+  for (int64_t sample = 0; sample < maps.size(0); ++sample) {
+    float* const first = partial.data() + sample * parts * stride;
+    simd::add_rows({parts - 1, stride}, {first + stride}, {}, first);
+    std::transform(first, first + pixels.channels, sums.data_ptr<float>() + sample * pixels.channels,
+                   [scale](float sum) { return sum * scale; });
+  }
   return sums;
 }
 
@@ -33,10 +43,12 @@ at::Tensor scale_pixels_on_cpu(const at::Tensor& maps, const at::Tensor& gate,
   const at::Tensor shifts =
       spread.defined() ? (spread.to(at::kFloat) / pixels.count).contiguous() : spread;
   at::Tensor result = at::empty_like(maps);
-  cpu::in_parallel(maps.size(0), [&](int64_t sample) {
-    const int64_t row = sample * pixels.channels;
-    const int64_t at = row * pixels.count;
-    simd::scale_rows(pixels, values_of(maps) + at, scales.data_ptr<float>() + row,
+  const int64_t parts = simd::blocks_of(cpu::free_threads(), maps.size(0));
+  cpu::in_parallel(maps.size(0) * parts, [&](int64_t task) {
+    const cpu::Range rows = cpu::share(pixels.count, parts, task % parts);
+    const int64_t row = task / parts * pixels.channels;
+    const int64_t at = row * pixels.count + rows.begin * pixels.channels;
+    simd::scale_rows({rows.size(), pixels.channels}, values_of(maps) + at, scales.data_ptr<float>() + row,
                      (values_of(shifts) + row).as<float>(), values_of(result) + at);
   });
   return result;
@@ -84,13 +96,11 @@ bool has_gate_passes(const at::Tensor& maps) {
 }
 
 at::Tensor average_pixels(const at::Tensor& maps) {
-  return (maps.is_cpu() ? sum_pixels_on_cpu(maps, {}).div_(pixels_of(maps).count)
-                        : sum_pixels_on_gpu(maps, {}, share_of_a_pixel(maps)))
-      .to(maps.dtype());
+  return (maps.is_cpu() ? sum_pixels_on_cpu : sum_pixels_on_gpu)(maps, {}, share_of_a_pixel(maps)).to(maps.dtype());
 }
 
 at::Tensor sum_products(const at::Tensor& maps, const at::Tensor& factors) {
-  return maps.is_cpu() ? sum_pixels_on_cpu(maps, factors) : sum_pixels_on_gpu(maps, factors, 1);
+  return (maps.is_cpu() ? sum_pixels_on_cpu : sum_pixels_on_gpu)(maps, factors, 1);
 }
 
 at::Tensor scale_pixels(const at::Tensor& maps, const at::Tensor& gate, const at::Tensor& spread) {

@@ -6,11 +6,16 @@
 namespace trainer::cpu {
 namespace {
 
+constexpr int64_t kCachedBytes = 2 << 20;
+
 // Cuts a gather into bands of rows, and finds each one's window of the source.
 class Bands {
  public:
-  Bands(const Gather& gather, Values source, int64_t rows)
-      : gather_(gather), source_(source), rows_(rows) {
+  Bands(const ConvShape& shape, const Gather& gather, Values source, int64_t rows)
+      : gather_(gather),
+        source_(source),
+        rows_(rows),
+        looks_ahead_(gather.source.offset(shape.batch, 0, 0) * size_of(shape.type) > kCachedBytes) {
     if (gather.taps.empty()) return;
     const auto [top, bottom] = std::ranges::minmax(gather.taps, {}, &Tap::down);
     const auto [left, right] = std::ranges::minmax(gather.taps, {}, &Tap::right);
@@ -21,10 +26,14 @@ class Bands {
              left_ + 1;
     for (const Tap& tap : gather.taps)
       taps_.push_back({(tap.down - top_) * width_ + tap.right - left_, tap.index});
+    if (right.right - left_ + 1 == reach_ && std::ssize(taps_) == reach_ * reach_ &&
+        std::ranges::is_sorted(taps_, {}, &simd::WindowTap::offset))
+      square_ = reach_;
   }
 
   int64_t scratch_floats() const {
-    return (window_rows(rows_) * width_ + rows_ * gather_.width) * simd::target().lanes;
+    const int64_t points = rows_ * round_up(gather_.width, simd::kDepthwiseTile);
+    return (window_rows(rows_) * width_ + points + std::ssize(taps_)) * simd::target().lanes;
   }
 
   simd::Band at(int64_t sample, int64_t y, float* scratch) const {
@@ -37,7 +46,7 @@ class Bands {
                               left_,
                               window_rows(height),
                               width_};
-    return {window, map.channels, height, gather_.width, gather_.source_step, taps_, scratch};
+    return {window, map.channels, height, gather_.width, gather_.source_step, taps_, scratch, square_, looks_ahead_};
   }
 
  private:
@@ -46,6 +55,8 @@ class Bands {
   const Gather& gather_;
   Values source_;
   int64_t rows_;
+  bool looks_ahead_;
+  int64_t square_ = 0;
   int64_t top_ = 0;
   int64_t left_ = 0;
   int64_t reach_ = 0;
@@ -58,6 +69,14 @@ int64_t band_rows(const ConvShape& s) {
   constexpr int64_t kBandBytes = 192 << 10;
   const int64_t row_bytes = s.stride * s.width * s.inputs * size_of(s.type);
   const int64_t most = std::max(kBandBytes / row_bytes, (s.kernel + 1) / s.stride);
+  return blocks_of(s.out_height(), blocks_of(s.out_height(), std::max<int64_t>(most, 1)));
+}
+
+// Where no sum is cut by it, a band is also low enough for its copy to stay in the L1 cache.
+int64_t staged_rows(const ConvShape& s) {
+  constexpr int64_t kStagedPixels = 512;
+  const int64_t fitting = (kStagedPixels / (s.width + s.kernel) - s.kernel) / s.stride + 1;
+  const int64_t most = std::min(band_rows(s), std::max(fitting, 2 * s.kernel / s.stride));
   return blocks_of(s.out_height(), blocks_of(s.out_height(), std::max<int64_t>(most, 1)));
 }
 
@@ -79,15 +98,21 @@ void run_gathers(const ConvShape& s, const std::vector<Gather>& gathers, Values 
                  float* weight, float* packed, const Epilogue& epilogue) {
   const Scratch own(packed == nullptr ? weight_count(s) : 0);
   if (packed == nullptr) order_by_tap(s, weight, own.data());
-  const int64_t rows = band_rows(s);
+  const int64_t rows = staged_rows(s);
   std::vector<Bands> bands;
   int64_t floats = 0;
   for (const Gather& gather : gathers)
-    floats = std::max(floats, bands.emplace_back(gather, source, rows).scratch_floats());
+    floats = std::max(floats, bands.emplace_back(s, gather, source, rows).scratch_floats());
   const int64_t down = blocks_of(gathers[0].height, rows);
-  for_ranges(s.batch * down, 1, [&](Range items) {
+  // Few bands are shared out by their channels, in whole lines of the cache.
+  constexpr int64_t kChannelUnit = 32;
+  const int64_t count = s.batch * down;
+  const int64_t across = count >= 2 * free_threads() ? 1 : std::min(free_threads(), blocks_of(s.inputs, kChannelUnit));
+  for_ranges(across * count, 1, [&](Range parts) {
     const Scratch scratch(floats);
-    for (int64_t item = items.begin; item < items.end; ++item) {
+    for (int64_t part = parts.begin; part < parts.end; ++part) {
+      const Range channels = share(s.inputs, across, part / count, kChannelUnit);
+      const int64_t item = part % count;
       const int64_t y = item % down * rows;
       for (size_t i = 0; i < gathers.size(); ++i) {
         const Gather& gather = gathers[i];
@@ -95,7 +120,10 @@ void run_gathers(const ConvShape& s, const std::vector<Gather>& gathers, Values 
         const simd::Placement placement{gather.target_offset(item / down, y, 0),
                                         gather.target.offset(0, gather.target_step, 0),
                                         gather.target.offset(0, 0, gather.target_step)};
-        simd::convolve_band(bands[i].at(item / down, y, scratch.data()),
+        simd::Band band = bands[i].at(item / down, y, scratch.data());
+        band.first_channel = channels.begin;
+        band.end_channel = channels.end;
+        simd::convolve_band(band,
                             packed == nullptr ? own.data() : packed, placement, epilogue);
       }
     }
@@ -105,7 +133,7 @@ void run_gathers(const ConvShape& s, const std::vector<Gather>& gathers, Values 
 void depthwise_weight_gradient(const ConvShape& s, Values upstream, Values input, float* gradient) {
   const Gather gather = forward_gather(s);
   const int64_t rows = band_rows(s);
-  const Bands bands(gather, input, rows);
+  const Bands bands(s, gather, input, rows);
   const int64_t down = blocks_of(gather.height, rows);
   const int64_t parts = std::min<int64_t>(s.batch * down, 16);  // by shape, as it orders the sum
   const int64_t size = weight_count(s);

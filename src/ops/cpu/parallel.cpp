@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <exception>
+#include <vector>
 
 namespace trainer::cpu {
 
@@ -14,11 +15,19 @@ void in_parallel(int64_t tasks, const std::function<void(int64_t)>& task) {
     for (int64_t index = 0; index < tasks; ++index) task(index);
     return;
   }
-  std::atomic<int64_t> next{0};
+  struct alignas(simd::kLine) Taken : std::atomic<int64_t> {};
+  const int64_t threads = std::min(free_threads(), tasks);
+  std::vector<Taken> taken(threads);
   std::exception_ptr failure;  // one that left the region would end the program
 #pragma omp parallel
   try {
-    for (int64_t index = next++; index < tasks; index = next++) task(index);
+    for (int64_t turn = 0; turn < threads; ++turn) {
+      const int64_t owner = (omp_get_thread_num() + turn) % threads;
+      const Range own = share(tasks, threads, owner);
+      while (taken[owner].load(std::memory_order_relaxed) < own.size()) {
+        if (const int64_t index = own.begin + taken[owner]++; index < own.end) task(index);
+      }
+    }
   } catch (...) {
 #pragma omp critical
     failure = std::current_exception();

@@ -28,8 +28,9 @@ inline Range share(int64_t count, int64_t parts, int64_t index, int64_t unit = 1
 /// How many threads in_parallel() would use here: inside one of its tasks, 1.
 int64_t free_threads();
 
-/// Threads take tasks as they come free, since a loader or another program may hold any of them
-/// up. So a result must never depend on which thread ran which task.
+/// Each thread starts on its own share of the tasks, whose data the step before has likely left in
+/// its cache. It then helps the others, since a loader or another program may hold any of them up.
+/// So a result must never depend on which thread ran which task.
 void in_parallel(int64_t tasks, const std::function<void(int64_t)>& task);
 
 /// Runs `visit` on ranges that cover `items`, each of at least `fewest` if there are that many.

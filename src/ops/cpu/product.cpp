@@ -10,7 +10,7 @@ namespace {
 using simd::Piece;
 
 // Less than this takes no longer than waking a thread.
-constexpr int64_t kMinTaskMacs = 1 << 18;
+constexpr int64_t kMinTaskMacs = 1 << 17;
 
 // What decides how a product is best cut up.
 struct Costs {
@@ -83,9 +83,43 @@ int64_t carried_floats(int64_t rows, const Panels& panels) {
   return round_up(rows, panels.packing.strip_rows()) * round_up(panels.columns, panels.width);
 }
 
+// Few rows use a weight too seldom to pay for waiting on memory.
+bool streams_weights(const Product& p) {
+  constexpr int64_t kMostRows = 1024;
+  return p.packed != nullptr && !p.right.packing.on_amx && p.right.groups == 1 &&
+         p.rows <= kMostRows;
+}
+
+// Goes through the packed weights in the order of memory, and fetches each block during the one
+// before.
+void multiply_streaming(const Product& p, const std::vector<Chunk>& chunks,
+                        std::span<const Row> rows, Range columns) {
+  const Panels whole = whole_panels(p.right, p.packed, 0);
+  const Scratch carried(chunks.size() > 1 ? carried_floats(std::ssize(rows), whole.part(0, 1)) : 0);
+  for (int64_t column = columns.begin; column < columns.end; column += whole.width) {
+    const Panels panel = whole.part(column, std::min(whole.width, columns.end - column));
+    const Epilogue epilogue = p.epilogue.from_column(column);
+    for (const Chunk& chunk : chunks) {
+      const int64_t next = column * whole.steps + (chunk.first_step + chunk.steps) * whole.width;
+      simd::Prefetches later;
+      later.add({p.packed + next}, std::min(chunk.steps * whole.width, whole.size() - next));
+      simd::multiply_block({.left = p.left,
+                            .rows = rows,
+                            .pieces = chunk.pieces,
+                            .right = panel,
+                            .epilogue = &chunk == &chunks.back() ? &epilogue : nullptr,
+                            .carried = chunks.size() > 1 ? carried.data() : nullptr,
+                            .resumes = &chunk != &chunks.front(),
+                            .first_step = chunk.first_step,
+                            .later = &later});
+    }
+  }
+}
+
 void multiply_part(const Product& p, const std::vector<Chunk>& chunks, Range rows, Range columns) {
   std::vector<Row> located(rows.size());
   p.locate(rows, located.data());
+  if (streams_weights(p)) return multiply_streaming(p, chunks, located, columns);
   uint64_t used = 0;
   for (const Row& row : located) used |= row.pieces;
 
@@ -128,11 +162,12 @@ Grid choose_grid(const Product& p, const std::vector<Chunk>& chunks) {
   const int64_t unit = whole.packing.strip_rows();
   const int64_t strips = blocks_of(p.rows, unit);
   const int64_t panels = blocks_of(whole.columns, whole.width);
-  const int64_t macs = p.rows * whole.columns * whole.steps * p.right.groups;
+  const bool streams = streams_weights(p);
+  const int64_t macs = strips * unit * whole.columns * whole.steps * p.right.groups;
   const int64_t threads = std::clamp<int64_t>(macs / kMinTaskMacs, 1, free_threads());
   const int64_t widest =
       std::max<int64_t>(costs.most_words / (most_steps(chunks) + 1) / whole.width, 1);
-  const int64_t column_cost = p.packed != nullptr ? costs.column / 8 : costs.column;
+  const int64_t column_cost = p.packed != nullptr && !streams ? costs.column / 8 : costs.column;
   Grid best{};
   double least = INFINITY;
   const int64_t fewest_across = blocks_of(panels, widest);

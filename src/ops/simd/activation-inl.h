@@ -79,6 +79,21 @@ HWY_INLINE Vector hard_sigmoid(Vector z) {
   return at_most(at_least(z + splat(3), 0), 6) * splat(1.0F / 6);
 }
 
+// A result that is rounded to bfloat16 keeps 8 bits. This gives 11, in half the instructions.
+
+HWY_INLINE Vector rough_power_of_2(Vector x) {
+  constexpr float kRounder = 0x1.8p23F + 127;
+  const Vector shifted = x + splat(kRounder);
+  const hn::RebindToUnsigned<Floats> bits;
+  return polynomial(x - (shifted - splat(kRounder)), 0.99992807F, 0.69326099F, 0.24261112F, 0.05517167F) *
+         hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(bits, shifted)));
+}
+
+HWY_INLINE Vector rough_silu(Vector z) {
+  const Vector power = at_most(at_least(z * splat(-std::numbers::log2e_v<float>), -100), 100);
+  return z * hn::ApproximateReciprocal(splat(1) + rough_power_of_2(power));
+}
+
 template <Activation kKind>
 HWY_INLINE Vector activated(Vector z) {
   using enum Activation;
@@ -90,6 +105,13 @@ HWY_INLINE Vector activated(Vector z) {
   if constexpr (kKind == kSigmoid) return sigmoid(z);
   if constexpr (kKind == kHardSigmoid) return hard_sigmoid(z);
   return z;
+}
+
+/// The same, for a result that is stored as a T.
+template <Activation kKind, class T>
+HWY_INLINE Vector activated_for(Vector z) {
+  if constexpr (kKind == Activation::kSilu && std::is_same_v<T, BFloat16>) return rough_silu(z);
+  return activated<kKind>(z);
 }
 
 /// The gradient before the activation at `z`, from the one after it.

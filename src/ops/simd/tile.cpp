@@ -129,10 +129,13 @@ HWY_INLINE void add_pieces(const Tile& tile, Sums<kVectors>& sums) {
   }
 }
 
-HWY_NOINLINE void activate_all(Activation activation, float* values, int64_t count) {
+HWY_NOINLINE void activate_all(Activation activation, Type result, float* values, int64_t count) {
   with_activation(activation, [=](auto kind) {
-    for (int64_t i = 0; i < count; i += kLanes)
-      store(activated<kind()>(load(values + i)), values + i);
+    with_type(result, [=]<class T>(T) {
+      HWY_UNROLL(2)
+      for (int64_t i = 0; i < count; i += kLanes)
+        store(activated_for<kind(), T>(load(values + i)), values + i);
+    });
   });
 }
 
@@ -166,12 +169,16 @@ HWY_INLINE void finish(const Tile& tile, const Epilogue& epilogue, Sums<kVectors
   if (epilogue.activation == Activation::kRelu) {
     for_each_sum<kVectors>(sums, [](Vector& sum, int64_t, int64_t)
                                      TRAINER_INLINED { sum = activated<Activation::kRelu>(sum); });
+  } else if (epilogue.activation == Activation::kHardSwish) {
+    for_each_sum<kVectors>(sums, [](Vector& sum, int64_t, int64_t) TRAINER_INLINED {
+      sum = activated<Activation::kHardSwish>(sum);
+    });
   } else if (epilogue.activation != Activation::kNone) {
     HWY_ALIGN std::array<float, kTileRows * kVectors * kLanes> spilled;
     for_each_sum<kVectors>(sums, [&](Vector& sum, int64_t i, int64_t j) TRAINER_INLINED {
       store(sum, &spilled[(i * kVectors + j) * kLanes]);
     });
-    activate_all(epilogue.activation, spilled.data(), std::ssize(spilled));
+    activate_all(epilogue.activation, epilogue.result.type, spilled.data(), std::ssize(spilled));
     for_each_sum<kVectors>(sums, [&](Vector& sum, int64_t i, int64_t j) TRAINER_INLINED {
       sum = load(&spilled[(i * kVectors + j) * kLanes]);
     });
@@ -226,7 +233,9 @@ void multiply_on_vectors(const Block& block) {
   float* carried = block.carried;
   if (block.later != nullptr) {
     const int64_t tiles = blocks_of(rows, kTileRows) * blocks_of(right.columns, right.width);
-    block.later->spread_over(tiles * right.steps / (kLine / kWord));
+    int64_t steps = 0;
+    for (const Piece& piece : block.pieces) steps += right.packing.steps_for(piece.depth);
+    block.later->spread_over(tiles * steps / (kLine / kWord));
   }
   for (int64_t first = 0; first < rows; first += kTileRows) {
     Strip strip;
