@@ -63,15 +63,17 @@ MachineSpeed measure_speed(at::Device device, bool amp) {
     return model->forward(images);
   };
   const auto seconds_for_each = [&](const auto& work) {
-    std::array<double, 5> times{};
-    for (double& seconds : times) {
+    // The first calls fault their memory in, and a shared machine's speed wavers for a second.
+    constexpr double kTimedSeconds = 1.5;
+    std::vector<double> times;
+    for (const Stopwatch total; times.size() < 5 || total.seconds() < kTimedSeconds;) {
       const Stopwatch clock;
       work();
       synchronize(device);
-      seconds = clock.seconds();
+      times.push_back(clock.seconds());
     }
     std::ranges::sort(times);
-    return times[1] / static_cast<double>(kBlocks * images.size(0)) /
+    return times[times.size() / 2] / static_cast<double>(kBlocks * images.size(0)) /
            block_macs(backbone, kTimedSide);
   };
   const double learning =
