@@ -17,6 +17,7 @@ inline constexpr When kIfCycles{"solver.sched=cosine|tanh|poly|linear|wsd"};
 inline constexpr When kIfUpdating{"!finetune.probe=only"};
 inline constexpr When kIfTeacher{
     "distill.kd_model_name or distill.teacher_checkpoint or distill.teacher_torchscript"};
+inline constexpr When kIfTeacherMaps{"distill.teacher_feature_weight"};
 
 }  // namespace trainer::rules
 
@@ -81,7 +82,8 @@ inline constexpr When kIfTeacher{
   KEY(bool, mapped_only, false, kAny | When("data_loader.class_map") | When("task=classification"), "Leaves out the samples of the classes that class_map does not name") \
   KEY(Numbers, value_range, Numbers{}, within(-1e30, 1e30).items(0, 2).in_order() | kInherited | kSetsPixels | kForImages, "The sample values that are black and white. Unset: those of the file's type, and 0 and 1 for floats") \
   KEY(Numbers, background, Numbers{}, within(0, 255).items(0, 1, 3) | kInherited | kSetsPixels | kForImages, "The grey or RGB colour behind transparency. Unset: transparency is dropped") \
-  KEY(Path, exclude, "", kAny | kPerRank, "A file of samples to leave out of all splits: a path on each line, or rows of check.csv. Relative paths start at data_path")
+  KEY(Path, exclude, "", kAny | kPerRank, "A file of samples to leave out of all splits: a path on each line, or rows of check.csv. Relative paths start at data_path") \
+  KEY(Path, corrections, "", kAny | kPerRank, "A table with path and label, whose rows [overrule the data's labels](correcting.md)")
 
 #define TRAINER_MODEL_KEYS(KEY) \
   KEY(Text, name, "resnet50", kAny | kShapesModel, "One that `trainer models` lists, perhaps with the tag of its weights (resnet50.a1_in1k), or hf-hub:owner/name") \
@@ -265,7 +267,13 @@ inline constexpr When kIfTeacher{
   KEY(Path, unlabelled, "", kAny | kPerRank | kForImages | kIfTeacher, "A folder of pictures that only the teacher labels. It implies keep_outputs") \
   KEY(double, kd_alpha, 0.9, kFraction | kIfTeacher, "The teacher's share of the loss") \
   KEY(double, kd_temperature, 20, within(1e-3, 1e4) | When("!task=regression") | kIfTeacher, "Softens both models' outputs") \
-  KEY(int, teacher_step, 1, within(1, 1e6) | kIfTeacher, "The teacher sees a batch in this many chunks, to save memory")
+  KEY(int, teacher_step, 1, within(1, 1e6) | kIfTeacher, "The teacher sees a batch in this many chunks, to save memory") \
+  KEY(int, teacher_input_image_size, 0, within(0, 8192) | kForImages | kIfTeacher, "The side of the teacher's square input. 0: the student's size") \
+  KEY(double, teacher_feature_weight, 0, within(0, 1e6) | kForImages | kShapesOptimizer | kIfTeacher, "The weight of [the loss on the teacher's maps](distilling.md#feature-distillation)") \
+  KEY(int, target_downsample_ratio, 16, within(1, 1024) | kShapesOptimizer | kIfTeacherMaps, "The stride of the first map that is compared") \
+  KEY(bool, ts_proj_no_bn, false, kAny | kShapesOptimizer | kIfTeacherMaps, "The projections of the student's maps have no BatchNorm") \
+  KEY(bool, ts_proj_no_relu, false, kAny | kIfTeacherMaps, "Nor a ReLU") \
+  KEY(double, ts_clip, 0, at_least(0) | kIfTeacherMaps, "The teacher's maps are clamped to plus and minus this. 0: off")
 
 #define TRAINER_VIDEO_KEYS(KEY) \
   KEY(int, num_frames, 0, within(0, 1024) | kShapesModel, "Frames in a clip. 0 is 16 if there is a video section, which makes the experiment a [video one](video.md)") \

@@ -51,6 +51,22 @@ at::Tensor Classifier::forward_intermediates(const at::Tensor& images,
   return run_backbone(images, &blocks);
 }
 
+StageOutputs Classifier::forward_stages(const at::Tensor& images) {
+  std::vector<BlockOutput> blocks;
+  at::Tensor features = forward_intermediates(images, blocks);
+  return {std::move(features), stage_ends(blocks)};
+}
+
+std::vector<at::Tensor> Classifier::stage_ends(const std::vector<BlockOutput>& blocks) const {
+  std::vector<at::Tensor> ends;
+  size_t passed = 0;
+  for_each<Stage>([&](const Stage& stage) {
+    passed += stage.blocks().size();
+    if (passed > 0 && passed <= blocks.size()) ends.push_back(blocks[passed - 1].output);
+  });
+  return ends;
+}
+
 at::Tensor Classifier::forward_head(const at::Tensor& features, bool pre_logits) {
   const HeadOutputs outputs = run_head(features);
   return pre_logits ? outputs.pre_logits : outputs.logits;

@@ -1,6 +1,7 @@
 #include "models/mobile_frame.h"
 
 #include "models/families.h"
+#include "models/layers/fusion.h"
 #include "trainer/models/layers/drop.h"
 #include "trainer/models/layers/squeeze_excite.h"
 
@@ -109,11 +110,21 @@ Network::Network(const Architecture& net, const ModelOptions& options)
   if (net.v3()) {
     append_as<Activate>("act2", net.activation);
   } else {
-    append_as<BatchNorm>(net.v4 ? "norm_head" : "bn2", net.features, net.activation);
+    auto& norm = append_as<BatchNorm>(net.v4 ? "norm_head" : "bn2", net.features, net.activation);
+    if (!pools_early) last_norm_ = &norm;
   }
   channels = pools_early ? net.features : begin_pooled_head(net.features);
   append_head(*this, "classifier", channels, options);
   if (net.tf) override_batch_norms({.eps = 1e-3});
+}
+
+StageOutputs Network::forward_stages(const at::Tensor& images) {
+  if (last_norm_ == nullptr) return Classifier::forward_stages(images);
+  std::vector<BlockOutput> blocks;
+  const Layers before_norm = Layers(layers()).first(layers().size() - head_layers().size() - 1);
+  const at::Tensor map =
+      last_norm_->forward_with(LayerRow(before_norm, {}, &blocks).run(images), Activation::kNone);
+  return {activate(map.clone(), last_norm_->activation()), stage_ends(blocks), map};
 }
 
 void Network::reset_parameters() {

@@ -28,6 +28,12 @@ class Network : public Classifier {
  public:
   Network(const Architecture& net, const ModelOptions& options);
   void reset_parameters() override;
+  /// An EfficientNet's last map is its head convolution's, before the activation.
+  StageOutputs forward_stages(const at::Tensor& images) override;
+
+ private:
+  /// The norm that ends the backbone; null if the pool comes before it.
+  BatchNorm* last_norm_ = nullptr;
 };
 
 }  // namespace trainer::mobile

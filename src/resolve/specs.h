@@ -12,6 +12,17 @@
 // The specs of training, and the set of all specs. Each lower part declares its own in its spec.h.
 namespace trainer {
 
+/// The loss on a teacher's maps.
+struct MapLossSpec {
+  /// 0 is off.
+  double weight = 0;
+  int first_stride = 0;
+  bool normalizes = false;
+  bool rectifies = false;
+  /// 0 is off.
+  double clip = 0;
+};
+
 struct TeacherSpec {
   ModelSpec model;
   TaskSpec task;
@@ -23,6 +34,7 @@ struct TeacherSpec {
   /// Set if it sees each sample once, through this, rather than the student's images.
   std::optional<EvalTransform> own_view{};
   fs::path unlabelled{};
+  MapLossSpec maps{};
 };
 
 /// One update, and how its rates change over the run.

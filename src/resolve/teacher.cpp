@@ -39,7 +39,8 @@ TeacherSpec find_teacher(const Config& config, const ModelSpec& student) {
   if (!config.keeps_teacher_outputs()) {
     // Whatever its file says, it must take the student's images.
     asked.input.channels = student.input.channels;
-    asked.input.size = student.input.size;
+    const int side = keys.teacher_input_image_size;
+    asked.input.size = side > 0 ? Size{side, side} : student.input.size;
     asked.input.frames = student.input.frames;
     asked.first_size = student.first_size;
   }
@@ -64,8 +65,19 @@ TeacherSpec resolve_teacher(const Config& keys, const ModelSpec& student, const 
     keys.refuse(key, "kept outputs do not hold for mixed images; turn mixup and cutmix off");
   if (keys.keeps_teacher_outputs() && keys.finetune.probe != Probe::kUnset)
     keys.refuse(key, "a probe learns from labels alone; take finetune.probe out");
+  for (const char* other : {"distill.teacher_feature_weight", "distill.teacher_input_image_size"}) {
+    if (keys.keeps_teacher_outputs() && !keys.has_default(other))
+      keys.refuse(other, "it needs a teacher that sees every batch; take {} out", key);
+  }
+  const Config::Distill& distill = keys.distill;
+  if (distill.teacher_input_image_size > 0 &&
+      (student.first_size || student.input.size.width != student.input.size.height))
+    keys.refuse("distill.teacher_input_image_size",
+                "the student's input must be a square of one size");
   try {
     TeacherSpec teacher = find_teacher(keys, student);
+    teacher.maps = {distill.teacher_feature_weight, distill.target_downsample_ratio,
+                    !distill.ts_proj_no_bn, !distill.ts_proj_no_relu, distill.ts_clip};
     const bool knows_task = !teacher.task.name.empty();
     if (knows_task && teacher.task.name != task.name)
       throw InputError("it was trained for {}, not for {}", teacher.task.name, task.name);

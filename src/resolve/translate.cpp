@@ -153,6 +153,10 @@ std::optional<std::string> graph_obstacle_of(const Config& config) {
   return std::nullopt;
 }
 
+int teachers_side(const Config& config) {
+  return config.has_teacher() ? config.distill.teacher_input_image_size : 0;
+}
+
 }  // namespace
 
 const TaskEntry& task_of(const Config& config) {
@@ -200,6 +204,7 @@ ComputeSpec compute_spec(const Config& config) {
                                !config.distill.teacher_torchscript.empty() ||
                                !config.model.torchscript.empty(),
           .is_scripted = !config.model.torchscript.empty(),
+          .teachers_side = teachers_side(config),
           .optimizer = config.solver.opt,
           .folder = config.folder};
 }
@@ -271,9 +276,10 @@ DecodeOptions decode_options_of(const Config::DataLoader& data) {
 
 LoaderSpec loader_spec(const Config& config, const InputSpec& input) {
   const Config::DataLoader& data = config.data_loader;
-
+  InputSpec loaded = input;
+  if (const int side = teachers_side(config); side > input.size.width) loaded.size = {side, side};
   return {.decode = decode_options_of(data),
-          .train = train_transform_of(config, input),
+          .train = train_transform_of(config, loaded),
           .eval = eval_transform_of(config, input),
           .augments = !config.augmentation.no_aug,
           .video = config.is_video() ? std::optional(video_spec(config)) : std::nullopt,

@@ -116,6 +116,7 @@ Runtime::Runtime(ComputeSpec compute, const InputSpec& input, const Launch& laun
                                                   : at::MemoryFormat::Contiguous),
       group(chosen_.independent ? Group() : Group(launch, device, chosen_.timeout_seconds)),
       loader_threads(set_up_compute(chosen_, launch, device, group)),
-      upload(device, format, input.normalization(), input.size.width) {}
+      upload(device, format, input.normalization(),
+             std::max(input.size.width, chosen_.teachers_side)) {}
 
 }  // namespace trainer

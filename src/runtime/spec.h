@@ -29,6 +29,8 @@ struct ComputeSpec {
   bool needs_float_input;
   /// A script may do work on the host, which a graph would miss.
   bool is_scripted;
+  /// Training images are loaded at this size if it is larger than the model's.
+  int teachers_side = 0;
   /// Nothing is differentiated, so only forward passes are checked, and none is timed.
   bool forward_only = false;
   /// A GPU's fast paths are timed with this optimizer, and the choices kept in this folder.

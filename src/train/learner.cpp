@@ -21,6 +21,11 @@ std::vector<at::Tensor> tensors_of(const StateDict& state) {
   return tensors;
 }
 
+StateDict joined(StateDict first, const StateDict& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 size_t count_matching(const StateDict& state, const std::vector<std::string>& patterns) {
   return std::ranges::count_if(
       state, [&](const auto& entry) { return matches_any(entry.first, patterns); });
@@ -63,11 +68,13 @@ Learner::Learner(const ModelSpec& model, const TaskSpec& task, const SolverSpec&
       accumulation_(solver.accumulation),
       model_(build_model(model, runtime.placement())),
       weights_(FlatWeights::adopt(model_->state_dict(), model_->frozen())),
-      trainable_(model_->trainable()),
+      objective_(make_objective(solver, model, *model_, runtime)),
+      // The head stays last, where adaptive clipping spares it.
+      trainable_(joined(objective_->parameters(), model_->trainable())),
       parameters_(tensors_of(trainable_)),
       head_parameters_(count_matching(trainable_, model_->heads())),
       task_(make_task(task, solver.loss, runtime.device)),
-      objective_(make_objective(solver, model, *model_, runtime)),
+
       optimizer_(trainable_, solver.optimizer_for(*model_)),
       scaler_(runtime.amp_dtype == at::kHalf, runtime.device),
       pacer_(runtime.device),
@@ -76,6 +83,8 @@ Learner::Learner(const ModelSpec& model, const TaskSpec& task, const SolverSpec&
   for (const at::Tensor& drawn : {weights_.parameters(), weights_.frozen()}) {
     if (drawn.numel() > 0) runtime.group.broadcast(drawn);
   }
+  for (const auto& [name, drawn] : objective_->parameters())
+    runtime.group.broadcast(drawn.detach());
   // With several ranks, the gradients' home is DataParallel's buckets.
   if (runtime.device.is_cpu() && runtime.group.size() == 1) gradient_slots_.emplace(parameters_);
   if (solver.ema_decay) {
@@ -252,10 +261,14 @@ int64_t Learner::take_swa_weights() {
 void Learner::update_statistics(const HostBatch& batch, int64_t seen) {
   model_->train();
   model_->override_batch_norms({.momentum = 1 / static_cast<double>(seen + 1)});
-  const at::Tensor images = upload(batch).images;
+  const at::Tensor images = objective_->model_input(upload(batch).images);
   const at::NoGradGuard no_grad;
   const Autocast autocast(runtime_.device, runtime_.amp_dtype);
   model_->forward(images);
+}
+
+StateDict Learner::optimizer_state() const {
+  return joined(optimizer_.state(), objective_->parameters());
 }
 
 StateDict Learner::swa_state() const {
@@ -307,7 +320,7 @@ Snapshot Learner::capture(const RunState& state) const {
     snapshot.weights.insert(snapshot.weights.end(), probe.begin(), probe.end());
     if (ema_) snapshot.ema.insert(snapshot.ema.end(), probe.begin(), probe.end());
   }
-  snapshot.optimizer = copy_to_host(optimizer_.state());
+  snapshot.optimizer = copy_to_host(optimizer_state());
   if (swa_count_.item<int64_t>() > 0) snapshot.swa = copy_to_host(swa_state());
   snapshot.scaler = copy_to_host(scaler_.state());
   return snapshot;
@@ -326,7 +339,7 @@ void Learner::restore(const Snapshot& snapshot, std::string_view origin) {
   copy_state(weights, weights_.state_dict(), origin);
   if (ema_) copy_state(averaged, ema_->state_dict(), origin);
   model_->blend = ProbeBlend::of(*model_, probe, spec_, runtime_.placement());
-  if (!snapshot.optimizer.empty()) copy_state(snapshot.optimizer, optimizer_.state(), origin);
+  if (!snapshot.optimizer.empty()) copy_state(snapshot.optimizer, optimizer_state(), origin);
   if (swa_ && !snapshot.swa.empty()) copy_state(snapshot.swa, swa_state(), origin);
   if (!snapshot.scaler.empty() && !scaler_.state().empty())
     copy_state(snapshot.scaler, scaler_.state(), origin);

@@ -92,6 +92,7 @@ class Learner {
   LossAndLogits forward(const Batch& batch);
   void drop_gradients();
   Batch upload(const HostBatch& batch) const;
+  StateDict optimizer_state() const;
   StateDict swa_state() const;
   std::vector<std::pair<const char*, at::Tensor>> statistics() const;
 
@@ -105,12 +106,13 @@ class Learner {
   bool optimizer_fuses_ema_ = false;
   std::optional<FlatWeights> swa_;
   at::Tensor swa_count_ = at::zeros({}, at::kLong);
+  std::unique_ptr<Objective> objective_;
   StateDict trainable_;
   std::vector<at::Tensor> parameters_;
   size_t head_parameters_;
   std::optional<GradientSlots> gradient_slots_;
   std::shared_ptr<const Task> task_;
-  std::unique_ptr<Objective> objective_;
+
   at::Tensor teacher_outputs_;
   Optimizer optimizer_;
   LossScaler scaler_;

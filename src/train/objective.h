@@ -27,6 +27,10 @@ class Objective {
   /// Called under autocast. It must read nothing back from the device, and what the host does in it
   /// may depend on shapes alone, so that a GPU can replay it.
   virtual LossAndLogits compute(Classifier& model, const Task& task, const Batch& batch) const = 0;
+  /// What learns besides the model. A snapshot keeps it with the optimizer's state.
+  virtual StateDict parameters() const { return {}; }
+  /// What the model sees of a batch's images.
+  virtual at::Tensor model_input(const at::Tensor& images) const { return images; }
   /// Null unless it runs the frozen layers apart.
   virtual FrozenTrunk* trunk() const { return nullptr; }
 };

@@ -38,6 +38,14 @@ struct HeadOutputs {
   at::Tensor logits;
 };
 
+struct StageOutputs {
+  at::Tensor features;
+  /// The output of each Stage, in order.
+  std::vector<at::Tensor> stages;
+  /// If defined, it says more than the last stage's output, at the same stride.
+  at::Tensor last_map{};
+};
+
 /// A whole model: images in, logits out. As in timm, forward() is forward_head() of
 /// forward_features(). A model that overrides forward() must override run_backbone() and run_head()
 /// to have features.
@@ -50,6 +58,8 @@ class Classifier : public Sequential {
   at::Tensor forward_features(const at::Tensor& images);
   /// As forward_features(), and adds the output of each block of each Stage to `blocks`, in order.
   at::Tensor forward_intermediates(const at::Tensor& images, std::vector<BlockOutput>& blocks);
+  /// As forward_features(), with the maps that feature distillation compares.
+  virtual StageOutputs forward_stages(const at::Tensor& images);
   /// Maps features to logits, or with `pre_logits` to the input of the last linear layer.
   at::Tensor forward_head(const at::Tensor& features, bool pre_logits = false);
   /// Computes the pre-logits and the logits in one pass.
@@ -106,6 +116,8 @@ class Classifier : public Sequential {
   /// Computes the features, and appends each block's output to `blocks` unless that is null.
   virtual at::Tensor run_backbone(const at::Tensor& images, std::vector<BlockOutput>* blocks);
   std::span<const std::shared_ptr<Layer>> head_layers() const;
+  /// Picks the last block of each Stage.
+  std::vector<at::Tensor> stage_ends(const std::vector<BlockOutput>& blocks) const;
 
  private:
   void require_features() const;

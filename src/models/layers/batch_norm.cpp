@@ -15,12 +15,12 @@ BatchNorm::BatchNorm(int64_t channels, Activation activation)
                register_buffer("running_var", at::ones({channels}))},
       batches_(register_buffer("num_batches_tracked", at::zeros({}, at::kLong))) {}
 
-at::Tensor BatchNorm::forward(const at::Tensor& input) {
+at::Tensor BatchNorm::forward_with(const at::Tensor& input, Activation activation) {
   if (later_parts_.empty() || !is_training())
-    return CostLedger::report(*this, 0, normalize(input, activation_));
+    return CostLedger::report(*this, 0, normalize(input, activation));
   std::vector<at::Tensor> parts = input.chunk(std::ssize(later_parts_) + 1);
   for (size_t i = 0; i < parts.size(); ++i)
-    parts[i] = (i == 0 ? this : later_parts_[i - 1])->normalize(parts[i], activation_);
+    parts[i] = (i == 0 ? this : later_parts_[i - 1])->normalize(parts[i], activation);
   return at::cat(parts);
 }
 

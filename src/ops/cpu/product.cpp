@@ -117,7 +117,8 @@ void multiply_streaming(const Product& p, const std::vector<Chunk>& chunks,
 }
 
 void multiply_part(const Product& p, const std::vector<Chunk>& chunks, Range rows, Range columns) {
-  std::vector<Row> located(rows.size());
+  const Scratch table(rows.size() * int64_t{sizeof(Row) / sizeof(float)});
+  const std::span located(table.as().as<Row>(), rows.size());
   p.locate(rows, located.data());
   if (streams_weights(p)) return multiply_streaming(p, chunks, located, columns);
   uint64_t used = 0;

@@ -52,12 +52,12 @@ void add_teachers_data(ConfigFile& file, const Config& teacher) {
   for (const Key& key : all_keys()) {
     const bool describes_data =
         key.rule.has(Trait::kFindsLabels) || key.rule.has(Trait::kSetsPixels) ||
-        matches_any(
-            key.name,
-            {"data_loader.data_path", "data_loader.label_file", "data_loader.class_map",
-             "data_loader.exclude", "data_loader.holdout", "data_loader.fold*",
-             "data_loader.mapped_only", "data_loader.shrink_to", "data_loader.exif_orientation",
-             "data_loader.max_*", "eval.eval_metric", "eval.normal_class", "eval.max_miss_rate"});
+        matches_any(key.name,
+                    {"data_loader.data_path", "data_loader.label_file", "data_loader.class_map",
+                     "data_loader.exclude", "data_loader.corrections", "data_loader.holdout",
+                     "data_loader.fold*", "data_loader.mapped_only", "data_loader.shrink_to",
+                     "data_loader.exif_orientation", "data_loader.max_*", "eval.eval_metric",
+                     "eval.normal_class", "eval.max_miss_rate"});
     if (describes_data && !teacher.has_default(key.name)) file.set(key, teacher);
   }
 }

@@ -22,7 +22,10 @@ class BatchNorm : public Layer {
  public:
   explicit BatchNorm(int64_t channels, Activation activation = Activation::kNone);
 
-  at::Tensor forward(const at::Tensor& input) override;
+  at::Tensor forward(const at::Tensor& input) override { return forward_with(input, activation_); }
+  /// As forward(), with another activation than its own.
+  at::Tensor forward_with(const at::Tensor& input, Activation activation);
+  Activation activation() const { return activation_; }
   at::Tensor forward_adding(const at::Tensor& input, const at::Tensor& residual,
                             Activation after) override;
   Fusable fusable() override;
