@@ -1,4 +1,4 @@
-"""Packs a program that was built against pip's torch, with the libraries of this environment."""
+"""Packs the program and its Python module, with the libraries of this environment."""
 
 import argparse
 import json
@@ -13,7 +13,8 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 PREFIX = Path(sys.prefix)
-PACKAGE = "trainer_program"
+PATCHELF = PREFIX / "bin/patchelf"
+PACKAGE = "trainer_cpp"
 TAG = "py3-none-manylinux_2_28_x86_64"
 # No file of theirs is bundled, but two are compiled in, and the last has libfreetype6's licence.
 ALSO_CREDITED = ["cli11", "nlohmann_json", "freetype"]
@@ -36,13 +37,14 @@ def may_bundle(licence: str) -> bool:
     )
 
 
-def own_libraries(program: Path) -> dict[str, Path]:
-    """By the name that is loaded. CUDA's runtime is left to pip, as torch must have the same."""
+def own_libraries(program: Path, uses_pips_torch: bool) -> dict[str, Path]:
+    """By the name that is loaded. pip's torch must have its own CUDA and OpenMP runtimes."""
     loaded = re.findall(r"(\S+) => (/\S+)", output_of("ldd", program))
     return {
         name: Path(file).resolve()
         for name, file in loaded
-        if Path(file).is_relative_to(PREFIX) and not re.match(r"lib(cu(?!rl)|nv|gomp)", name)
+        if Path(file).is_relative_to(PREFIX)
+        and not (uses_pips_torch and re.match(r"lib(cu(?!rl)|nv|gomp)", name))
     }
 
 
@@ -62,9 +64,9 @@ def write_licences(owners: list[dict[str, Any]], folder: Path) -> None:
     folder.mkdir(parents=True)
     shutil.copy(ROOT / "LICENSE", folder)
     lines = [
-        "This wheel holds these conda-forge builds, unchanged. Each one's folder here has its",
-        "licence, and its recipe, which names its source. The shared libraries are in",
-        f"{PACKAGE}/lib, where you may replace them.",
+        "This wheel holds these conda-forge builds, with their symbol tables stripped. Each",
+        "one's folder here has its licence, and its recipe, which names its source. The shared",
+        f"libraries are in {PACKAGE}/lib, where you may replace them.",
         "",
     ]
     for owner in owners:
@@ -80,45 +82,62 @@ def write_licences(owners: list[dict[str, Any]], folder: Path) -> None:
     (folder / "BUNDLED.txt").write_text("\n".join(lines) + "\n")
 
 
-def write_metadata(folder: Path, version: str, torch: str) -> None:
+def write_metadata(folder: Path, version: str, needs: list[str]) -> None:
     (folder / "METADATA").write_text(
-        f"Metadata-Version: 2.1\nName: trainer\nVersion: {version}\n"
+        f"Metadata-Version: 2.1\nName: trainer-cpp\nVersion: {version}\n"
         "Summary: Trains image and video classifiers from an experiment folder\n"
         "License: MIT; licenses/BUNDLED.txt lists the libraries\nRequires-Python: >=3.10\n"
-        f"Requires-Dist: torch=={torch}\nRequires-Dist: certifi\n"
-        f"Description-Content-Type: text/markdown\n\n{(ROOT / 'README.md').read_text()}"
+        + "".join(f"Requires-Dist: {one}\n" for one in needs)
+        + f"Description-Content-Type: text/markdown\n\n{(ROOT / 'README.md').read_text()}"
     )
     (folder / "WHEEL").write_text(
         f"Wheel-Version: 1.0\nGenerator: trainer\nRoot-Is-Purelib: false\nTag: {TAG}\n"
     )
-    (folder / "entry_points.txt").write_text(f"[console_scripts]\ntrainer = {PACKAGE}:main\n")
+    (folder / "entry_points.txt").write_text(
+        f"[console_scripts]\ntrainer = {PACKAGE}._program:main\n"
+    )
 
 
-def pack(program: Path, torch: Path, with_cuda: bool, out: Path) -> None:
-    facts = runpy.run_path(str(torch / "version.py"))
-    wanted = {"wanted": facts["__version__"].split("+")[0], "cuda": with_cuda and facts["cuda"]}
-    flavor = "cu" + facts["cuda"].replace(".", "") if with_cuda else "cpu"
+def copy_libraries(libraries: dict[str, Path], folder: Path) -> None:
+    """A wheel has no links. So a file with several names is kept once, and asked for by that."""
+    folder.mkdir()
+    kept = {file: name for name, file in libraries.items()}
+    for file, name in kept.items():
+        output_of(PREFIX / "bin/strip", "--strip-unneeded", "-o", folder / name, file)
+    aliases = {name: kept[file] for name, file in libraries.items() if kept[file] != name}
+    for copy in [*folder.iterdir(), folder.parent / "bin/trainer"]:
+        for name in aliases.keys() & output_of(PATCHELF, "--print-needed", copy).split():
+            output_of(PATCHELF, "--replace-needed", name, aliases[name], copy)
+
+
+def pack(program: Path, out: Path, torch: Path | None) -> None:
+    facts = runpy.run_path(str(torch / "version.py")) if torch else {}
+    flavor = "cu" + facts["cuda"].replace(".", "") if torch else "cpu"
     version = f"{output_of(program, '--version').split()[1]}+{flavor}"
-    libraries = own_libraries(program)
+    libraries = own_libraries(program, uses_pips_torch=torch is not None)
+    needs = ["certifi", "pillow>=10"]
     with tempfile.TemporaryDirectory() as tree:
-        package, info = Path(tree) / PACKAGE, Path(tree) / f"trainer-{version}.dist-info"
+        package, info = Path(tree) / PACKAGE, Path(tree) / f"{PACKAGE}-{version}.dist-info"
+        shutil.copytree(
+            ROOT / "python" / PACKAGE, package, ignore=shutil.ignore_patterns("__pycache__")
+        )
+        if torch:
+            wanted = {"wanted": facts["__version__"].split("+")[0], "cuda": facts["cuda"]}
+            (package / "torch.json").write_text(json.dumps(wanted))
+            needs.append(f"torch=={wanted['wanted']}")
         write_licences(owners_of(set(libraries.values())), info / "licenses")
-        write_metadata(info, version, wanted["wanted"])
-        for folder in ("bin", "lib"):
-            (package / folder).mkdir(parents=True)
-        for name, file in libraries.items():
-            shutil.copy(file, package / "lib" / name)
+        write_metadata(info, version, needs)
+        (package / "bin").mkdir()
         copy = shutil.copy(program, package / "bin/trainer")
-        output_of(PREFIX / "bin/patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/../lib", copy)
-        shutil.copy(ROOT / "packaging/launcher.py", package / "__init__.py")
-        (package / "torch.json").write_text(json.dumps(wanted))
+        output_of(PATCHELF, "--force-rpath", "--set-rpath", "$ORIGIN/../lib", copy)
+        copy_libraries(libraries, package / "lib")
         out.mkdir(parents=True, exist_ok=True)
         print(output_of(sys.executable, "-m", "wheel", "pack", tree, "--dest-dir", out), end="")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for argument in ("program", "torch", "out"):
-        parser.add_argument(argument, type=Path)
-    parser.add_argument("--with-cuda", action="store_true")
+    parser.add_argument("program", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--torch", type=Path, help="pip's, which the CUDA program was built with")
     pack(**vars(parser.parse_args()))

@@ -40,15 +40,16 @@ package_manager() {
 # Prints the prefix of an environment from environment/, creating it first if need be.
 # The prefix is named after the pins, so a changed pin never meets a stale environment.
 environment() {
-  local name=$1 files=("$ROOT/environment/${1#wheel-}.txt") pins prefix manager
+  local name=$1 files=("$ROOT/environment/$1.txt") pins prefix manager
   local from_pip=$ROOT/environment/$name.pip.txt
   case $name in
     cpu | cuda) files+=("$ROOT"/environment/{toolchain,libraries}.txt) ;;
-    wheel-*) files+=("$ROOT"/environment/{wheel,toolchain,libraries}.txt) ;;
+    wheel-cpu) files+=("$ROOT"/environment/{wheel,toolchain,libraries}.txt) ;;
+    wheel-cuda) files+=("$ROOT"/environment/{cuda,wheel,toolchain,libraries}.txt) ;;
     kit) files+=("$ROOT/environment/libraries.txt") ;;
   esac
   mapfile -t pins < <(grep --no-filename '^[a-z]' "${files[@]}" |
-    if [[ $name == wheel-* ]]; then grep --invert-match ^libtorch; else cat; fi)
+    if [[ $name == wheel-cuda ]]; then grep --invert-match ^libtorch; else cat; fi)
   prefix=$CACHE/$name-$({ echo "${pins[*]}"; [[ ! -e $from_pip ]] || cat "$from_pip"; } | sha256sum | cut -c1-8)
   if [[ ! -e $prefix/.complete ]]; then
     [[ $(uname -sm) == "Linux x86_64" ]] || die "the pinned environment needs Linux on x86-64"

@@ -6,6 +6,7 @@ set -euo pipefail
 source "$(dirname "$0")/environment.sh"
 
 TORCH_VERSION=2.11.0
+WHEELS=${TRAINER_WHEELS:-$ROOT/build/wheels}
 
 conda_package() {
   "$(environment package)/bin/rattler-build" build --recipe "$ROOT/packaging/recipe.yaml" \
@@ -13,29 +14,29 @@ conda_package() {
   say "Install it with: micromamba install --channel $ROOT/build/conda --channel conda-forge trainer"
 }
 
-wheel() (
-  local flavor=wheel-$1 packages=$CACHE/torch-$TORCH_VERSION python options=() pack=()
-  python=$(environment "$flavor")/bin/python
+cpu_wheel() (
+  CMAKE_OPTIONS=(-DTRAINER_TESTS=OFF)
+  compile wheel-cpu trainer
+  "$(environment wheel-cpu)/bin/python" "$ROOT/packaging/make_wheel.py" "$ROOT/build/wheel-cpu/trainer" "$WHEELS"
+)
+
+cuda_wheel() (
+  local packages=$CACHE/torch-$TORCH_VERSION python
+  python=$(environment wheel-cuda)/bin/python
   if [[ ! -e $packages/.complete ]]; then
     say "Fetching torch $TORCH_VERSION with pip"
     "$python" -m pip install --quiet --no-compile --upgrade --target "$packages" "torch==$TORCH_VERSION"
     touch "$packages/.complete"
   fi
-  if [[ $1 == cpu ]]; then
-    options=(-DTorch_DIR="$ROOT/packaging/cpu_torch" -DTORCH_INSTALL_PREFIX="$packages/torch")
-  else
-    options=(-DTorch_DIR="$packages/torch/share/cmake/Torch")
-    pack=(--with-cuda)
-  fi
-  CMAKE_OPTIONS=(-DTRAINER_TESTS=OFF "${options[@]}")
-  compile "$flavor" trainer
-  "$python" "$ROOT/packaging/make_wheel.py" "$ROOT/build/$flavor/trainer" "$packages/torch" \
-    "$ROOT/build/wheels" "${pack[@]}"
+  CMAKE_OPTIONS=(-DTRAINER_TESTS=OFF -DTorch_DIR="$packages/torch/share/cmake/Torch")
+  compile wheel-cuda trainer
+  "$python" "$ROOT/packaging/make_wheel.py" "$ROOT/build/wheel-cuda/trainer" "$WHEELS" --torch "$packages/torch"
 )
 
 case "$*" in
-  "") wheel cpu; wheel cuda; conda_package ;;
-  cpu | cuda) wheel "$1" ;;
+  "") cpu_wheel; cuda_wheel; conda_package ;;
+  cpu) cpu_wheel ;;
+  cuda) cuda_wheel ;;
   conda) conda_package ;;
   *) conda_package "$@" ;;
 esac

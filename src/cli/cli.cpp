@@ -80,6 +80,8 @@ int run(int argc, char** argv) {
     if (option->count() > 0)
       throw InputError("put the command first: trainer {} --folder ...", command->get_name());
   }
+  if (matches_any(command->get_name(), {"init", "check", "compare", "export"}))
+    hide_repeated_messages();
   return actions.at(command)();
 }
 

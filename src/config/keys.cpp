@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/values.h"
+#include "core/text.h"
 
 namespace trainer {
 namespace {
@@ -85,6 +86,12 @@ const Key* find_key(std::string_view name) {
   const auto keys = all_keys();
   const auto found = std::ranges::find(keys, name, &Key::name);
   return found == keys.end() ? nullptr : &*found;
+}
+
+std::string as_override(const std::string& key, const Json& value) {
+  const bool is_plain =
+      value.is_string() && value != "null" && value.get<std::string>().find_first_of("['\"") != 0;
+  return key + '=' + shell_word(is_plain ? value.get<std::string>() : value.dump());
 }
 
 }  // namespace trainer

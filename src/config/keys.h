@@ -39,4 +39,7 @@ Json json_schema();
 /// The Markdown reference of all keys, which is docs/config.md.
 std::string key_reference();
 
+/// Formats a key and its value as a word of a command line.
+std::string as_override(const std::string& key, const Json& value);
+
 }  // namespace trainer

@@ -8,6 +8,7 @@
 
 #include <cstdio>
 #include <mutex>
+#include <unordered_set>
 
 #include "core/system.h"
 #include "core/text.h"
@@ -58,14 +59,22 @@ class Logger final : public spdlog::logger {
  public:
   using spdlog::logger::logger;
 
+  void hide_repeats() { hides_repeats_ = true; }
+
  protected:
   void sink_it_(const spdlog::details::log_msg& message) override {
     const std::string text =
         without_controls(without_secrets({message.payload.data(), message.payload.size()}));
+    if (const std::scoped_lock lock(mutex_); hides_repeats_ && !said_.insert(text).second) return;
     spdlog::details::log_msg clean = message;
     clean.payload = text;
     spdlog::logger::sink_it_(clean);
   }
+
+ private:
+  bool hides_repeats_ = false;
+  std::mutex mutex_;
+  std::unordered_set<std::string> said_;
 };
 
 const std::shared_ptr<Console>& console() {
@@ -90,6 +99,8 @@ void init_logging(int rank) {
   logger->set_error_handler([](const std::string&) {});
   spdlog::set_default_logger(std::move(logger));
 }
+
+void hide_repeated_messages() { dynamic_cast<Logger&>(*spdlog::default_logger()).hide_repeats(); }
 
 void log_to_file(const std::filesystem::path& path) {
   auto sink = std::make_shared<spdlog::sinks::basic_file_sink_mt>(path.string());

@@ -14,6 +14,10 @@ void init_logging(int rank);
 /// Appends the log so far, and from now on, to `path`.
 void log_to_file(const std::filesystem::path& path);
 
+/// From now on, a message is logged only the first time. It is for commands that load a model or
+/// list the data more than once.
+void hide_repeated_messages();
+
 /// While this lives, only errors are logged.
 class QuietLog {
  public:

@@ -90,4 +90,8 @@ std::string csv_text(std::string_view text) {
   return cell + '"';
 }
 
+std::string text_in(const std::string& cell) {
+  return cell.starts_with('\'') && cell.find_first_of("=+-@\t\r") == 1 ? cell.substr(1) : cell;
+}
+
 }  // namespace trainer

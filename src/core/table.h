@@ -44,5 +44,7 @@ std::optional<int> whole_number(std::string_view cell);
 /// A cell to write: quoted, and with an apostrophe before what a spreadsheet would take for a
 /// formula.
 std::string csv_text(std::string_view text);
+/// Takes that apostrophe off a cell that was read.
+std::string text_in(const std::string& cell);
 
 }  // namespace trainer

@@ -191,4 +191,8 @@ std::string format_count(int64_t count) {
   return std::to_string(count);
 }
 
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 }  // namespace trainer

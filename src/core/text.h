@@ -56,6 +56,8 @@ bool nests_too_deep(std::string_view json);
 /// `text` as one word of a shell command, quoted if need be.
 std::string shell_word(const std::string& text);
 
+/// "1 file" or "2 files".
+std::string counted(int64_t count, std::string_view noun);
 /// Formats a duration as "0:07", "12:30" or "3:05:00".
 std::string format_duration(double seconds);
 /// Formats a count as "950", "11.69M" or "4.09G".

@@ -68,7 +68,8 @@ void Exclusion::apply(SampleList& samples) const {
   const size_t count = take_samples(samples, chosen).paths.size();
   if (samples.paths.empty()) throw InputError("it leaves nothing of {}", samples.root);
   if (count > 0)
-    spdlog::info("Left out of {}: {} samples that data_loader.exclude names", samples.root, count);
+    spdlog::info("Left out of {}: {} that data_loader.exclude names", samples.root,
+                 counted(static_cast<int64_t>(count), "sample"));
 }
 
 void Exclusion::warn_of_missing_paths(const std::vector<fs::path>& splits) const {

@@ -9,6 +9,7 @@
 #include "core/text.h"
 #include "dataset/class_map.h"
 #include "dataset/class_matching.h"
+#include "dataset/corrections.h"
 #include "dataset/exclusion.h"
 #include "dataset/label_rows.h"
 #include "dataset/names.h"
@@ -87,7 +88,8 @@ LabelledSamples index_folder(const DataSpec& spec, const Source& source, ClassNa
       return index_archives(archives, format, std::move(classes));
     paths = list_source(source, format, left_out = {}, /*enters_archives=*/true);
   } else if (!archives.empty() && !spec.is_video() && source.folders.empty()) {
-    spdlog::warn("{} holds images, so its {} archives are ignored", root, archives.size());
+    spdlog::warn("{} holds images, so the {} beside them {} ignored", root,
+                 counted(std::ssize(archives), "archive"), archives.size() == 1 ? "is" : "are");
   }
   left_out.log(root);
   if (paths.empty()) {
@@ -161,15 +163,6 @@ LabelledSamples index_mapped(const DataSpec& spec, const Source& source,
   }
 }
 
-LabelledSamples index_from(const DataSpec& spec, const Source& source,
-                           const std::vector<fs::path>& roots, ClassNames classes) {
-  LabelledSamples data = index_mapped(spec, source, roots, std::move(classes));
-  if (!spec.exclude.empty())
-    spec.origins.blaming("data_loader.exclude",
-                         [&] { Exclusion(spec.exclude, spec.root).apply(data.samples); });
-  return data;
-}
-
 // Only the training table must have the groups.
 DataSpec for_scoring(DataSpec spec, const Source& source) {
   if (spec.table.group_column.empty() || !source.is_table() ||
@@ -177,6 +170,41 @@ DataSpec for_scoring(DataSpec spec, const Source& source) {
     return spec;
   spec.table.group_column.clear();
   return spec;
+}
+
+// A corrected file that is in no split joins the training samples.
+void correct(const DataSpec& spec, const Source& source, bool may_add_classes,
+             LabelledSamples& data) {
+  Corrections corrections(spec.corrections, spec.root, may_add_classes);
+  corrections.apply(data);
+  if (source.split != Split::kTrain || !corrections.has_other_files()) return;
+  const Sources sources(spec);
+  for (const Split split : {Split::kVal, Split::kTest}) {
+    const std::optional<Source>& other = sources.find(split);
+    const QuietLog quiet;
+    try {
+      if (other)
+        corrections.pass_over(
+            index_mapped(for_scoring(spec, *other), *other, {spec.search_root}, data.classes)
+                .samples);
+    } catch (const InputError&) {
+      continue;  // its files are never scored, and its own listing says why
+    }
+  }
+  corrections.add_other_files(data);
+}
+
+LabelledSamples index_from(const DataSpec& spec, const Source& source,
+                           const std::vector<fs::path>& roots, ClassNames classes) {
+  const bool may_add_classes = classes.empty() && spec.class_map.empty();
+  LabelledSamples data = index_mapped(spec, source, roots, std::move(classes));
+  if (!spec.corrections.empty())
+    spec.origins.blaming("data_loader.corrections",
+                         [&] { correct(spec, source, may_add_classes, data); });
+  if (!spec.exclude.empty())
+    spec.origins.blaming("data_loader.exclude",
+                         [&] { Exclusion(spec.exclude, spec.root).apply(data.samples); });
+  return data;
 }
 
 // A title in a plain list of names cannot be told from a class, but it leaves the last name unused.
@@ -189,6 +217,7 @@ void refuse_possible_title(const DataSpec& spec, const Source& source,
     return;
   DataSpec unmapped = spec;
   unmapped.class_map.clear();
+  unmapped.corrections.clear();
   const QuietLog quiet;
   const ClassNames labels = index_source(unmapped, source).classes;
   if (!whole_number(labels[0]) || whole_number(train.classes[0])) return;
@@ -240,7 +269,7 @@ bool follow_record(const SplitRecord& record, const DataSpec& spec, Split split,
     others.push_back(divided && !is_here(rows[i]));
   }
   if (const auto unknown = std::ranges::count(rows, nullptr); divided && unknown > 0)
-    spdlog::info("Left out: {} files that the run's split.csv does not list", unknown);
+    spdlog::info("Left out: {} that the run's split.csv does not list", counted(unknown, "file"));
   take_samples(samples, others);
   return true;
 }

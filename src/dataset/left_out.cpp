@@ -37,8 +37,9 @@ void LeftOut::add_other_file(std::string_view path) {
 void LeftOut::log(const fs::path& place) const {
   for (const auto& [what, entry] : counts_) {
     spdlog::log(entry.is_alarming ? spdlog::level::warn : spdlog::level::info,
-                "Left out of {}: {} {}, such as {}", place, entry.count, what,
-                to_valid_utf8(entry.example));
+                fmt::runtime(entry.count == 1 ? "Left out of {0}: {3}, one of the {2}"
+                                              : "Left out of {0}: {1} {2}, such as {3}"),
+                place, entry.count, what, to_valid_utf8(entry.example));
   }
 }
 

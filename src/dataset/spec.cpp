@@ -33,7 +33,8 @@ DataSpec data_spec(const Config& config, LabelKind labels) {
                 .fold = data.fold,
                 .listed_classes = config.model.num_classes,
                 .final_test = config.video.final_test,
-                .exclude = data.exclude};
+                .exclude = data.exclude,
+                .corrections = data.corrections};
   for (size_t i = 0;
        const std::string& name : {data.train_split, data.val_split, data.test_split}) {
     spec.named.at(i) = !name.empty();

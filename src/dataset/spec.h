@@ -25,6 +25,7 @@ struct DataSpec {
   int listed_classes;
   bool final_test;
   fs::path exclude;
+  fs::path corrections;
 
   bool is_video() const { return table.media == Media::kVideos; }
   /// Videos have plain lists of their own, unless a key asks for more than those have.

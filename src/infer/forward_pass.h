@@ -36,6 +36,7 @@ class ForwardPass {
 
   /// Runs the model on all views of a batch, without waiting for the device.
   ViewOutputs operator()(const Batch& batch);
+  int64_t feature_width() const { return backbone_ ? backbone_->width() : 0; }
 
  private:
   at::Tensor run_in_parts(const at::Tensor& images);

@@ -2,7 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include "infer/forward_pass.h"
 #include "infer/result_queue.h"
 #include "models/probe_blend.h"
 #include "pretrained/weights.h"
@@ -43,28 +42,30 @@ at::Tensor Predictor::in_units(const at::Tensor& logits, at::ScalarType units_ty
   return logits * output_deviation_.to(units_type) + output_mean_.to(units_type);
 }
 
-int64_t Predictor::predict(Loader& loader, const Report& report) const {
+std::vector<Unreadable> Predictor::predict(Loader& loader, const Report& report) const {
   const Calibration& trust = calibration_;
-  const std::optional<Backbone> backbone = this->backbone();
-  const int64_t width = backbone ? backbone->width() : 0;
+  if (!forward_) forward_ = std::make_unique<ForwardPass>(*model_, runtime_, backbone());
+  const int64_t width = forward_->feature_width();
   ResultQueue results(runtime_.device, [&](const HostBatch& batch, const at::Tensor& rows) {
     const at::Tensor logits = rows.slice(1, 0, rows.size(1) - width);
     const at::Tensor numbers = unscale(logits, task_->spec().scale).contiguous();
     if (!numbers.isfinite().all().item<bool>())
       throw Error("the weights in {} give logits that are not finite", file_);
-    report(batch, {logits, numbers, trust.temperature ? trust.confidence(logits) : at::Tensor(),
-                   backbone ? trust.is_unknown(rows.slice(1, -width)) : at::Tensor(),
-                   trust.operating_point ? trust.operating_point->flags(logits) : at::Tensor()});
+    const at::Tensor features = width > 0 ? rows.slice(1, -width) : at::Tensor();
+    report(batch,
+           {logits, numbers, trust.temperature ? trust.confidence(logits) : at::Tensor(),
+            width > 0 ? trust.is_unknown(features) : at::Tensor(),
+            trust.operating_point ? trust.operating_point->flags(logits) : at::Tensor(), features});
   });
-  ForwardPass forward(*model_, runtime_, backbone);
+
   const Dataset& dataset = loader.dataset();
   Loader::Stream stream =
       loader.stream(evaluation_plans(dataset.size(), {evaluation_batch(runtime_, dataset)}));
-  int64_t unreadable = 0;
+  std::vector<Unreadable> unreadable;
   while (const std::optional<HostBatch> batch = stream.next()) {
-    unreadable += std::ssize(batch->unreadable);
+    std::ranges::copy(batch->unreadable, std::back_inserter(unreadable));
     if (batch->size() > 0)
-      results.push(*batch, forward(runtime_.upload(*batch, runtime_.input_dtype)).rows(*task_));
+      results.push(*batch, (*forward_)(runtime_.upload(*batch, runtime_.input_dtype)).rows(*task_));
   }
   results.flush();
   return unreadable;

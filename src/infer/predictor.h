@@ -1,6 +1,7 @@
 #pragma once
 
 #include "infer/calibration.h"
+#include "infer/forward_pass.h"
 #include "loader/loader.h"
 #include "models/backbone.h"
 #include "pretrained/trained.h"
@@ -19,6 +20,8 @@ struct Predictions {
   at::Tensor confidence;
   at::Tensor unknown;
   at::Tensor flagged;
+  /// What `unknown` judges by, [N, width]; undefined with it.
+  at::Tensor features;
 };
 
 /// A trained model with its preprocessing, its calibration and the task that reads its outputs.
@@ -45,8 +48,8 @@ class Predictor {
   std::optional<Backbone> backbone() const;
 
   using Report = std::function<void(const HostBatch& batch, const Predictions& predictions)>;
-  /// Reports on the loader's readable samples in order, and returns how many others there were.
-  int64_t predict(Loader& loader, const Report& report) const;
+  /// Reports on the loader's readable samples in order, and returns the others.
+  std::vector<Unreadable> predict(Loader& loader, const Report& report) const;
 
  private:
   const Runtime& runtime_;
@@ -58,6 +61,9 @@ class Predictor {
   /// These undo the standardisation of the outputs, on the device; undefined if there is none.
   at::Tensor output_deviation_;
   at::Tensor output_mean_;
+  /// Made on first use, and kept with its packed weights or its graph.
+
+  mutable std::unique_ptr<ForwardPass> forward_;
 };
 
 }  // namespace trainer

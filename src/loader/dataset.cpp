@@ -11,6 +11,10 @@ Image load_strip(const Dataset& dataset, int64_t index) {
   return strip;
 }
 
+Image first_view(const Dataset& dataset, int64_t index) {
+  return load_strip(dataset, index).crop(Rect::whole(dataset.frame_size()));
+}
+
 Size ImageDataset::frame_size() const {
   return std::visit([](const auto& transform) { return transform.size; }, transform_);
 }

@@ -40,6 +40,9 @@ class Dataset {
 /// All of a sample's views and frames, one below the other. Throws InputError.
 Image load_strip(const Dataset& dataset, int64_t index);
 
+/// The first of those frames.
+Image first_view(const Dataset& dataset, int64_t index);
+
 class ImageDataset final : public Dataset {
  public:
   using Transform = std::variant<EvalTransform, TrainTransform>;

@@ -44,6 +44,7 @@ class Loader {
          double max_unreadable);
 
   const Dataset& dataset() const { return *dataset_; }
+  std::shared_ptr<const Dataset> shared_dataset() const { return dataset_; }
   /// Sets the frame size of the streams that start after this call.
   void resize(Size frame) { dataset_ = dataset_->resized(frame); }
   Stream stream(Plans plans) { return {*this, std::move(plans)}; }

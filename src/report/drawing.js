@@ -26,7 +26,11 @@ function clickable(node, action) {
   node.setAttribute("role", "button");
   node.tabIndex = 0;
   node.onclick = action;
-  node.onkeydown = event => event.key === "Enter" && action();
+  node.onkeydown = event => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    action();
+  };
   return node;
 }
 

@@ -41,7 +41,7 @@ void report_findings(const Findings& findings, const fs::path& table,
       }
     }
     if (listed > kShown)
-      print(fmt::format("  ... and {} more files, in {}", listed - kShown, table));
+      print(fmt::format("  ... and {}, in {}", counted(listed - kShown, "more file"), table));
   };
   report("unreadable", "Unreadable files", findings.unreadable);
   report("duplicate", "Sets of duplicates", findings.duplicates);
@@ -65,7 +65,7 @@ void report_findings(const Findings& findings, const fs::path& table,
 }
 
 void write_findings_page(const fs::path& file, const DeepFindings& findings,
-                         const std::function<Image(int64_t)>& picture) {
+                         const Labelling& labelling, const std::function<Image(int64_t)>& picture) {
   constexpr size_t kMaxGroups = 200;
   constexpr size_t kMaxInAGroup = 8;
   const auto describe = [&](const std::vector<FileGroup>& groups) {
@@ -86,7 +86,8 @@ void write_findings_page(const fs::path& file, const DeepFindings& findings,
   write_page(file, "src/report/findings.js",
              {{"suspect_label", describe(findings.suspect_labels)},
               {"near_duplicate", describe(findings.near_duplicates)},
-              {"outlier", describe(findings.outliers)}});
+              {"outlier", describe(findings.outliers)},
+              {"labelling", labelling.describe()}});
 }
 
 }  // namespace trainer

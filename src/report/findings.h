@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/files.h"
+#include "report/pages.h"
 #include "trainer/media/image.h"
 
 namespace trainer {
@@ -52,6 +53,6 @@ void report_findings(const Findings& findings, const fs::path& table,
 /// The first findings of each kind, with thumbnails. `picture` gets a file's index, and may throw
 /// InputError.
 void write_findings_page(const fs::path& file, const DeepFindings& findings,
-                         const std::function<Image(int64_t)>& picture);
+                         const Labelling& labelling, const std::function<Image(int64_t)>& picture);
 
 }  // namespace trainer

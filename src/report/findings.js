@@ -4,12 +4,12 @@ const KINDS = {
   outlier: ["Outliers", "Images that are unlike all others, and may belong to no class."],
 };
 
-const finding = file => make("figure", { title: file.path }, picture(file.jpeg, file.label),
+const finding = file => sampleFigure({ ...file, remark: file.likely ? `is probably ${file.likely}.` : file.reason }, picture(file.jpeg, file.label),
   make("b", {}, file.likely ? `${file.label} → ${file.likely}` : file.label),
   make("div", {}, file.reason ?? ""), note(`${file.split}: ${file.path.split("/").slice(-2).join("/")}`));
 
 begin("A deep check of the data",
-      "Nothing has been changed. To leave files out, copy their rows of check.csv into a file, and name it in data_loader.exclude.");
+      "Nothing has been changed. The pictures are as the model saw them. Click one to enlarge it, and to confirm, change or drop its label.");
 for (const [kind, [title, help]] of Object.entries(KINDS)) {
   const { count, groups } = data[kind];
   part(`${title}: ${count}`);

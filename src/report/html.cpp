@@ -40,9 +40,13 @@ Json describe_scores(const std::vector<std::string>& names) {
 }  // namespace
 
 void write_report(const fs::path& folder, const ReportedRun& run) {
+  const Labelling labelling{run.labels, run.classes, run.config.value("data_loader.data_path", ""),
+                            run.config.value("data_loader.corrections", "")};
   const Json data{
       {"title", to_valid_utf8(fs::weakly_canonical(folder).filename().string())},
       {"model", run.model},
+      {"labelling", labelling.describe()},
+      {"is_probe", run.best.epoch == 0 && !run.config.value("finetune.probe", "").empty()},
       {"config", chosen_keys(run.config)},
       {"diagnoses", diagnose(run.history, run.best)},
       {"steps", step_curves(folder, run.updates)},

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/files.h"
+#include "core/label_kind.h"
 #include "core/scores.h"
 #include "trainer/media/image.h"
 
@@ -18,6 +19,7 @@ struct ReportedRun {
   /// The config's values, by full key name.
   Json config{};
   int64_t updates = INT64_MAX;
+  LabelKind labels = LabelKind::kClass;
 };
 
 /// Rewrites report.html, which needs no other file and no network.

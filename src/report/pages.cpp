@@ -1,26 +1,48 @@
 #include "report/pages.h"
 
 #include <openssl/evp.h>
+#include <spdlog/spdlog.h>
+#include <cmath>
 
 #include "core/error.h"
 #include "core/resources.h"
+#include "core/text.h"
+#include "dataset/corrections.h"
 #include "media/decode.h"
 #include "trainer/media/resize.h"
 
 namespace trainer {
 
+Json Labelling::describe() const {
+  Json rows = Json::array();
+  try {
+    for (const Correction& row :
+         corrections.empty() ? std::vector<Correction>{} : read_corrections(corrections))
+      rows.push_back({row.path, row.label, row.drops});
+  } catch (const InputError& error) {
+    spdlog::warn("the page lacks the earlier corrections: {}", error.what());
+  }
+  return {{"kind",
+           kind == LabelKind::kClass ? "class" : (kind == LabelKind::kTags ? "tags" : "numbers")},
+          {"classes", classes},
+          {"root", data_root.empty()
+                       ? ""
+                       : to_valid_utf8((fs::absolute(data_root) / "").lexically_normal().native())},
+          {"rows", rows}};
+}
+
 std::string thumbnail(const std::function<Image(int64_t)>& picture, int64_t index) {
-  constexpr int kHeight = 128;
+  constexpr double kMostPixels = 448 * 448;
   Image whole;
   try {
     whole = picture(index);
   } catch (const InputError&) {
     return "";
   }
-  const int height = std::min(whole.height(), kHeight);
-  const Size size{static_cast<int>(std::clamp<int64_t>(
-                      int64_t{whole.width()} * height / whole.height(), 1, 4096)),
-                  height};
+  const double scale =
+      std::min(1.0, std::sqrt(kMostPixels / static_cast<double>(whole.size().area())));
+  const auto scaled = [&](int side) { return std::clamp(static_cast<int>(side * scale), 1, 4096); };
+  const Size size{scaled(whole.width()), scaled(whole.height())};
   const std::vector<uint8_t> jpeg =
       encode_image(resize(whole, size, Rect::whole(size), Interpolation::kBicubic), ".jpg");
   std::string base64(4 * (jpeg.size() / 3 + 1) + 1, '\0');
@@ -39,6 +61,7 @@ void write_page(const fs::path& file, const char* script, const Json& data) {
   };
   fill("@STYLE@", resources().at("src/report/style.css"));
   fill("@DRAWING@", resources().at("src/report/drawing.js"));
+  fill("@LABELLING@", resources().at("src/report/labelling.js"));
   fill("@SCRIPT@", resources().at(script));
   fill("@DATA@", text);  // last, as it may hold any of those words
   write_atomically(file, page);

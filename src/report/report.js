@@ -1,6 +1,7 @@
-const { title, model, config, diagnoses, steps, scores, epochs, best, test, point, sides, errors } = data;
+const { title, model, config, diagnoses, steps, epochs, best, test, point, sides, errors, is_probe: isProbe } = data;
 const MATRIX_CLASSES = 16;
 const MISTAKES_AT_FIRST = 24;
+const UNEVEN_CLASSES = 3;
 
 const percent = value => value == null ? "–" : `${value.toFixed(1)}%`;
 const number = value => value == null ? "–" : short(value);
@@ -9,14 +10,15 @@ const range = (kind, split) => split.intervals?.[kind.name]?.map(end => show(kin
 const nameOf = index => best.per_class[index]?.label ?? String(index);
 const hasClasses = best && "samples" in best.per_class[0];
 // With five classes or fewer, top-5 says nothing.
-const headlines = scores.filter(kind => kind.headline && !(kind.name === "top5" && best?.per_class.length <= 5));
+const scores = data.scores.filter(kind => !(kind.name === "top5" && labelling.classes.length <= 5));
+const headlines = scores.filter(kind => kind.headline);
 const confusions = errors?.confusions?.filter(([a, b]) => a !== b).sort((a, b) => b[2] - a[2]) ?? [];
 const overEpochs = (heading, series, options) =>
   chart(heading, "epoch", Object.entries(series).map(([name, read]) => [name, byEpoch(epochs, read)]), { whole: true, ...options });
 
 // A task gives either words, or the indices of classes.
-function mistake({ path, label, prediction, probability, truth = nameOf(label), guess = `${Math.round(100 * probability)}% ${nameOf(prediction)}` }, shown) {
-  return make("figure", { title: `${path}\n${truth || "nothing"} taken for ${guess || "nothing"}` }, shown,
+function mistake({ path, jpeg, label, prediction, probability, truth = nameOf(label), guess = `${Math.round(100 * probability)}% ${nameOf(prediction)}` }, shown) {
+  return sampleFigure({ path, jpeg, label: truth, remark: `was taken for ${guess || "nothing"}.` }, shown,
     make("div", {}, `is ${truth || "nothing"}`), make("div", { class: "wrong" }, guess || "nothing"), note(path.split("/").at(-1)));
 }
 
@@ -24,11 +26,10 @@ const gallery = make("section", { id: "mistakes" });
 
 function showMistakes(which, keeps, most = Infinity) {
   const found = errors.mistakes.filter(keeps);
-  const button = (text, action) => clickable(make("button", {}, text), action);
   const total = confusions.reduce((sum, [, , count]) => sum + count, 0);
   gallery.replaceChildren(
     make("h3", {}, `${errors.confusions ? "Most confident mistakes" : "Largest mistakes"}${which ? ` ${which}: ${found.length}` : ""}`),
-    note(`As the model saw them. Wrong labels tend to show up here.${hasClasses ? " Click a class above to see only its mistakes." : ""}` +
+    note(`As the model saw them. Wrong labels tend to show up here: click a picture to enlarge it and to correct its label.${hasClasses ? " Click a class above to see only its mistakes." : ""}` +
          (total > errors.mistakes.length ? ` Only the first ${errors.mistakes.length} of all ${total} are kept.` : "")),
     which ? button("Back to all", showFirstMistakes) : found.length > most ? button(`Show all ${found.length}`, () => showMistakes("", keeps)) : "",
     make("div", { class: "gallery" }, found.slice(0, most).map(m => mistake(m, m.jpeg ? picture(m.jpeg, m.path) : ""))));
@@ -70,10 +71,11 @@ const weakestFirst = () => best.per_class.toSorted((a, b) => strength(a) - stren
 
 // Whichever of these the task has.
 function classTable() {
-  const columns = [["samples", "Samples", String], ["precision", "Precision", percent], ["recall", "Recall", percent], ["f1", "F1", percent],
+  const columns = [["samples", "Samples", String], ["precision", "Precision", percent], ["recall", "Recall", percent],
+                   ["interval", "95% interval", ends => ends?.map(percent).join(" to ") ?? "–"], ["f1", "F1", percent],
                    ["ap", "AP", percent], ["threshold", "Threshold", number], ["mae", "MAE", number], ["rmse", "RMSE", number], ["r2", "R²", number]]
-    .filter(([key]) => key in best.per_class[0]);
-  const rows = weakestFirst().map(c => [c.label, ...columns.map(([key]) => c[key]), c.index]);
+    .filter(([key]) => key === "interval" ? errors?.recall_intervals : key in best.per_class[0]);
+  const rows = weakestFirst().map(c => [c.label, ...columns.map(([key]) => key === "interval" ? errors.recall_intervals[c.index] : c[key]), c.index]);
   return card(`${hasClasses ? "Classes" : "Targets"}, weakest first`,
     list([[hasClasses ? "Class" : "Target"], ...columns.map(([, ...rest]) => rest)], rows,
          { choose: hasClasses && errors && (cells => showClass(cells.at(-1))) }));
@@ -106,19 +108,43 @@ const ESTIMATES = {
   "cross-validation": "Expected is the score of all training and validation samples, each by a head that was not fitted to it.",
 };
 
+// The score that suits the data, and what it would be without looking at the pictures.
+function leadingScore() {
+  const mean = values => values.reduce((a, b) => a + b) / values.length;
+  const present = best.per_class.filter(c => c.samples > 0);
+  const sizes = present.map(c => c.samples).sort((a, b) => b - a);
+  if (labelling.kind === "numbers") return ["r2", 0, "always giving the mean"];
+  if (labelling.kind === "tags") return ["map", sizes.length ? 100 * mean(sizes) / best.samples : null, "ranking at random"];
+  // Top-1 hides a rare class, and one that is never found.
+  const hides = sizes[0] >= UNEVEN_CLASSES * sizes.at(-1) || present.some(c => c.recall === 0);
+  return [...(hides ? ["balanced_accuracy", 100 / sizes.length] : ["top1", 100 * sizes[0] / best.samples]), "always naming the largest class"];
+}
+
+function howScored() {
+  if (isProbe && best.estimate?.method !== "cross-validation") return "Expected is the validation score. Those samples had no part in fitting the probe.";
+  return ESTIMATES[best.estimate?.method] ?? "The validation split chose the best epoch, so its scores are a little too high.";
+}
+
 function drawScores() {
   const samplesOf = (name, split) => figure(name, split.samples,
     [split.unreadable && `and ${split.unreadable} unreadable`, split.leaked && `and ${split.leaked} with a relative in training`].filter(Boolean).join(", "));
-  const figures = (prefix, split) => headlines.map(kind => figure(`${prefix} ${kind.title}`, show(kind, split[kind.name]), range(kind, split)));
+  const [leadName, baseline, guessing] = leadingScore();
+  const lead = scores.find(kind => kind.name === leadName && kind.name in best) ?? headlines[0];
+  const scoreOf = (prefix, split, kind) => figure(`${prefix} ${kind.title}`, show(kind, split[kind.name]), range(kind, split));
+  const others = (prefix, split) => headlines.filter(kind => kind !== lead).map(kind => scoreOf(prefix, split, kind));
+  const folds = isProbe && errors?.cross_validated;
   const tested = test?.split === "val" ? "Validation, all views" : "Test";
   const splits = [["Expected", best.estimate], ["Validation", best], [tested, test]].filter(([, split]) => split);
   part("Is it good?");
-  row(140, figures(...splits[0]), samplesOf("Samples", { ...splits[0][1], leaked: best.leaked }), test ? [figures(tested, test), samplesOf(`${tested} samples`, test)] : [],
-      figure(best.weights === "ema" ? "Best epoch (EMA)" : "Best epoch", best.epoch + 1));
+  row(160, scoreOf(...splits[0], lead), lead.name === leadName ? figure("Baseline", show(lead, baseline), `by ${guessing}`) : [],
+      others(...splits[0]), samplesOf("Samples", { ...splits[0][1], leaked: best.leaked }),
+      isProbe ? [] : figure(best.weights === "ema" ? "Best epoch (EMA)" : "Best epoch", best.epoch + 1),
+      folds ? scores.filter(kind => kind.name in folds).map(kind => scoreOf("Cross-validated", folds, kind)) : []);
+  if (test) row(160, scoreOf(tested, test, lead), others(tested, test), samplesOf(`${tested} samples`, test));
   // What is delivered is the calibrated model.
   const value = (kind, split) => (kind.name === "ece" && (split === test ? test.calibrated_ece : errors?.calibrated?.ece)) || split[kind.name];
   const cells = kind => splits.flatMap(([, split]) => [show(kind, value(kind, split)), range(kind, split) ?? "–"]);
-  row(480, card("Scores", note(ESTIMATES[best.estimate?.method] ?? "The validation split chose the best epoch, so its scores are a little too high."),
+  row(480, card("Scores", note(howScored()),
     list([["Score"], ...splits.flatMap(([name]) => [[name, String], ["95% interval", String]])],
          [...scores, { name: "loss", title: "loss" }].map(kind => [capital(kind.title), ...cells(kind)]))));
   row(340, confidenceCharts(), thresholdChart(), scatterCharts());
@@ -190,7 +216,7 @@ function drawCurves() {
 }
 
 const minutes = epochs.reduce((sum, e) => sum + e.train_seconds + e.eval_seconds, 0) / 60;
-begin(title, `${model}, ${counted(epochs.length, "epoch")} in ${minutes < 120 ? `${minutes.toFixed(1)} minutes` : `${(minutes / 60).toFixed(1)} hours`}`);
+begin(title, `${model}, ${isProbe && epochs.length === 1 ? "a probe" : counted(epochs.length, "epoch")} in ${minutes < 120 ? `${minutes.toFixed(1)} minutes` : `${(minutes / 60).toFixed(1)} hours`}`);
 if (best) {
   drawScores();
   if (point) drawOperatingPoint();

@@ -162,6 +162,12 @@ void write_scores(const fs::path& file, const Scores& scores, int64_t updates, c
   write_atomically(file, result.dump(2) + '\n');
 }
 
+Scores worth_showing(Scores scores, size_t classes) {
+  if (classes <= 5)
+    std::erase_if(scores.named, [](const auto& score) { return score.first == "top5"; });
+  return scores;
+}
+
 std::string format_scores(const Scores& scores, std::string_view also) {
   std::string text;
   for (const auto& [name, value] : scores.all()) {

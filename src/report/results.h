@@ -29,6 +29,9 @@ bool has_scores_from(const fs::path& file, const std::string& fingerprint);
 /// Writes the scores, the update count and the fields of `more` as JSON.
 void write_scores(const fs::path& file, const Scores& scores, int64_t updates, const Json& more);
 
+/// With five classes or fewer, top-5 says nothing.
+Scores worth_showing(Scores scores, size_t classes);
+
 /// "top-1 91.20%, top-5 99.80%, loss 0.2510": the headline scores, and the one called `also`.
 std::string format_scores(const Scores& scores, std::string_view also = {});
 

@@ -74,14 +74,20 @@ void TrainingLog::summarize(const EpochRecord& record, bool best) {
   spdlog::info(
       "{} done in {}: train loss {:.4f}; {}{}{}", title(record.epoch),
       format_duration(record.train.seconds + record.eval_seconds), record.train.mean_loss(),
-      record.eval.samples > 0 ? format_scores(record.eval, options_.metric) : "not evaluated",
-      record.ema.samples > 0 ? "; EMA " + format_scores(record.ema, options_.metric) : "",
+      record.eval.samples > 0
+          ? format_scores(worth_showing(record.eval, options_.classes), options_.metric)
+          : "not evaluated",
+      record.ema.samples > 0
+          ? "; EMA " + format_scores(worth_showing(record.ema, options_.classes), options_.metric)
+          : "",
       best ? " (best)" : "");
 }
 
 void TrainingLog::finish(const BestModel& best, const fs::path& folder) {
   if (best.epoch < 0) return;
-  spdlog::info("Best: {}, by the {} of epoch {}", format_scores(best.evaluation.scores),
+  const size_t classes = best.evaluation.actual.size();
+  spdlog::info("Best: {}, by the {} of epoch {}",
+               format_scores(worth_showing(best.evaluation.scores, classes)),
                best.ema ? "EMA" : "model", best.epoch + 1);
   Scores announced = best.estimated_by.empty() ? best.evaluation.scores : best.estimate;
   if (!best.estimated_by.empty())
@@ -89,7 +95,7 @@ void TrainingLog::finish(const BestModel& best, const fs::path& folder) {
   if (const Json review = saved_for_epoch(result_file(folder, "mistakes.json"), best.epoch);
       review.contains("calibrated") && review["calibrated"].value("ece", Json()).is_number())
     announced.set("calibrated_ece", review["calibrated"]["ece"]);
-  log_each_score(announced);
+  log_each_score(worth_showing(announced, classes));
   log_operating_point(saved_for_epoch(result_file(folder, "operating_point.json"), best.epoch));
   spdlog::info("  weights  {}", folder / "snapshot" / "model_best.pth.tar");
   spdlog::info("  scores   {}", result_file(folder, "eval.json"));

@@ -17,6 +17,7 @@ class TrainingLog {
     bool show_bar = true;
     /// A score to show for each epoch, besides the headline ones.
     std::string metric{};
+    size_t classes = SIZE_MAX;
   };
 
   class Epoch {

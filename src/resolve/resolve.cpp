@@ -7,6 +7,7 @@
 #include "config/probe_defaults.h"
 #include "core/outputs.h"
 #include "core/text.h"
+#include "dataset/class_matching.h"
 #include "dataset/index.h"
 #include "dataset/split/splitting.h"
 #include "dataset/warnings.h"
@@ -102,8 +103,16 @@ LabelledSamples index_to_score(const Config& keys, const ModelSpec& model, const
                    record ? "" : ", so they may have been trained on some of it");
     return data;
   };
-  LabelledSamples scored =
-      request.data.empty() ? index_chosen_split() : index_path(spec, request.data, classes);
+  const auto index_given_path = [&] {
+    try {
+      return index_path(spec, request.data, classes);
+    } catch (const UnknownClassError& error) {
+      throw InputError(
+          "{}. If the class is new, `trainer compare {} --data {}` counts its samples as mistakes",
+          error.what(), shell_word(keys.folder), shell_word(request.data));
+    }
+  };
+  LabelledSamples scored = request.data.empty() ? index_chosen_split() : index_given_path();
   if (classes.empty() && std::ssize(scored.classes) != model.options.num_classes) {
     keys.refuse(
         "data_loader.class_map",

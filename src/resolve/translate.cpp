@@ -361,4 +361,9 @@ RunSpec run_spec(const Config& config) {
       .inputs = input_files(config)};
 }
 
+Labelling labelling_of(const Config& config, const ClassNames& classes) {
+  return {task_of(config).labels, classes, config.data_loader.data_path,
+          config.data_loader.corrections};
+}
+
 }  // namespace trainer

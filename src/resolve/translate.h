@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dataset/spec.h"
+#include "report/pages.h"
 #include "resolve/specs.h"
 #include "task/task.h"
 
@@ -24,5 +25,7 @@ LoaderSpec loader_spec(const Config& config, const InputSpec& input);
 /// solver.lr.
 SolverSpec solver_spec(const Config& config, double lr, GlobalPool pool = GlobalPool::kUnset);
 RunSpec run_spec(const Config& config);
+/// `classes` must outlive it.
+Labelling labelling_of(const Config& config, const ClassNames& classes);
 
 }  // namespace trainer

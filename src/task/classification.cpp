@@ -102,7 +102,15 @@ class Classification final : public Task {
 
   Json review(const Scored& scored, size_t mistakes) const override {
     const auto labels = Scored::row<int64_t>(scored.targets, 0);
-    return review_guesses(guesses_in(scored), [&](int64_t i) { return labels[i]; }, mistakes);
+    const auto hits = Scored::row<float>(scored.digests, kTop1);
+    Json review =
+        review_guesses(guesses_in(scored), [&](int64_t i) { return labels[i]; }, mistakes);
+    for (const auto& [recall, samples] : class_scores("balanced_accuracy", scored)) {
+      const auto is_hit = [&](int64_t i) { return hits[i] > 0; };
+      review["recall_intervals"].push_back(
+          samples.empty() ? Json() : Json(share_of(samples, scored.groups, is_hit).interval));
+    }
+    return review;
   }
 
   std::vector<SuspectLabel> suspect_labels(const at::Tensor& logits,

@@ -1,6 +1,7 @@
 #include "task/guesses.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/table.h"
 #include "task/reliability.h"
@@ -55,6 +56,14 @@ Answer list_top_classes(std::span<const double> logits, std::span<const double> 
                                       csv_text(name), probabilities[index]));
   }
   return answer;
+}
+
+std::string predicted_label(const Task& task, std::span<const double> outputs) {
+  const LabelKind kind = find_task(task.spec().name).labels;
+  if (kind == LabelKind::kNumbers) return fmt::format("{:.6g}", fmt::join(outputs, ", "));
+  const Json fields = task.answer(outputs, 1).fields;
+  if (kind == LabelKind::kClass) return fields["top"][0]["label"];
+  return fmt::to_string(fmt::join(fields["labels"].get<std::vector<std::string>>(), ", "));
 }
 
 }  // namespace trainer

@@ -30,4 +30,7 @@ Json review_guesses(std::span<const Guess> guesses, const std::function<int64_t(
 Answer list_top_classes(std::span<const double> logits, std::span<const double> probabilities,
                         const TaskSpec& task, size_t top);
 
+/// What any task makes of outputs in the user's units, as label_text() would write it.
+std::string predicted_label(const Task& task, std::span<const double> outputs);
+
 }  // namespace trainer

@@ -44,7 +44,7 @@ double widening_for(size_t groups) {
 }
 
 // How far the interval reaches each way, from resampling whole groups.
-double bootstrap_reach(const Task& task, std::string_view name, const Scored& scored) {
+double bootstrap_reach(const Scored& scored, const std::function<double(const Scored&)>& score) {
   const std::vector<std::vector<int64_t>> members =
       members_of_groups(scored.samples, scored.groups);
   const int64_t resamples =
@@ -57,7 +57,7 @@ double bootstrap_reach(const Task& task, std::string_view name, const Scored& sc
     for (size_t drawn = 0; drawn < members.size(); ++drawn)
       std::ranges::copy(members[rng.below(std::ssize(members))],
                         std::back_inserter(resampled.samples));
-    found.push_back(task.score(name, resampled));
+    found.push_back(score(resampled));
   }
   const double mean = mean_of_defined(found);
   for (double& other : found) other = (other - mean) * (other - mean);
@@ -119,7 +119,8 @@ Share share_of(std::span<const int64_t> samples, std::span<const int32_t> groups
 
 std::array<double, 2> Task::interval(std::string_view name, double value,
                                      const Scored& scored) const {
-  const double reach = bootstrap_reach(*this, name, scored);
+  const double reach =
+      bootstrap_reach(scored, [&](const Scored& drawn) { return score(name, drawn); });
   const ScoreKind kind = kind_of_score(name);
   const auto [below, above] = unseen_doubt(class_scores(name, scored), scored.groups);
   // Resampling finds no doubt in a perfect score, however few the samples.
@@ -129,6 +130,22 @@ std::array<double, 2> Task::interval(std::string_view name, double value,
   const double most = kind.percent ? 100 : (name == "r2" ? 1 : HUGE_VAL);
   return {std::max(value - std::hypot(reach, below), least),
           std::min(value + std::hypot(reach, above), most)};
+}
+
+std::array<double, 2> interval_of_gain(std::string_view name, const Task& first_task,
+                                       const Scored& first, const Task& second_task,
+                                       const Scored& second) {
+  Scored paired = second;
+  const auto gain = [&](const Scored& drawn) {
+    paired.samples = drawn.samples;
+    return second_task.score(name, paired) - first_task.score(name, drawn);
+  };
+  // Half a disagreement each way stands for those that few samples cannot show (Agresti and Min).
+  const double unseen =
+      kind_of_score(name).percent ? 100 * kZ / independent_count(first.samples, first.groups) : 0;
+  const double reach = std::hypot(bootstrap_reach(first, gain), unseen);
+  const double value = gain(first);
+  return {value - reach, value + reach};
 }
 
 }  // namespace trainer

@@ -23,4 +23,9 @@ struct Share {
 Share share_of(std::span<const int64_t> samples, std::span<const int32_t> groups,
                const std::function<bool(int64_t)>& holds);
 
+/// The interval of the second model's score less the first's, on the same samples.
+std::array<double, 2> interval_of_gain(std::string_view name, const Task& first_task,
+                                       const Scored& first, const Task& second_task,
+                                       const Scored& second);
+
 }  // namespace trainer

@@ -228,11 +228,10 @@ class Calibrator {
 
   void add_heat_maps(const Json& additions) const {
     const Dataset& val = run_.val_loader.dataset();
-    complete_review(
-        run_.specs().run.folder, run_.state.best.epoch, additions,
-        {val.size(), [&](int64_t i) { return val.name(i); },
-         [&](int64_t i) { return load_strip(val, i).crop(Rect::whole(val.frame_size())); },
-         [&](int64_t i) { return heat_map(i); }, kHeatMaps});
+    complete_review(run_.specs().run.folder, run_.state.best.epoch, additions,
+                    {val.size(), [&](int64_t i) { return val.name(i); },
+                     [&](int64_t i) { return first_view(val, i); },
+                     [&](int64_t i) { return heat_map(i); }, kHeatMaps});
   }
 
   Image heat_map(int64_t sample) const {

@@ -4,6 +4,7 @@
 
 #include "core/faults.h"
 #include "core/scores.h"
+#include "core/text.h"
 #include "dataset/split/splitting.h"
 #include "infer/testing.h"
 #include "report/review.h"
@@ -29,7 +30,8 @@ EpochResults::EpochResults(Run& run, bool shows_progress)
       log_({.epochs = static_cast<int>(run.total_epochs()),
             .updates_per_epoch = run.updates_left(0),
             .show_bar = shows_progress,
-            .metric = std::string(name_of(spec_.metric))}) {}
+            .metric = std::string(name_of(spec_.metric)),
+            .classes = run.specs().task.classes.size()}) {}
 
 void EpochResults::close_epoch(const ScoredSplit& model, const std::optional<ScoredSplit>& ema,
                                double lr, double eval_seconds, const EpochInsight& insight) {
@@ -53,8 +55,8 @@ void EpochResults::close_epoch(const ScoredSplit& model, const std::optional<Sco
   state_.position = {record.epoch + 1, 0};
   log_.summarize(state_.history.back(), state_.best.epoch == record.epoch);
   if (run_.stopped_early())
-    spdlog::info("Stopping early: no better {} in {} epochs", name_of(ranking_.metric),
-                 spec_.early_stop_epochs);
+    spdlog::info("Stopping early: no better {} in {}", name_of(ranking_.metric),
+                 counted(spec_.early_stop_epochs, "epoch"));
 
   if (group_.is_main() && state_.best.epoch == record.epoch)
     examine_best((ema && state_.best.ema ? *ema : model).scored);
@@ -115,8 +117,7 @@ void EpochResults::examine_best(const Scored& scored) {
   write_if_possible("mistakes.json", [&] {
     write_review(
         spec_.folder, state_.best.epoch, task.review(scored, kMistakesListed),
-        [&](int64_t i) { return val.name(i); },
-        [&](int64_t i) { return load_strip(val, i).crop(Rect::whole(val.frame_size())); });
+        [&](int64_t i) { return val.name(i); }, [&](int64_t i) { return first_view(val, i); });
   });
 }
 

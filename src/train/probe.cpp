@@ -5,6 +5,7 @@
 #include "dataset/split/splitting.h"
 #include "infer/feature_cache.h"
 #include "loader/collate.h"
+#include "resolve/translate.h"
 #include "runtime/loaders.h"
 #include "train/feature_choice.h"
 #include "train/rank_0.h"
@@ -34,6 +35,13 @@ HeadFit::Tick with_progress(const std::function<void()>& tick) {
     spdlog::info("Fitting the head: {}", step);
     next_line = clock.seconds() + std::clamp(clock.seconds() / 4, 1.0, 30.0);
   };
+}
+
+// Such a backbone may know these samples' labels, whichever fold they are in.
+bool starts_fine_tuned(const Config& keys) {
+  const fs::path file = model_spec(keys).weights.named();
+  const std::optional<Snapshot> header = file.empty() ? std::nullopt : try_header(file);
+  return header && header->from_trainer && header->state.updates > 0;
 }
 
 }  // namespace
@@ -70,6 +78,12 @@ std::optional<FittedProbe> fit_probe(Run& run, std::string_view features_title) 
                  fit.penalty(), fit.validated() ? " that cross-validation chose" : "");
     std::tie(probe.head, probe.meters.loss_sum) = choice.on_all_rows();
     if (!fit.validated() || count > HeadFit::kMaxValidated) return;
+    if (starts_fine_tuned(run.record)) {
+      spdlog::info(
+          "The backbone may have learned these samples before, so only the validation split scores "
+          "the probe");
+      return;
+    }
     out_of_fold = {features->samples,
                    [all = *features, heads = choice.held_out_heads()](
                        std::span<const int64_t> rows) { return heads(all.read(rows), rows); }};

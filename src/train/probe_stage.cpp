@@ -4,6 +4,7 @@
 #include "dataset/split/splitting.h"
 #include "infer/feature_cache.h"
 #include "infer/testing.h"
+#include "report/review.h"
 #include "train/head_fit.h"
 #include "train/optimism.h"
 #include "train/probe.h"
@@ -58,15 +59,19 @@ Scores estimate_from_all(Run& run, const Scored& out_of_fold, const Scored& vali
   return without_optimism(scores, choices);
 }
 
-void log_cross_validation(Run& run, const Scored& scored) {
+// Returns the score for the report; null if there is none.
+Json log_cross_validation(Run& run, const Scored& scored) {
   const Task& task = run.learner.task();
   const ScoreKind kind = kind_of_score(name_of(run.specs().run.metric));
   const double value = task.score(kind.name, scored);
-  if (!std::isfinite(value) || (!scored.thresholds.empty() && kind.name.ends_with("f1"))) return;
+  if (!std::isfinite(value) || (!scored.thresholds.empty() && kind.name.ends_with("f1")))
+    return nullptr;
   const auto [low, high] = task.interval(kind.name, value, scored);
   spdlog::info(
       "Cross-validated on the {} training samples: {} {:.4g}{} (95% interval {:.4g} to {:.4g})",
       scored.samples.size(), kind.title, value, kind.percent ? "%" : "", low, high);
+  const std::string name(kind.name);
+  return {{name, value}, {"intervals", {{name, {low, high}}}}};
 }
 
 // Returns false if it is told to stop.
@@ -86,10 +91,8 @@ bool run_probe(Run& run) {
   const std::optional<Scored> out_of_fold = cross_validate(run);
   Evaluator evaluator = FeatureCache(run.specs(), backbone, run.evaluator())
                             .evaluator(run.title_for_features("validation"));
-  if (out_of_fold) {
-    evaluator.thresholds = out_of_fold->thresholds;
-    log_cross_validation(run, *out_of_fold);
-  }
+  if (out_of_fold) evaluator.thresholds = out_of_fold->thresholds;
+  const Json cross_validated = out_of_fold ? log_cross_validation(run, *out_of_fold) : Json();
   const std::optional<ScoredSplit> validation =
       evaluator(model, run.learner.task(), run.val_loader, Evaluator::Use::kValidation);
   if (!validation) return false;
@@ -101,6 +104,11 @@ bool run_probe(Run& run) {
       *validation, std::nullopt, /*lr=*/0, evaluating.seconds(),
       {pools ? std::optional(estimate_from_all(run, *out_of_fold, validation->scored))
              : std::nullopt});
+  if (!cross_validated.is_null() && !pools) {
+    write_if_possible("mistakes.json", [&] {
+      complete_review(run.specs().run.folder, 0, {{"cross_validated", cross_validated}}, {});
+    });
+  }
   // Only rank 0 has made the estimate, on which all must agree whether to go on.
   Scores& estimate = run.state.best.estimate;
   if (const Group& group = run.runtime.group; group.size() > 1)

@@ -11,19 +11,20 @@
 namespace trainer {
 namespace {
 
-std::vector<std::string> score_names(const RunState& state) {
-  return find_task(state.task.is_null() ? TaskSpec{}.name : state.task.value("name", "")).scores;
+const TaskEntry& task_in(const RunState& state) {
+  return find_task(state.task.is_null() ? TaskSpec{}.name : state.task.value("name", ""));
 }
 
 void report_on(const fs::path& folder, const RunState& state) {
-  write_report(folder, {state.config.value("model.name", ""), state.history, state.best,
-                        state.classes, score_names(state), state.config, state.updates});
+  write_report(folder,
+               {state.config.value("model.name", ""), state.history, state.best, state.classes,
+                task_in(state).scores, state.config, state.updates, task_in(state).labels});
 }
 
 }  // namespace
 
 void write_results(const fs::path& folder, const RunState& state) {
-  write_history(folder, state.history, score_names(state));
+  write_history(folder, state.history, task_in(state).scores);
   write_if_possible("eval.json", [&] { write_best(folder, state.best, state.classes); });
   write_if_possible("report.html", [&] { report_on(folder, state); });
 }

@@ -41,25 +41,32 @@ bool is_written_by_a_run(const std::string& name, const Config& config) {
          (!kind.empty() && is_own_output(config.folder / name, kind));
 }
 
-void refuse_keys_within(const Config& config, const fs::path& moved) {
+// The keys of starting weights that lie in `moved`. Any other key there is refused.
+std::vector<const Key*> keys_within(const Config& config, const fs::path& moved) {
   const std::string place = fs::weakly_canonical(moved);
+  std::vector<const Key*> keys;
   for (const Key& key : all_keys()) {
     const Json value = key.get(config);
-    if (value.is_string() && (value.get<std::string>() + '/').starts_with(place + '/'))
+    if (!value.is_string() || !(value.get<std::string>() + '/').starts_with(place + '/')) continue;
+    if (!matches_any(key.name, {"model.initial_checkpoint", "model.pretrained_path"}))
       config.refuse(key.name, "--restart would move this file; name a copy of it instead");
+    keys.push_back(&key);
   }
+  return keys;
 }
 
 }  // namespace
 
-void set_run_aside(const Config& config) {
+void set_run_aside(Config& config) {
   const fs::path& folder = config.folder;
   std::vector<std::string> names;
   for (const FolderEntry& entry : list_folder(folder)) {
     if (is_written_by_a_run(entry.name, config)) names.push_back(entry.name);
   }
   if (names.empty()) return;
-  for (const std::string& name : names) refuse_keys_within(config, folder / name);
+  std::vector<const Key*> following;
+  for (const std::string& name : names)
+    std::ranges::copy(keys_within(config, folder / name), std::back_inserter(following));
 
   fs::path aside;
   for (int number = 1; aside.empty() || fs::exists(aside); ++number)
@@ -74,7 +81,26 @@ void set_run_aside(const Config& config) {
   // The snapshots go last: until then, a kill leaves a run that writes its results again.
   std::ranges::stable_partition(names, [](const std::string& name) { return name != "snapshot"; });
   for (const std::string& name : names) fs::rename(folder / name, aside / name);
-  spdlog::info("Moved the earlier run to {}, and starting afresh", aside);
+  for (const Key* key : following) {
+    const fs::path inner = fs::path(key->get(config).get<std::string>())
+                               .lexically_relative(fs::weakly_canonical(folder));
+    key->set(config, (fs::weakly_canonical(aside) / inner).string(), {});
+  }
+  spdlog::info(
+      "Moved the earlier run to {0}. Afterwards, `trainer compare {1} {2} --data PATH` scores both",
+      aside, shell_word(aside), shell_word(folder));
+}
+
+std::string ways_to_retrain(const Config& config) {
+  std::string command = fmt::format("trainer --folder {} --restart", shell_word(config.folder));
+  for (const Key& key : all_keys()) {
+    if (config.set_on_command_line(key.name) && key.name != "model.initial_checkpoint")
+      command += ' ' + as_override(key.name, key.get(config));
+  }
+  return fmt::format(
+      "To go on from its best model: `{} model.initial_checkpoint={}`. Without that last word, it "
+      "starts afresh. Either way, this run is kept whole in a subfolder",
+      command, shell_word(config.folder / "snapshot/model_best.pth.tar"));
 }
 
 }  // namespace trainer

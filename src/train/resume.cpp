@@ -6,6 +6,7 @@
 #include "config/keys.h"
 #include "config/origins.h"
 #include "core/text.h"
+#include "train/restart.h"
 
 namespace trainer {
 namespace {
@@ -18,23 +19,16 @@ std::string resume_request(const Config& config) {
       (inside.empty() || *inside.begin() == ".." ? config.model.resume : inside).string());
 }
 
-// Formats a key and its value as a command-line override.
-std::string override_of(const std::string& key, const Json& value) {
-  const bool is_plain =
-      value.is_string() && value != "null" && value.get<std::string>().find_first_of("['\"") != 0;
-  return key + '=' + shell_word(is_plain ? value.get<std::string>() : value.dump());
-}
-
 void note_dropped_overrides(const Config& config, const RunState& before, const RunState& now) {
   std::vector<std::string> dropped;
   std::string command = "trainer --folder " + shell_word(config.folder);
   for (const Key& key : all_keys()) {
     const Json earlier = before.config.value(key.name, Json());
     if (config.set_on_command_line(key.name)) {
-      command += ' ' + override_of(key.name, now.config[key.name]);
+      command += ' ' + as_override(key.name, now.config[key.name]);
     } else if (std::ranges::count(before.overridden, key.name) > 0 &&
                earlier != now.config[key.name]) {
-      command += ' ' + dropped.emplace_back(override_of(key.name, earlier));
+      command += ' ' + dropped.emplace_back(as_override(key.name, earlier));
     }
   }
   if (dropped.empty()) return;
@@ -73,9 +67,9 @@ void compare_data(const Config& config, const RunState& before, const RunState& 
     const auto [old_name, new_name] = std::ranges::mismatch(before.classes, now.classes);
     config.refuse("data_loader.data_path",
                   "the run being resumed has {} classes and the data has {}, first "
-                  "differing at '{}'; restore the classes, or use a new folder",
+                  "differing at '{}'. {}",
                   before.classes.size(), now.classes.size(),
-                  new_name != now.classes.end() ? *new_name : *old_name);
+                  new_name != now.classes.end() ? *new_name : *old_name, ways_to_retrain(config));
   }
   if (before.data_fingerprint != now.data_fingerprint) {
     spdlog::warn("the training files have changed since the snapshot, from {} to {}",
@@ -158,6 +152,7 @@ Start find_start(const Config& config, const RunState& fresh, SnapshotStore& sto
   if (!config.restarts) found = store.load_newest();
   if (found) note_dropped_overrides(config, found->first.state, fresh);
   const bool refits = found && is_outdated_probe(found->first.state, fresh);
+  const bool replaces_probe = refits && found->first.state.position.epoch > 0;
   if (refits) {
     spdlog::info("The data or the config has changed, so the probe is fitted again");
     found.reset();
@@ -177,12 +172,19 @@ Start find_start(const Config& config, const RunState& fresh, SnapshotStore& sto
 
   Start start;
   start.snapshot.state = fresh;
-  start.moved = refits;
+  start.moved = refits && !replaces_probe;
+  start.replaces_run = config.restarts || replaces_probe;
   if (found) {
+    const RunState& before = found->first.state;
+    const bool has_other_data = before.data_fingerprint != fresh.data_fingerprint ||
+                                (!before.validation_fingerprint.empty() &&
+                                 before.validation_fingerprint != fresh.validation_fingerprint);
     start = {.snapshot = std::move(found->first),
              .file = found->second,
              .resumed = true,
-             .moved = redirected};
+             .moved = redirected,
+             .replaces_run = config.restarts,
+             .has_other_data = has_other_data};
     const bool reshapes = std::ranges::any_of(all_keys(), [&](const Key& key) {
       return key.rule.has(Trait::kShapesOptimizer) && is_new(key.name);
     });

@@ -15,8 +15,12 @@ struct Start {
   fs::path file;
   /// The run has begun before, and `snapshot` has its weights.
   bool resumed = false;
-  /// model.resume or solver.start_epoch has just moved the run, or it replaces an outdated probe.
+  /// model.resume or solver.start_epoch has just moved the run, or it replaces an unfinished probe.
   bool moved = false;
+  /// The folder's run is to be set aside whole: for --restart, or as an outdated probe.
+  bool replaces_run = false;
+  /// The files or their labels have changed since the snapshot.
+  bool has_other_data = false;
 };
 
 /// Decides what a run starts from: model.resume if that is new, else the folder's newest snapshot,

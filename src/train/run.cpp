@@ -249,6 +249,7 @@ void Run::restore_best() {
 void Run::go_to_start() {
   const bool main = runtime.group.is_main();
   Start start;
+  bool must_save = false;
   if (main) {
     start = find_start(record, state, store);
     if (!start.resumed) start.file = initial_weights_file(specs().model.weights);
@@ -256,7 +257,16 @@ void Run::go_to_start() {
       start.snapshot.weights =
           initial_weights(specs().model, specs().task, start.file, learner.model());
     learner.restore(start.snapshot, start.file.string());
-    if (record.restarts) set_run_aside(record);
+    has_other_data = start.has_other_data;
+    if (start.replaces_run) {
+      set_run_aside(record);
+      start.snapshot.state.config = to_json(record);
+      // The weights are no longer where the command said, so a kill must find them in a snapshot.
+      if (!start.resumed && !start.file.empty() && !is_file(start.file)) {
+        start.file.clear();
+        must_save = true;
+      }
+    }
     write_if_possible("its log",
                       [&] { log_to_file(result(specs().run.logger_name + ".txt", "log.txt")); });
     record_split();
@@ -268,7 +278,7 @@ void Run::go_to_start() {
   if (!main) learner.restore(snapshot, "rank 0's snapshot");
   state = snapshot.state;
   // Makes the move durable: the file that it started from may just have been set aside.
-  if (start.moved && start.resumed) store.save_recovery(snapshot);
+  if (must_save || (start.moved && start.resumed)) store.save_recovery(snapshot);
 }
 
 }  // namespace trainer

@@ -80,7 +80,7 @@ class Run {
  public:
   const Lessons lessons;
   /// The effective config, with every key resolved.
-  const Config record;
+  Config record;
   RunState state;
   /// These are of the present files, where `state` may be of earlier ones.
   std::string validation_fingerprint = state.validation_fingerprint;
@@ -92,6 +92,8 @@ class Run {
   const Schedule schedule;
   Learner learner;
   StepMeter meter;
+  /// On rank 0, whether the files or their labels have changed since the run was last saved.
+  bool has_other_data = false;
   /// The signal that the ranks have agreed to stop on, or 0.
   int stop_signal = 0;
   /// Only rank 0 uses the snapshot store.

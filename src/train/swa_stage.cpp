@@ -1,5 +1,6 @@
 #include <spdlog/spdlog.h>
 
+#include "core/text.h"
 #include "infer/evaluator.h"
 #include "report/results.h"
 #include "train/stages.h"
@@ -60,7 +61,7 @@ void swa_stage(Run& run) {
   snapshot.commit();
   write_scores(scores_file, scores, run.state.updates,
                {{"averaged_epochs", averaged}, {"made_from", made_from.text()}});
-  spdlog::info("SWA of {} epochs: {}, in {}", averaged, format_scores(scores), file);
+  spdlog::info("SWA of {}: {}, in {}", counted(averaged, "epoch"), format_scores(scores), file);
 }
 
 }  // namespace trainer

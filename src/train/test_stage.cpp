@@ -73,8 +73,8 @@ void test_stage(Run& run) {
                 {"data", content_fingerprint(*test)},
                 {"made_from", made_from}});
   spdlog::info("{}: {}", is_val ? "Validation, in all test views" : "Test",
-               format_scores(result->scores));
-  log_each_score(result->scores);
+               format_scores(worth_showing(result->scores, result->actual.size())));
+  log_each_score(worth_showing(result->scores, result->actual.size()));
 }
 
 }  // namespace trainer

@@ -5,7 +5,9 @@
 #include "config/config_file.h"
 #include "core/faults.h"
 #include "core/outputs.h"
+#include "core/text.h"
 #include "train/divergence.h"
+#include "train/restart.h"
 #include "train/stages.h"
 #include "train/unreadable.h"
 
@@ -25,10 +27,10 @@ void announce(const Run& run) {
     });
   }
   if (spec.probe == Probe::kOnly) return;
-  spdlog::info("Training: {} epochs of {} updates, {} images each; {} with a {} schedule",
-               run.schedule.total_epochs(), run.updates_left(0),
-               run.batches.layout().global_batch(), solver.optimizer.name,
-               name_of(run.schedule.kind));
+  spdlog::info("Training: {} {} of {}, {} images each; {} with a {} schedule",
+               run.schedule.total_epochs(), run.schedule.total_epochs() == 1 ? "epoch" : "epochs",
+               counted(run.updates_left(0), "update"), run.batches.layout().global_batch(),
+               solver.optimizer.name, name_of(run.schedule.kind));
   const double updates = run.schedule.total_epochs() * static_cast<double>(run.updates_left(0));
   const double remains = std::pow(solver.ema_decay.value_or(0), updates);
   if (solver.ema_decay && remains > 0.05 && run.runtime.group.is_main()) {
@@ -45,14 +47,18 @@ void begin(Run& run) {
   if (!run.has_all_epochs()) {
     announce(run);
     recall_unreadable(run);
+  } else if (run.has_other_data) {
+    spdlog::warn("this run is already finished, and has not learned from the changed data. {}",
+                 ways_to_retrain(run.record));
   } else if (run.specs().run.probe == Probe::kOnly) {
     spdlog::info("This probe is already fitted; finetune.probe=first goes on to fine-tune");
   } else if (run.probe_suffices()) {
     spdlog::info(
         "This probe is already fitted, and good enough; finetune.enough=0 goes on to fine-tune");
   } else {
-    spdlog::info("This run is already finished, after {} epochs; raise solver.{} to extend it",
-                 run.state.position.epoch, run.stopped_early() ? "early_stop_epochs" : "epochs");
+    spdlog::info("This run is already finished, after {}; raise solver.{} to extend it",
+                 counted(run.state.position.epoch, "epoch"),
+                 run.stopped_early() ? "early_stop_epochs" : "epochs");
   }
 }
 

@@ -124,7 +124,8 @@ class EpochLoop {
           save_image(
               result_file(spec_.folder, fmt::format("train-batch-{}.jpg", meters.updates - 1), {},
                           "batch.jpg"),
-              image_grid(run_.runtime.upload(*shown).images));
+              image_grid(run_.runtime.upload(*shown).images,
+                         run_.specs().model.input.normalization()));
         });
       }
       // Several ranks hear of a fault one update late.

@@ -1,6 +1,7 @@
 #include <regex>
 
 #include "core/text.h"
+#include "media/decode.h"
 #include "support/browser.h"
 #include "support/experiment.h"
 #include "support/labelled.h"
@@ -21,7 +22,7 @@ TEST(Restart, MovesTheWholeRunAsideAndStartsAfresh) {
 
   // Bad input moves nothing.
   const std::string best = experiment / "snapshot/model_best.pth.tar";
-  EXPECT_TRUE(ended(experiment.train({"--restart", "model.initial_checkpoint=" + best}), 2,
+  EXPECT_TRUE(ended(experiment.train({"--restart", "distill.teacher_checkpoint=" + best}), 2,
                     {"--restart would move this file"}));
   EXPECT_TRUE(ended(experiment.train({"--restart", "data_loader.batch_size=500"}), 2));
   EXPECT_TRUE(ended(run(Words{"SLURM_RESTART_COUNT=1"} + experiment.command({"--restart"})), 0,
@@ -104,6 +105,39 @@ TEST(Compare, ShowsWhatDiffersAndTheMeanAndSpreadOfFolds) {
                 AllOf(HasSubstr("&lt;b&gt;</th>"), HasSubstr("<polyline"), Not(HasSubstr("</b>"))));
   }
   EXPECT_TRUE(ended(run({kExecutable, "compare", experiment / "data"}), 2, {"train for an epoch"}));
+}
+
+TEST(Predict, AnswersEachLineOfItsInputAndGivesOneCsvRowAFile) {
+  const TinyExperiment experiment(2, 1);
+  ASSERT_TRUE(ended(experiment.train(), 0));
+  const std::string file = experiment / "data/train/ring/0.png";
+  const Outcome served =
+      run({"sh", "-c", R"(printf '%s\r\nmissing.png\n%s' "$2" "$2" | "$0" predict --folder "$1" -)",
+           kExecutable, experiment.folder(), file});
+  EXPECT_TRUE(ended(served, 2, {"1 of the files"}));
+  const std::vector<std::string_view> lines = split(trim(served.out), '\n');
+  ASSERT_EQ(lines.size(), 3);
+  EXPECT_EQ(lines[0], trim(experiment.call({"predict"}, {file}).out));
+  EXPECT_THAT(Json::parse(lines[1])["error"].get<std::string>(), HasSubstr("missing.png"));
+  EXPECT_EQ(lines[2], lines[0]);
+
+  EXPECT_EQ(std::ranges::count(experiment.call({"predict", "--csv"}, {file}).out, '\n'), 2);
+  EXPECT_THAT(experiment.call({"predict", "--csv", "--topk=2"}, {file}).out,
+              testing::ContainsRegex(",,[01]\n$"));
+}
+
+TEST(Check, SaysEachThingOnceAndShowsBlackAsBlack) {
+  const TinyExperiment experiment(2, 1);
+  for (const auto& file : fs::recursive_directory_iterator(experiment / "data/train")) {
+    if (file.is_regular_file()) save_image(file, Image({40, 40}, {0, 0, 0}));
+  }
+  write_text(experiment / "data/train/ring/notes.txt", "");
+  const Outcome checked = experiment.call({"check", "--deep"}, {"finetune.probe=first"});
+  ASSERT_TRUE(ended(checked, 0, {"notes.txt, one of the files that"}));
+  const std::vector<std::string_view> lines = split(checked.err, '\n');
+  EXPECT_EQ(std::set(lines.begin(), lines.end()).size(), lines.size());
+  EXPECT_EQ(
+      tensor_of(decode_image(read_text(experiment / "check-batch.jpg"), {})).max().item<int>(), 0);
 }
 
 }  // namespace

@@ -43,6 +43,7 @@ augmentation:
       "z" + archive,
       "vpath,label\n\"a \"\"b.mp4\",3\r\nc d\t20\t1\n",
       "fimg_{:05d}.jpg",
+      "%path,label,drop\n\"'=a.jpg\",\"x, y\",\nb.jpg,,true\npath,label,drop\n",
       "Rpath,split,group,checksum,made_by\n\"'=a.jpg\",train,g,x1,given\nb.jpg,val,g,,given\n",
       "tsep=;\npath;label\r\n\"a \"\"b.jpg\";3.0\r\nc\\d.png;caf\xe9\n",
       "Tpath,tags,split,patient\na.jpg,\"['x', 'y']\",train,1\nb.jpg,x,train,2\na.jpg,z,val,1\n",

@@ -14,6 +14,7 @@
 #include "core/protobuf.h"
 #include "core/text.h"
 #include "dataset/class_map.h"
+#include "dataset/corrections.h"
 #include "dataset/detect/class_rule.h"
 #include "dataset/detect/passed_over.h"
 #include "dataset/detect/split_folders.h"
@@ -203,6 +204,7 @@ bool feed_parser(std::string_view input) {
         break;
       }
       case 'r': return find_row(data);
+      case '%': parse_corrections(data, "corrections.csv"); break;
       case 'H':  // HEIC
       case 'G':  // GIF
       case 'P':  // PNG

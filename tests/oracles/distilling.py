@@ -67,4 +67,7 @@ def loss_and_gradients(folder, projections, roles, sizes, plain, clip):
     loss.backward()
     # trainer takes the divergence, which is the cross-entropy less the teacher's entropy.
     entropy = functional.cross_entropy(taught, taught.softmax(1))
-    return {"loss": (loss - entropy).item(), "gradients": {k: p.grad for k, p in parameters.items()}}
+    return {
+        "loss": (loss - entropy).item(),
+        "gradients": {k: p.grad for k, p in parameters.items()},
+    }

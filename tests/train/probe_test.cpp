@@ -67,7 +67,7 @@ TEST_P(Probes, ComputeOnlyWhatIsNewChangedOrDamaged) {
   ASSERT_TRUE(
       ended(grown.train(recipe), 0,
             {"fitted again", computing("training", 10, 38), computing("validation", 3, 9)}));
-  EXPECT_EQ(grown.snapshot("superseded/last").state.classes.size(), 5);
+  EXPECT_EQ(grown.snapshot("../earlier-1/snapshot/last").state.classes.size(), 5);
 
   const TinyExperiment whole;
   ASSERT_TRUE(ended(whole.train(recipe), 0));

@@ -6,6 +6,7 @@
 
 #include "core/fingerprint.h"
 #include "core/folders.h"
+#include "core/text.h"
 #include "dataset/label_rows.h"
 #include "dataset/split/copies.h"
 #include "dataset/split/splitting.h"
@@ -160,7 +161,8 @@ void Divider::drop_scored_files() {
   if (count == std::ssize(dropped_)) {
     dropped_.assign(count, 0);
   } else if (count > 0) {
-    spdlog::info("Left out of training: {} files that are also scored, such as {}", count,
+    spdlog::info("Left out of training: {} that {} also scored, such as {}", counted(count, "file"),
+                 count == 1 ? "is" : "are",
                  listed_.train.name(std::ranges::find(dropped_, 1) - dropped_.begin()));
   }
 }

@@ -15,11 +15,6 @@ namespace {
 constexpr size_t kMaxRecordBytes = size_t{1} << 32;
 constexpr std::array<std::string_view, 3> kSplitNames{"train", "val", "test"};
 
-// Undoes csv_text()'s guard against formulas.
-std::string text_in(const std::string& cell) {
-  return cell.starts_with('\'') && cell.find_first_of("=+-@") == 1 ? cell.substr(1) : cell;
-}
-
 }  // namespace
 
 std::optional<SplitRecord> SplitRecord::load(const fs::path& file) {

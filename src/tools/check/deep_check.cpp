@@ -15,6 +15,7 @@
 #include "loader/collate.h"
 #include "media/likeness.h"
 #include "report/progress.h"
+#include "resolve/translate.h"
 #include "runtime/loaders.h"
 #include "tools/init/plan.h"
 #include "train/head_fit.h"
@@ -104,9 +105,13 @@ class DeepCheck {
     return findings;
   }
 
-  Image picture(int64_t row) const { return images_[rows_[row].split].decode(rows_[row].sample); }
+  Image as_judged(int64_t row) const {
+    return first_view(loaders_[rows_[row].split].dataset(), rows_[row].sample);
+  }
 
  private:
+  Image picture(int64_t row) const { return images_[rows_[row].split].decode(rows_[row].sample); }
+
   struct Row {
     size_t split;
     int64_t sample;
@@ -294,7 +299,8 @@ DeepFindings run_deep_check(const Config& config, const Resolved& resolved,
   DeepCheck look(own ? own->specs : resolved.specs, splits, files);
   DeepFindings findings = look.run();
   write_findings_page(result_file(resolved.specs.run.folder, "check.html"), findings,
-                      [&](int64_t row) { return look.picture(row); });
+                      labelling_of(config, resolved.specs.task.classes),
+                      [&](int64_t row) { return look.as_judged(row); });
   return findings;
 }
 

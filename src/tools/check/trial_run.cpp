@@ -45,7 +45,7 @@ double seconds_to_fit(const Backbone& backbone, int64_t samples, at::Device devi
 fs::path save_batch(const Specs& specs, const Runtime& runtime, const HostBatch& batch,
                     const char* name) {
   fs::path picture = result_file(specs.run.folder, name, {}, "batch.jpg");
-  save_image(picture, image_grid(runtime.upload(batch).images));
+  save_image(picture, image_grid(runtime.upload(batch).images, specs.model.input.normalization()));
   return picture;
 }
 

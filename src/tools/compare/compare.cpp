@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include <numeric>
+#include <ranges>
 #include <span>
 
 #include "checkpoint/snapshot.h"
@@ -16,6 +17,8 @@
 #include "report/pages.h"
 #include "report/results.h"
 #include "report/review.h"
+#include "resolve/translate.h"
+#include "tools/compare/differences.h"
 
 namespace trainer {
 namespace {
@@ -30,8 +33,6 @@ struct ComparedRun {
 };
 
 using ComparedRuns = std::vector<const ComparedRun*>;
-/// The first row and the first column are headings.
-using Cells = std::vector<std::vector<std::string>>;
 
 ComparedRun open_run(const std::string& folder) {
   const fs::path file = SnapshotStore(folder).last_file();
@@ -217,31 +218,68 @@ std::vector<std::string> other_data_among(const ComparedRuns& runs) {
 }
 
 void write_comparison(const fs::path& page, const ComparedRuns& runs,
-                      const std::vector<Cells>& tables, const std::vector<std::string>& warnings) {
+                      const std::vector<Cells>& tables, const std::vector<std::string>& warnings,
+                      const std::optional<SameSamples>& scored) {
+  constexpr size_t kMaxPictures = 200;
   const std::string metric = runs[0]->state.config.value("eval.eval_metric", "top1");
   Json data{{"tables", tables},
             {"warnings", warnings},
+            {"changes", Json::array()},
             {"metric", metric},
             {"title", kind_of_score(metric).title}};
   for (const ComparedRun* run : runs)
     data["runs"].push_back(
         {{"name", run->name}, {"epochs", metric_rows(run->state.history, {metric})}});
+  if (scored) {
+    data["labelling"] = labelling_of(scored->keys, scored->classes).describe();
+    for (const auto& [title, run, samples] : changed_samples(*scored)) {
+      Json pictures = Json::array();
+      for (const int64_t sample : samples | std::views::take(kMaxPictures)) {
+        pictures.emplace_back(describe_change(*scored, run, sample))["jpeg"] =
+            thumbnail([&](int64_t i) { return first_view(*scored->samples, i); }, sample);
+      }
+      data["changes"].push_back(
+          {{"title", title}, {"count", samples.size()}, {"pictures", pictures}});
+    }
+  }
   write_page(page, "src/report/compare.js", data);
+}
+
+Cells list_changes(const SameSamples& scored, const ChangedSamples& changes) {
+  constexpr size_t kShown = 20;
+  if (changes.samples.empty()) return {{changes.title}};
+  Cells cells{{changes.title + (changes.samples.size() > kShown ? ", of which the first are" : ""),
+               "label", "before", "after"}};
+  for (const int64_t sample : changes.samples | std::views::take(kShown)) {
+    std::vector<std::string>& row = cells.emplace_back();
+    for (const Json& cell : describe_change(scored, changes.run, sample)) row.push_back(cell);
+  }
+  return cells;
 }
 
 }  // namespace
 
-std::string compare_runs(const std::vector<std::string>& folders, const fs::path& page) {
+std::string compare_runs(const std::vector<std::string>& folders, const fs::path& data,
+                         const fs::path& page) {
   if (!page.empty()) require_replaceable(page, "report.html");
   std::vector<ComparedRun> opened;
   std::ranges::transform(folders, std::back_inserter(opened), open_run);
   ComparedRuns runs;
   for (const ComparedRun& run : opened) runs.push_back(&run);
-  const std::vector<std::string> warnings = other_data_among(runs);
-  for (const std::string& warning : warnings) spdlog::warn("{}", warning);
+  std::vector<std::string> warnings = other_data_among(runs);
   std::vector<Cells> tables{side_by_side(runs)};
   std::ranges::transform(experiments_among(runs), std::back_inserter(tables), over_folds);
-  if (!page.empty()) write_comparison(page, runs, tables, warnings);
+  std::optional<SameSamples> scored;
+  if (!data.empty()) {
+    std::ranges::copy(scored.emplace(folders, data).remarks, std::back_inserter(warnings));
+    std::ranges::move(difference_tables(*scored), std::back_inserter(tables));
+  }
+  for (const std::string& warning : warnings) spdlog::warn("{}", warning);
+  if (!page.empty()) write_comparison(page, runs, tables, warnings, scored);
+  if (scored) {
+    for (const ChangedSamples& changes : changed_samples(*scored))
+      tables.push_back(list_changes(*scored, changes));
+  }
   std::vector<std::string> texts;
   std::ranges::transform(tables, std::back_inserter(texts), aligned);
   return fmt::to_string(fmt::join(texts, "\n\n"));
