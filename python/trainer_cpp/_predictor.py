@@ -8,7 +8,7 @@ import tempfile
 import threading
 import weakref
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from PIL import ExifTags, Image
 
@@ -78,7 +78,7 @@ class Predictor:
     def _write(self, picture: Image.Image | Array) -> Path:
         """An uncompressed TIFF holds every mode, so that trainer reads it as it would a file."""
         try:
-            image = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
+            image = picture if isinstance(picture, Image.Image) else Image.fromarray(cast(Any, picture))
         except (AttributeError, TypeError, ValueError) as error:
             raise InputError(
                 f"expected a path, a PIL image, or an array of pixels: {error}"

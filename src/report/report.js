@@ -216,7 +216,7 @@ function drawCurves() {
 }
 
 const minutes = epochs.reduce((sum, e) => sum + e.train_seconds + e.eval_seconds, 0) / 60;
-begin(title, `${model}, ${isProbe && epochs.length === 1 ? "a probe" : counted(epochs.length, "epoch")} in ${minutes < 120 ? `${minutes.toFixed(1)} minutes` : `${(minutes / 60).toFixed(1)} hours`}`);
+begin(title, isProbe && epochs.length === 1 ? `A probe on ${model}` : `${model}, ${counted(epochs.length, "epoch")} in ${minutes < 120 ? `${minutes.toFixed(1)} minutes` : `${(minutes / 60).toFixed(1)} hours`}`);
 if (best) {
   drawScores();
   if (point) drawOperatingPoint();

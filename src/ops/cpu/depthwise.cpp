@@ -1,21 +1,17 @@
 #include "ops/simd/depthwise.h"
 
 #include "ops/cpu/gather.h"
+#include "ops/simd/depthwise_row.h"
 #include "ops/simd/target.h"
 
 namespace trainer::cpu {
 namespace {
 
-constexpr int64_t kCachedBytes = 2 << 20;
-
 // Cuts a gather into bands of rows, and finds each one's window of the source.
 class Bands {
  public:
-  Bands(const ConvShape& shape, const Gather& gather, Values source, int64_t rows)
-      : gather_(gather),
-        source_(source),
-        rows_(rows),
-        looks_ahead_(gather.source.offset(shape.batch, 0, 0) * size_of(shape.type) > kCachedBytes) {
+  Bands(const Gather& gather, Values source, int64_t rows)
+      : gather_(gather), source_(source), rows_(rows) {
     if (gather.taps.empty()) return;
     const auto [top, bottom] = std::ranges::minmax(gather.taps, {}, &Tap::down);
     const auto [left, right] = std::ranges::minmax(gather.taps, {}, &Tap::right);
@@ -26,14 +22,10 @@ class Bands {
              left_ + 1;
     for (const Tap& tap : gather.taps)
       taps_.push_back({(tap.down - top_) * width_ + tap.right - left_, tap.index});
-    if (right.right - left_ + 1 == reach_ && std::ssize(taps_) == reach_ * reach_ &&
-        std::ranges::is_sorted(taps_, {}, &simd::WindowTap::offset))
-      square_ = reach_;
   }
 
   int64_t scratch_floats() const {
-    const int64_t points = rows_ * round_up(gather_.width, simd::kDepthwiseTile);
-    return (window_rows(rows_) * width_ + points + std::ssize(taps_)) * simd::target().lanes;
+    return (window_rows(rows_) * width_ + rows_ * gather_.width) * simd::target().lanes;
   }
 
   simd::Band at(int64_t sample, int64_t y, float* scratch) const {
@@ -46,7 +38,7 @@ class Bands {
                               left_,
                               window_rows(height),
                               width_};
-    return {window, map.channels, height, gather_.width, gather_.source_step, taps_, scratch, square_, looks_ahead_};
+    return {window, map.channels, height, gather_.width, gather_.source_step, taps_, scratch};
   }
 
  private:
@@ -55,8 +47,6 @@ class Bands {
   const Gather& gather_;
   Values source_;
   int64_t rows_;
-  bool looks_ahead_;
-  int64_t square_ = 0;
   int64_t top_ = 0;
   int64_t left_ = 0;
   int64_t reach_ = 0;
@@ -69,14 +59,6 @@ int64_t band_rows(const ConvShape& s) {
   constexpr int64_t kBandBytes = 192 << 10;
   const int64_t row_bytes = s.stride * s.width * s.inputs * size_of(s.type);
   const int64_t most = std::max(kBandBytes / row_bytes, (s.kernel + 1) / s.stride);
-  return blocks_of(s.out_height(), blocks_of(s.out_height(), std::max<int64_t>(most, 1)));
-}
-
-// Where no sum is cut by it, a band is also low enough for its copy to stay in the L1 cache.
-int64_t staged_rows(const ConvShape& s) {
-  constexpr int64_t kStagedPixels = 512;
-  const int64_t fitting = (kStagedPixels / (s.width + s.kernel) - s.kernel) / s.stride + 1;
-  const int64_t most = std::min(band_rows(s), std::max(fitting, 2 * s.kernel / s.stride));
   return blocks_of(s.out_height(), blocks_of(s.out_height(), std::max<int64_t>(most, 1)));
 }
 
@@ -98,21 +80,15 @@ void run_gathers(const ConvShape& s, const std::vector<Gather>& gathers, Values 
                  float* weight, float* packed, const Epilogue& epilogue) {
   const Scratch own(packed == nullptr ? weight_count(s) : 0);
   if (packed == nullptr) order_by_tap(s, weight, own.data());
-  const int64_t rows = staged_rows(s);
+  const int64_t rows = band_rows(s);
   std::vector<Bands> bands;
   int64_t floats = 0;
   for (const Gather& gather : gathers)
-    floats = std::max(floats, bands.emplace_back(s, gather, source, rows).scratch_floats());
+    floats = std::max(floats, bands.emplace_back(gather, source, rows).scratch_floats());
   const int64_t down = blocks_of(gathers[0].height, rows);
-  // Few bands are shared out by their channels, in whole lines of the cache.
-  constexpr int64_t kChannelUnit = 32;
-  const int64_t count = s.batch * down;
-  const int64_t across = count >= 2 * free_threads() ? 1 : std::min(free_threads(), blocks_of(s.inputs, kChannelUnit));
-  for_ranges(across * count, 1, [&](Range parts) {
+  for_ranges(s.batch * down, 1, [&](Range items) {
     const Scratch scratch(floats);
-    for (int64_t part = parts.begin; part < parts.end; ++part) {
-      const Range channels = share(s.inputs, across, part / count, kChannelUnit);
-      const int64_t item = part % count;
+    for (int64_t item = items.begin; item < items.end; ++item) {
       const int64_t y = item % down * rows;
       for (size_t i = 0; i < gathers.size(); ++i) {
         const Gather& gather = gathers[i];
@@ -120,12 +96,37 @@ void run_gathers(const ConvShape& s, const std::vector<Gather>& gathers, Values 
         const simd::Placement placement{gather.target_offset(item / down, y, 0),
                                         gather.target.offset(0, gather.target_step, 0),
                                         gather.target.offset(0, 0, gather.target_step)};
-        simd::Band band = bands[i].at(item / down, y, scratch.data());
-        band.first_channel = channels.begin;
-        band.end_channel = channels.end;
-        simd::convolve_band(band,
+        simd::convolve_band(bands[i].at(item / down, y, scratch.data()),
                             packed == nullptr ? own.data() : packed, placement, epilogue);
       }
+    }
+  });
+}
+
+void depthwise_forward(const ConvShape& s, Values input, float* weight, float* packed,
+                       const Epilogue& epilogue) {
+  if (!simd::has_row_kernel(s.kernel, s.stride) || s.inputs < simd::target().lanes ||
+      epilogue.addend || epilogue.unactivated || epilogue.result.type != input.type)
+    return run_gathers(s, {forward_gather(s)}, input, weight, packed, epilogue);
+  const Scratch own(packed == nullptr ? weight_count(s) : 0);
+  if (packed == nullptr) order_by_tap(s, weight, own.data());
+  const int64_t height = s.out_height();
+  const int64_t width = s.out_width();
+  // A product of few rows is shared out by its columns, whose caches then hold the channels.
+  constexpr int64_t kChannelUnit = 32;
+  const int64_t rows = s.batch * height;
+  const int64_t units = std::max<int64_t>(s.inputs / kChannelUnit, 1);
+  const int64_t across = s.out_pixels() < s.inputs ? std::min(free_threads(), units) : 1;
+  const bool looks_ahead = s.batch * s.height * s.width * s.inputs * size_of(s.type) > 4 << 20;
+  for_ranges(across * rows, 1, [&](Range items) {
+    for (int64_t item = items.begin; item < items.end; ++item) {
+      const int64_t row = item % rows;
+      const Range part = share(units, across, item / rows);
+      simd::convolve_row({input + row / height * s.height * s.width * s.inputs, s.height, s.width,
+                          s.inputs, s.kernel, s.stride, row % height * s.stride - s.padding,
+                          -s.padding, width, part.begin * kChannelUnit,
+                          part.end == units ? s.inputs : part.end * kChannelUnit, looks_ahead},
+                         packed == nullptr ? own.data() : packed, row * width * s.inputs, epilogue);
     }
   });
 }
@@ -133,7 +134,7 @@ void run_gathers(const ConvShape& s, const std::vector<Gather>& gathers, Values 
 void depthwise_weight_gradient(const ConvShape& s, Values upstream, Values input, float* gradient) {
   const Gather gather = forward_gather(s);
   const int64_t rows = band_rows(s);
-  const Bands bands(s, gather, input, rows);
+  const Bands bands(gather, input, rows);
   const int64_t down = blocks_of(gather.height, rows);
   const int64_t parts = std::min<int64_t>(s.batch * down, 16);  // by shape, as it orders the sum
   const int64_t size = weight_count(s);
@@ -159,10 +160,7 @@ void depthwise_weight_gradient(const ConvShape& s, Values upstream, Values input
 }  // namespace
 
 const ConvKernels kDepthwise{
-    weight_count, order_by_tap,
-    [](const ConvShape& s, Values input, float* weight, float* packed, const Epilogue& epilogue) {
-      run_gathers(s, {forward_gather(s)}, input, weight, packed, epilogue);
-    },
+    weight_count, order_by_tap, depthwise_forward,
     [](const ConvShape& s, Values upstream, float* weight, const Epilogue& epilogue) {
       run_gathers(s, backward_gathers(s), upstream, weight, nullptr, epilogue);
     },

@@ -39,15 +39,8 @@ struct Band {
   int64_t width;
   int64_t step;
   std::span<const WindowTap> taps;
-  /// Room for a vector for each pixel of the window, each point of whole tiles, and each tap.
+  /// Room for a vector for each pixel of the window and for each point of whole tiles.
   float* scratch;
-  /// The side of the square that the taps fill, row by row; 0 if they are in another order.
-  int64_t square;
-  /// Whether the maps are too large to be in a cache already.
-  bool looks_ahead;
-  /// The channels to convolve.
-  int64_t first_channel = 0;
-  int64_t end_channel = channels;
 };
 
 /// Where the points go, from the epilogue's origin.

@@ -11,24 +11,13 @@ namespace trainer::simd::HWY_NAMESPACE {
 namespace {
 
 using Words = hn::RebindToUnsigned<Floats>;
-using Strip = std::array<Row, kTileRows>;
+using Strip = std::span<const Row, kTileRows>;
 using Sources = std::array<const std::byte*, kTileRows>;
 template <int64_t kVectors>
 using Sums = std::array<std::array<Vector, kVectors>, kTileRows>;
 
 constexpr int64_t kWord = 4;
 constexpr std::array<std::byte, kMaxPieceSteps * kWord> kPadding{};
-
-// The sums stay in registers only if every index into them is a constant.
-template <int64_t kCount, class Visit>
-HWY_INLINE void unrolled(const Visit& visit) {
-  if constexpr (kCount > 0) {
-    unrolled<kCount - 1>(visit);
-    visit(kCount - 1);
-  }
-}
-
-#define TRAINER_INLINED __attribute__((always_inline))
 
 template <int64_t kVectors, class Visit>
 HWY_INLINE void for_each_sum(Sums<kVectors>& sums, const Visit& visit) {
@@ -82,7 +71,7 @@ HWY_INLINE void add_step(const Sources& left, int64_t at, const float* right,
 
 struct Tile {
   const Block& block;
-  const Strip& rows;
+  Strip rows;
   /// The bits of the pieces that any of the rows has.
   uint64_t pieces;
   /// The bytes from these left rows to the next strip's.
@@ -237,13 +226,14 @@ void multiply_on_vectors(const Block& block) {
     for (const Piece& piece : block.pieces) steps += right.packing.steps_for(piece.depth);
     block.later->spread_over(tiles * steps / (kLine / kWord));
   }
+  std::array<Row, kTileRows> last;  // a repeated row repeats its stores
   for (int64_t first = 0; first < rows; first += kTileRows) {
-    Strip strip;
+    const bool is_whole = first + kTileRows <= rows;
+    for (int64_t i = 0; !is_whole && i < kTileRows; ++i)
+      last[i] = block.rows[std::min(first + i, rows - 1)];
+    const Strip strip(is_whole ? &block.rows[first] : last.data(), kTileRows);
     uint64_t pieces = 0;
-    for (int64_t i = 0; i < kTileRows; ++i) {
-      strip[i] = block.rows[std::min(first + i, rows - 1)];  // a repeated row repeats its stores
-      pieces |= strip[i].pieces;
-    }
+    for (const Row& row : strip) pieces |= row.pieces;
     const int64_t next = block.rows[std::min(first + kTileRows, rows - 1)].left;
     const int64_t ahead = (next - strip[0].left) * size_of(right.packing.type);
     for (int64_t column = 0; column < right.columns; column += right.width) {

@@ -100,6 +100,17 @@ HWY_INLINE Vector term_of(Vector value, int64_t term) {
   return term < 2 ? rounded(value) : value;
 }
 
+/// Sums stay in registers only if every index into them is a constant.
+template <int64_t kCount, class Visit>
+HWY_INLINE void unrolled(const Visit& visit) {
+  if constexpr (kCount > 0) {
+    unrolled<kCount - 1>(visit);
+    visit(kCount - 1);
+  }
+}
+
+#define TRAINER_INLINED __attribute__((always_inline))
+
 /// Calls use(T()) with the C++ type that stands for `type`.
 template <class Use>
 HWY_INLINE void with_type(Type type, const Use& use) {
