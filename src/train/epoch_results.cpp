@@ -151,7 +151,7 @@ void EpochResults::log_conclusion() const {
   if (!group_.is_main()) return;
   TrainingLog::finish(state_.best, spec_.folder);
   note_absent_classes(state_.best.evaluation, run_.specs().task);
-  if (spec_.probe == Probe::kFirst && state_.best.epoch == 0)
+  if (spec_.probe == Probe::kFirst && state_.best.epoch == 0 && state_.updates > 0)
     spdlog::info("Fine-tuning did not beat the probe, which stays the best model");
   const int64_t samples = state_.best.evaluation.scores.samples;
   const int64_t rivals = ranking_.rivals_of_best(state_);

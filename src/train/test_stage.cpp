@@ -21,7 +21,8 @@ std::optional<Evaluation> score_test(Run& run, const SampleList& test, Calibrati
   TaskSpec task = run.learner.task().spec();
   task.thresholds = run.state.best.evaluation.thresholds;
   // A video's views are merged after the head.
-  const bool keeps_features = run.specs().run.probe == Probe::kOnly && !run.specs().loader.video;
+  const bool keeps_features =
+      run.state.best.epoch < run.specs().run.probe_epochs() && !run.specs().loader.video;
   Evaluator tester = keeps_features
                          ? FeatureCache(run.specs(), Backbone(run.learner.model()), run.evaluator())
                                .evaluator(run.title_for_features("test"))

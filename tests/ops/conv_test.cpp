@@ -85,6 +85,16 @@ TEST_P(Convolution, MapsThatAreCutIntoManyTasks) {
   }
 }
 
+TEST_P(Convolution, DepthwiseMapsThatAreSharedOutByChannelOrFetchedAhead) {
+  for (const int kernel : {3, 5, 7}) {
+    const int64_t channels = rng.between(130, 300);
+    EXPECT_TRUE(matches_libtorch(ConvMethod::kDepthwise, {1, channels, 9, 8},
+                                 {channels, 1, kernel, kernel}, {1, kernel / 2, channels}));
+  }
+  EXPECT_TRUE(
+      matches_libtorch(ConvMethod::kDepthwise, {2, 40, 120, 113}, {40, 1, 3, 3}, {2, 1, 40}));
+}
+
 TEST_P(Convolution, SmallMapsWhoseTapsAreMostlyPadding) {
   for (int i = 0; i < 60; ++i) {
     const int kernel = 2 * rng.between(0, 3) + 1;

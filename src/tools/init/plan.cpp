@@ -26,26 +26,30 @@ std::vector<Plan> ladder_of(const DataProfile& data, bool is_gpu, bool may_tune)
   const int side = usual_side(data);
   const double own_side = data.short_side * std::sqrt(std::max(data.aspect, 1 / data.aspect));
   const int largest = std::clamp(static_cast<int>(1.5 * own_side) / 56 * 56, 224, 448);
+  // Beyond this, a larger backbone is the better use of the time.
+  const int most_for_small = std::min(largest, 336);
+  const int blocks = may_tune ? 4 : 0;
+  const int epochs = may_tune ? 8 : 0;
   std::vector<Plan> ladder;
-  for (int one = 56; one <= (may_tune ? 3 * side / 2 : largest); one += one < 112 ? 14 : 28)
+  const auto grow = [&](const PlannedBackbone& backbone, int from, int to) {
+    for (int one = from; one <= to; one += 28) ladder.push_back({backbone, one, blocks, epochs});
+  };
+  for (int one = 56; one <= (may_tune ? 3 * side / 2 : side); one += one < 112 ? 14 : 28)
     ladder.push_back({first, one});
   if (may_tune) {
-    for (const auto& [blocks, epochs] : {std::pair{2, 2}, {3, 3}, {4, 4}, {4, 6}, {4, 8}})
-      ladder.push_back({first, side, blocks, epochs});
-    for (int one = side + 28; one <= largest; one += 28) ladder.push_back({first, one, 4, 8});
-    for (const int epochs : {8, 11, 15}) ladder.push_back({first, largest, 6, epochs});
+    for (const auto& [few_blocks, few_epochs] : {std::pair{2, 2}, {3, 3}, {4, 4}, {4, 6}})
+      ladder.push_back({first, side, few_blocks, few_epochs});
   }
-  for (const PlannedBackbone& larger : {kBaseDino, kLargeDino}) {
-    if (larger.width <= first.width) continue;
-    for (const int epochs : {5, 7, 10, 15})
-      ladder.push_back({larger, largest, may_tune ? 6 : 0, may_tune ? epochs : 0});
-  }
+  if (!is_gpu) grow(kSmallDino, side, most_for_small);
+  grow(kBaseDino, is_gpu ? side : most_for_small * 2 / 3 / 28 * 28, largest);
+  grow(kLargeDino, largest * 2 / 3 / 28 * 28, largest);
+  if (may_tune) ladder.push_back({kLargeDino, largest, 6, 15});
   return ladder;
 }
 
 }  // namespace
 
-MachineSpeed measure_speed(at::Device device, bool amp) {
+MachineSpeed measure_speed(at::Device device, bool amp, double least_seconds) {
   constexpr int kTimedSide = 224;
   constexpr int kBlocks = 2;
   prepare_device(device, {.threads = usable_cores()});
@@ -63,10 +67,8 @@ MachineSpeed measure_speed(at::Device device, bool amp) {
     return model->forward(images);
   };
   const auto seconds_for_each = [&](const auto& work) {
-    // The first calls fault their memory in, and a shared machine's speed wavers for a second.
-    constexpr double kTimedSeconds = 1.5;
     std::vector<double> times;
-    for (const Stopwatch total; times.size() < 5 || total.seconds() < kTimedSeconds;) {
+    for (const Stopwatch total; times.size() < 5 || total.seconds() < least_seconds / 2;) {
       const Stopwatch clock;
       work();
       synchronize(device);

@@ -40,7 +40,7 @@ struct MachineSpeed {
 };
 
 /// Times two blocks with random weights, which need no download.
-MachineSpeed measure_speed(at::Device device, bool amp);
+MachineSpeed measure_speed(at::Device device, bool amp, double least_seconds);
 
 /// How long the whole run takes, besides the download. Training sees each picture in `views` ways.
 double seconds_for(const Plan& plan, const DataProfile& data, const MachineSpeed& speed, int views);

@@ -72,7 +72,8 @@ ConfigFile probe_config(const Config& config, bool may_go_on, double minutes) {
   const LabelKind labels = task_of(config).labels;
   const bool mirrors = labels != LabelKind::kNumbers;
   const int views = mirrors ? 2 : 1;
-  const MachineSpeed speed = measure_speed(device, amp);
+  // A shared machine's speed wavers for a second, which matters only if the plan rests on it.
+  const MachineSpeed speed = measure_speed(device, amp, minutes > 0 ? 3 : 0);
   const auto seconds = [&](const Plan& plan) { return seconds_for(plan, data, speed, views); };
 
   Plan plan = minutes > 0
