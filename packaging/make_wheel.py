@@ -1,10 +1,12 @@
 """Packs the program and its Python module, with the libraries of this environment."""
 
 import argparse
+import itertools
 import json
 import re
 import runpy
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
@@ -64,7 +66,7 @@ def write_licences(owners: list[dict[str, Any]], folder: Path) -> None:
     folder.mkdir(parents=True)
     shutil.copy(ROOT / "LICENSE", folder)
     lines = [
-        "This wheel holds these conda-forge builds, with their symbol tables stripped. Each",
+        "This wheel holds these conda-forge builds, without symbol tables or ICU's locales. Each",
         "one's folder here has its licence, and its recipe, which names its source. The shared",
         f"libraries are in {PACKAGE}/lib, where you may replace them.",
         "",
@@ -104,10 +106,23 @@ def copy_libraries(libraries: dict[str, Path], folder: Path) -> None:
     kept = {file: name for name, file in libraries.items()}
     for file, name in kept.items():
         output_of(PREFIX / "bin/strip", "--strip-unneeded", "-o", folder / name, file)
-    aliases = {name: kept[file] for name, file in libraries.items() if kept[file] != name}
     for copy in [*folder.iterdir(), folder.parent / "bin/trainer"]:
-        for name in aliases.keys() & output_of(PATCHELF, "--print-needed", copy).split():
-            output_of(PATCHELF, "--replace-needed", name, aliases[name], copy)
+        for name in output_of(PATCHELF, "--print-needed", copy).split():
+            if (own := kept.get((PREFIX / "lib" / name).resolve(), name)) != name:
+                output_of(PATCHELF, "--replace-needed", name, own, copy)
+
+
+def blank_locales(library: Path) -> None:
+    """Only ICU's encodings and normal forms are used. As zeros, its locales take no room in a zip."""
+    data = bytearray(library.read_bytes())
+    header = data.index(b"CmnD") - 12
+    table = header + struct.unpack_from("<H", data, header)[0]
+    (count,) = struct.unpack_from("<I", data, table)
+    entries = struct.iter_unpack("<II", data[table + 4 : table + 4 + 8 * count])
+    for (name, start), (_, end) in itertools.pairwise(entries):
+        if data[table + name : data.index(0, table + name)].endswith((b".res", b".dict", b".brk")):
+            data[table + start : table + end] = bytes(end - start)
+    library.write_bytes(data)
 
 
 def pack(program: Path, out: Path, torch: Path | None) -> None:
@@ -131,6 +146,7 @@ def pack(program: Path, out: Path, torch: Path | None) -> None:
         copy = shutil.copy(program, package / "bin/trainer")
         output_of(PATCHELF, "--force-rpath", "--set-rpath", "$ORIGIN/../lib", copy)
         copy_libraries(libraries, package / "lib")
+        blank_locales(next(package.glob("lib/libicudata.*")))
         out.mkdir(parents=True, exist_ok=True)
         print(output_of(sys.executable, "-m", "wheel", "pack", tree, "--dest-dir", out), end="")
 

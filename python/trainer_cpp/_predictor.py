@@ -78,7 +78,9 @@ class Predictor:
     def _write(self, picture: Image.Image | Array) -> Path:
         """An uncompressed TIFF holds every mode, so that trainer reads it as it would a file."""
         try:
-            image = picture if isinstance(picture, Image.Image) else Image.fromarray(cast(Any, picture))
+            image = (
+                picture if isinstance(picture, Image.Image) else Image.fromarray(cast(Any, picture))
+            )
         except (AttributeError, TypeError, ValueError) as error:
             raise InputError(
                 f"expected a path, a PIL image, or an array of pixels: {error}"

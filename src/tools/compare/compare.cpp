@@ -61,7 +61,8 @@ template <class Visit>
 void for_each_score(const ComparedRuns& runs, const Visit& visit) {
   std::vector<std::string> names;
   for (const ComparedRun* run : runs) {
-    for (const auto& [name, value] : run->state.best.evaluation.scores.all()) {
+    for (const auto& [name, value] :
+         worth_showing(run->state.best.evaluation.scores, run->state.classes.size()).all()) {
       if (std::ranges::count(names, name) == 0) names.push_back(name);
     }
   }

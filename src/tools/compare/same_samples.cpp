@@ -19,6 +19,12 @@ namespace {
 // The logit of a class that a model lacks.
 constexpr double kNeverAnswered = -1e4;
 
+// An earlier run's config has every key, most of them idle.
+Config quietly_loaded(const fs::path& folder) {
+  const QuietLog quiet;
+  return load_config(folder);
+}
+
 // The run's split.csv, or else its training split as it is now. Nothing if neither is at hand.
 std::optional<SplitRecord> samples_known_to(const Config& keys, const DataSpec& where) {
   if (auto record = SplitRecord::load(result_file(keys.folder, "split.csv", input_files(keys))))
@@ -83,7 +89,7 @@ SameSamples::SameSamples(const std::vector<std::string>& folders, const fs::path
   for (const std::string& folder : folders) {
     runs.push_back({to_valid_utf8(folder)});
     const TaskSpec& task =
-        opened.emplace_back(resolve(load_config(folder), {Request::Job::kPredict})).specs.task;
+        opened.emplace_back(resolve(quietly_loaded(folder), {Request::Job::kPredict})).specs.task;
     if (task.name != opened[0].specs.task.name)
       throw InputError("{} is for {}, and {} for {}", folder, task.name, folders[0],
                        opened[0].specs.task.name);
