@@ -113,7 +113,7 @@ def copy_libraries(libraries: dict[str, Path], folder: Path) -> None:
 
 
 def blank_locales(library: Path) -> None:
-    """Only ICU's encodings and normal forms are used. As zeros, its locales take no room in a zip."""
+    """Only ICU's encodings and normal forms are used. As zeros, its locales zip to nothing."""
     data = bytearray(library.read_bytes())
     header = data.index(b"CmnD") - 12
     table = header + struct.unpack_from("<H", data, header)[0]

@@ -329,7 +329,7 @@ TEST_F(Downloads, InitSaysWhatItUnderstoodAndWhatItLeftOut) {
   pictures("images/unlisted{1}.jpg", {""}, 3);
   write_text(data() / "images/a.dcm", "");
   const Words told{"14 training and 2 validation images of 2 classes",
-                   "6 rows without a label, such as line 18", "1 DICOM files"};
+                   "6 rows without a label, such as line 18", "a.dcm, one of the DICOM files"};
   EXPECT_TRUE(ended(run({kExecutable, "init", experiment(), "--data", data(), "--recipe=scratch",
                          "solver.epochs=1", "seed=7", "model.drop=0.25"}),
                     0,

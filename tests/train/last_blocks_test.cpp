@@ -115,7 +115,7 @@ TEST(LastBlocks, TwoRanksAgreeOnWhetherTheProbeOfEachTaskIsEnough) {
         experiment.train(label_for(task, experiment / "data") +
                          Words{"--nproc=2", "finetune.probe=first", "finetune.last_blocks=1",
                                "finetune.blend=true", fmt::format("finetune.enough={}", enough)}),
-        0));
+        0, {epochs == 1 ? "Features of the test split" : "Test: "}));
     EXPECT_EQ(experiment.snapshot().state.position.epoch, epochs) << task;
   }
 }
