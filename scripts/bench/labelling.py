@@ -46,7 +46,7 @@ def main() -> None:
 
         def score_with(files: list[Path]) -> float:
             write_labels(table, files)
-            call(trainer, "--folder", folder, "--restart", f"data_loader.label_file={table}")
+            call(trainer, "--folder", folder, "--restart", f"data_loader.train_split={table}")
             return float(json.loads((folder / "test.json").read_text())["top1"])
 
         for seed in range(arguments.seeds):

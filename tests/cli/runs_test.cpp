@@ -126,6 +126,12 @@ TEST(Predict, AnswersEachLineOfItsInputAndGivesOneCsvRowAFile) {
               testing::ContainsRegex(",,[01]\n$"));
 }
 
+TEST(BenchPredict, NeedsNoNumberOfClasses) {
+  const Outcome timed = TinyExperiment(0, 0).call({"bench", "predict"}, {"--images=9"});
+  ASSERT_TRUE(ended(timed, 0));
+  EXPECT_EQ(Json::parse(timed.out)["images"], 16);
+}
+
 TEST(Check, SaysEachThingOnceAndShowsBlackAsBlack) {
   const TinyExperiment experiment(2, 1);
   for (const auto& file : fs::recursive_directory_iterator(experiment / "data/train")) {

@@ -66,7 +66,9 @@ Timing time_step(const Config& config, int64_t images) {
 }
 
 Timing time_predict(const Config& config, int64_t images) {
-  const Specs specs = resolve(config, {Request::Job::kBuild}).specs;
+  Specs specs = resolve(config, {Request::Job::kBuild}).specs;
+  // It needs no data, which is what would say how many classes there are.
+  if (specs.model.options.num_classes == 0) specs.model.options.num_classes = 10;
   ComputeSpec compute = specs.compute;
   compute.forward_only = true;
   const Runtime runtime(compute, specs.model.input, Launch{});
