@@ -99,7 +99,7 @@ Action predict_command(CLI::App& command) {
       ->type_name("DIR");
   command
       .add_option("--page", arguments->page,
-                  "Also write a page on which to label the pictures that would help most")
+                  "Also write a page on which to label up to 500 of the pictures")
       ->type_name("FILE");
 
   return [arguments] {

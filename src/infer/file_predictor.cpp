@@ -8,7 +8,6 @@
 #include "dataset/sources/image_folder.h"
 #include "dataset/sources/walk.h"
 #include "infer/heat_map.h"
-#include "infer/labelling_queue.h"
 #include "resolve/translate.h"
 #include "runtime/loaders.h"
 #include "task/guesses.h"
@@ -33,6 +32,28 @@ void require_operating_point(const Specs& specs, const Calibration& calibration)
         "the threshold of these weights is for the class '{}' and an eval.max_miss_rate of {}. {}",
         class_name(specs.task.classes, point->normal_class), point->max_miss_rate, kRemedy);
   }
+}
+
+constexpr size_t kPicturesToLabel = 500;
+
+// An unreadable sample has no proposal.
+void write_labelling_page(const fs::path& file, const Dataset& dataset,
+                          std::span<const int64_t> samples,
+                          const std::map<int64_t, std::optional<std::string>>& proposals,
+                          const Labelling& labelling) {
+  Json pictures = Json::array();
+  for (const int64_t sample : samples) {
+    const std::optional<std::string>& label = proposals.at(sample);
+    if (!label) continue;
+    pictures.push_back(
+        {{"path", to_valid_utf8(fs::absolute(dataset.name(sample)).lexically_normal().native())},
+         {"label", *label},
+         {"jpeg", thumbnail([&](int64_t i) { return first_view(dataset, i); }, sample)}});
+  }
+  write_page(
+      file, "src/report/unlabelled.js",
+      {{"pictures", pictures}, {"total", dataset.size()}, {"labelling", labelling.describe()}});
+  spdlog::info("{} to label: {}", counted(std::ssize(pictures), "picture"), file);
 }
 
 ComputeSpec for_predicting(ComputeSpec compute, bool draws_heat_maps) {
@@ -83,16 +104,18 @@ FilePredictor::FilePredictor(const Config& config, const WeightsChoice& choice, 
 
 std::vector<Unreadable> FilePredictor::predict(SampleList files, const Report& report,
                                                const fs::path& page) {
-  std::optional<LabellingQueue> queue;
-  if (!page.empty()) {
-    require_replaceable(page, "report.html");
-    queue.emplace(task());
-  }
+  if (!page.empty()) require_replaceable(page, "report.html");
+  // A draw by lot has taught more than the least sure and most varied pictures did.
+  std::vector<int64_t> drawn = page.empty()
+                                   ? std::vector<int64_t>{}
+                                   : Rng(0, Purpose::kOrder).permutation(std::ssize(files.paths));
+  drawn.resize(std::min(drawn.size(), kPicturesToLabel));
+  std::map<int64_t, std::optional<std::string>> proposals;
+  for (const int64_t sample : drawn) proposals[sample];
   Loader loader = test_loader(loading_, runtime_, std::move(files));
   std::vector<Unreadable> unreadable =
       predictor_.predict(loader, [&](const HostBatch& batch, const Predictions& predictions) {
-        const auto& [logits, outputs, confidence, unknown, flagged, features] = predictions;
-        if (queue) queue->add(batch.plan.indices, outputs, features);
+        const auto& [logits, outputs, confidence, unknown, flagged] = predictions;
         const std::vector<Image> maps =
             heat_maps_.empty()
                 ? std::vector<Image>()
@@ -105,12 +128,15 @@ std::vector<Unreadable> FilePredictor::predict(SampleList files, const Report& r
           if (!maps.empty())
             more["heatmap"] = to_valid_utf8(save_heat_map(path, maps[row]).string());
           if (flagged.defined()) more["flagged"] = flagged[row].item<bool>();
+          if (const auto wanted = proposals.find(batch.plan.indices[row]);
+              wanted != proposals.end())
+            wanted->second = predicted_label(task(), Scored::row<double>(outputs, row));
           report({path, Scored::row<double>(outputs, row), std::move(more)});
         }
       });
-  if (queue)
-    queue->write_page(page, loader.dataset(),
-                      labelling_of(resolved_.record, task().spec().classes));
+  if (!page.empty())
+    write_labelling_page(page, loader.dataset(), drawn, proposals,
+                         labelling_of(resolved_.record, task().spec().classes));
   return unreadable;
 }
 

@@ -32,7 +32,7 @@ class FilePredictor {
   const LoaderSpec& loading() const { return loading_; }
 
   /// Reports on the readable files in order, and returns the others, each of which is logged.
-  /// Unless `page` is empty, writes a page there on which the most telling ones can be labelled.
+  /// Unless `page` is empty, writes a page there on which some of them can be labelled.
   std::vector<Unreadable> predict(SampleList files, const Report& report,
                                   const fs::path& page = {});
 

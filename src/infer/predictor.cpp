@@ -51,11 +51,10 @@ std::vector<Unreadable> Predictor::predict(Loader& loader, const Report& report)
     const at::Tensor numbers = unscale(logits, task_->spec().scale).contiguous();
     if (!numbers.isfinite().all().item<bool>())
       throw Error("the weights in {} give logits that are not finite", file_);
-    const at::Tensor features = width > 0 ? rows.slice(1, -width) : at::Tensor();
-    report(batch,
-           {logits, numbers, trust.temperature ? trust.confidence(logits) : at::Tensor(),
-            width > 0 ? trust.is_unknown(features) : at::Tensor(),
-            trust.operating_point ? trust.operating_point->flags(logits) : at::Tensor(), features});
+
+    report(batch, {logits, numbers, trust.temperature ? trust.confidence(logits) : at::Tensor(),
+                   width > 0 ? trust.is_unknown(rows.slice(1, -width)) : at::Tensor(),
+                   trust.operating_point ? trust.operating_point->flags(logits) : at::Tensor()});
   });
 
   const Dataset& dataset = loader.dataset();

@@ -20,8 +20,6 @@ struct Predictions {
   at::Tensor confidence;
   at::Tensor unknown;
   at::Tensor flagged;
-  /// What `unknown` judges by, [N, width]; undefined with it.
-  at::Tensor features;
 };
 
 /// A trained model with its preprocessing, its calibration and the task that reads its outputs.

@@ -1,5 +1,4 @@
 #include "dataset/corrections.h"
-#include "infer/labelling_queue.h"
 #include "support/browser.h"
 #include "support/coloured.h"
 
@@ -117,16 +116,6 @@ TEST(LabellingPages, AProbesReportLeadsWithTheScoreThatSuitsUnevenClasses) {
        {"Baseline</p><div class=\"figure\">50.0%", "Cross-validated top-1", "34.2% to 100.0%"})
     EXPECT_THAT(page, HasSubstr(part));
   for (const char* part : {"op-5", "est epoch"}) EXPECT_THAT(page, Not(HasSubstr(part)));
-}
-
-TEST(LabellingOrder, VisitsEachKindOfPictureOnceBeforeAnyTwiceAndTheDoubtfulFirst) {
-  at::manual_seed(0);
-  const at::Tensor kinds = at::arange(60) % 6;
-  const at::Tensor features = at::eye(32).index_select(0, kinds) + 0.02 * at::randn({60, 32});
-  std::vector<int64_t> order = labelling_order((kinds + 1.0) / 6, features, 100);
-  EXPECT_TRUE(kinds.index_select(0, at::tensor(order)).slice(0, 0, 6).equal(at::arange(5, -1, -1)));
-  std::ranges::sort(order);
-  EXPECT_TRUE(at::tensor(order).equal(at::arange(60)));
 }
 
 }  // namespace
