@@ -24,13 +24,15 @@ at::Tensor sum_pixels_on_cpu(const at::Tensor& maps, const at::Tensor& factors, 
     const int64_t at = (task / parts * pixels.count + rows.begin) * pixels.channels;
     float* const own = partial.data() + task * stride;
     std::fill_n(own, pixels.channels, 0);
-    simd::add_rows({rows.size(), pixels.channels}, values_of(maps) + at, values_of(factors) + at, own);
+    simd::add_rows({rows.size(), pixels.channels}, values_of(maps) + at, values_of(factors) + at,
+                   own);
   });
   at::Tensor sums = at::empty({maps.size(0), pixels.channels, 1, 1}, at::kFloat);
   for (int64_t sample = 0; sample < maps.size(0); ++sample) {
     float* const first = partial.data() + sample * parts * stride;
     simd::add_rows({parts - 1, stride}, {first + stride}, {}, first);
-    std::transform(first, first + pixels.channels, sums.data_ptr<float>() + sample * pixels.channels,
+    std::transform(first, first + pixels.channels,
+                   sums.data_ptr<float>() + sample * pixels.channels,
                    [scale](float sum) { return sum * scale; });
   }
   return sums;
@@ -48,8 +50,9 @@ at::Tensor scale_pixels_on_cpu(const at::Tensor& maps, const at::Tensor& gate,
     const cpu::Range rows = cpu::share(pixels.count, parts, task % parts);
     const int64_t row = task / parts * pixels.channels;
     const int64_t at = row * pixels.count + rows.begin * pixels.channels;
-    simd::scale_rows({rows.size(), pixels.channels}, values_of(maps) + at, scales.data_ptr<float>() + row,
-                     (values_of(shifts) + row).as<float>(), values_of(result) + at);
+    simd::scale_rows({rows.size(), pixels.channels}, values_of(maps) + at,
+                     scales.data_ptr<float>() + row, (values_of(shifts) + row).as<float>(),
+                     values_of(result) + at);
   });
   return result;
 }
@@ -96,7 +99,8 @@ bool has_gate_passes(const at::Tensor& maps) {
 }
 
 at::Tensor average_pixels(const at::Tensor& maps) {
-  return (maps.is_cpu() ? sum_pixels_on_cpu : sum_pixels_on_gpu)(maps, {}, share_of_a_pixel(maps)).to(maps.dtype());
+  return (maps.is_cpu() ? sum_pixels_on_cpu : sum_pixels_on_gpu)(maps, {}, share_of_a_pixel(maps))
+      .to(maps.dtype());
 }
 
 at::Tensor sum_products(const at::Tensor& maps, const at::Tensor& factors) {
