@@ -18,9 +18,9 @@
 namespace trainer {
 namespace {
 
-InputError unknown_label(const std::string& label, const ClassNames& classes) {
-  return InputError("'{}' is not among the {} classes; the nearest is '{}'", label, classes.size(),
-                    nearest(label, classes));
+[[noreturn]] void refuse_label(const std::string& label, const ClassNames& classes) {
+  throw InputError("'{}' is not among the {} classes; the nearest is '{}'", label, classes.size(),
+                   nearest(label, classes));
 }
 
 // A tag may have commas of its own, so parts are joined until they make a name.
@@ -32,7 +32,7 @@ void append_tags(const std::string& label, const ClassNames& classes, LabelRows&
     if (tag != classes.end()) rows.tags.push_back(static_cast<int32_t>(tag - classes.begin()));
     if (tag != classes.end() || trim(name).empty()) name.clear();
   }
-  if (!name.empty()) throw unknown_label(std::string(trim(name)), classes);
+  if (!name.empty()) refuse_label(std::string(trim(name)), classes);
   const auto own = rows.tags.begin() + rows.starts.back();
   std::sort(own, rows.tags.end());
   rows.tags.erase(std::unique(own, rows.tags.end()), rows.tags.end());
@@ -142,7 +142,7 @@ void Corrections::relabel(LabelledSamples& data, const std::vector<const Correct
     const auto find = [&] {
       return match_classes({text}, data.classes, /*numbers_may_index=*/false)[0];
     };
-    if (find() < 0 && !may_add_classes_) throw unknown_label(text, data.classes);
+    if (find() < 0 && !may_add_classes_) refuse_label(text, data.classes);
     if (find() < 0) add_class(data, text);
     return find();
   };

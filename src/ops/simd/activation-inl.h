@@ -85,8 +85,9 @@ HWY_INLINE Vector rough_power_of_2(Vector x) {
   constexpr float kRounder = 0x1.8p23F + 127;
   const Vector shifted = x + splat(kRounder);
   const hn::RebindToUnsigned<Floats> bits;
-  return polynomial(x - (shifted - splat(kRounder)), 0.99992807F, 0.69326099F, 0.24261112F,
-                    0.05517167F) *
+  const Vector r = x - (shifted - splat(kRounder));
+  // NOLINTNEXTLINE(*-use-std-numbers): a fitted coefficient, which is merely near ln 2
+  return polynomial(r, 0.99992807F, 0.69326099F, 0.24261112F, 0.05517167F) *
          hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(bits, shifted)));
 }
 

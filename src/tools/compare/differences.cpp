@@ -62,6 +62,7 @@ Cells by_class(const SameSamples& scored) {
                                    : (labels == LabelKind::kTags ? "F1 by tag" : "Recall by class"),
                        !has_numbers};
   std::vector<Json> rows;
+  rows.reserve(scored.runs.size());
   for (const Contender& run : scored.runs)
     rows.push_back(best_scores({.epoch = 0, .evaluation = run.result.evaluation},
                                scored.classes)["per_class"]);

@@ -136,8 +136,8 @@ SameSamples::SameSamples(const std::vector<std::string>& folders, const fs::path
   }
 
   std::vector<at::Tensor> logits;
-  std::optional<Runtime> runtime;
-  std::optional<Loader> loader;
+  std::unique_ptr<Runtime> runtime;
+  std::unique_ptr<Loader> loader;
   LoaderSpec loading;
   for (size_t i = 0; i < runs.size(); ++i) {
     const Specs& specs = opened[i].specs;
@@ -146,8 +146,8 @@ SameSamples::SameSamples(const std::vector<std::string>& folders, const fs::path
     loading = specs.loader;
     loading.max_unreadable = 1;
     loader.reset();
-    runtime.emplace(specs.compute, specs.model.input, Launch{});
-    loader.emplace(test_loader(loading, *runtime, list));
+    runtime = std::make_unique<Runtime>(specs.compute, specs.model.input, Launch{});
+    loader = std::make_unique<Loader>(test_loader(loading, *runtime, list));
     logits.push_back(logits_of(opened[i], *runtime, *loader, columns));
   }
   samples = loader->shared_dataset();
