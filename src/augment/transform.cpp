@@ -16,16 +16,17 @@ int centered_start(int side, int size) {
   return side >= size ? round_even((side - size) / 2.0) : -((size - side) / 2);
 }
 
-Image shifted_crop(const TrainTransform& t, int padding, const LazyImage& picture, Rng& rng) {
-  const EvalTransform fit{t.size, 1, draw_interpolation(t.canvas.interpolation, rng), t.mode,
+Image shifted_crop(const TrainTransform& t, Size size, int padding, const LazyImage& picture,
+                   Rng& rng) {
+  const EvalTransform fit{size, 1, draw_interpolation(t.canvas.interpolation, rng), t.mode,
                           t.canvas.fill};
-  return fit(picture)[0].crop({rng.between(-padding, padding), rng.between(-padding, padding),
-                               t.size.width, t.size.height});
+  return fit(picture)[0].crop(
+      {rng.between(-padding, padding), rng.between(-padding, padding), size.width, size.height});
 }
 
-Image resized_crop(const TrainTransform& t, const LazyImage& picture, Rng& rng) {
+Image resized_crop(const TrainTransform& t, Size size, const LazyImage& picture, Rng& rng) {
   const Image crop = picture([&](Size whole) { return t.draw_crop(whole, rng); });
-  return resize(crop, t.size, Rect::whole(t.size),
+  return resize(crop, size, Rect::whole(size),
                 t.crop_interpolation.value_or(draw_interpolation(t.canvas.interpolation, rng)));
 }
 
@@ -112,15 +113,28 @@ Rect TrainTransform::draw_crop(Size picture, Rng& rng) const {
   return {(picture.width - width) / 2, (picture.height - height) / 2, width, height};
 }
 
+TrainTransform TrainTransform::at_size(Size other) const {
+  TrainTransform changed = *this;
+  changed.size = other;
+  // Shifts and some of the policies' operations count in pixels, and a fit depends on the shape.
+  const bool fits_otherwise = padding && mode != CropMode::kSquash &&
+                              size.width * other.height != size.height * other.width;
+  if (padding > 0 || colors.policy || fits_otherwise) changed.made_at = size;
+  return changed;
+}
+
 std::vector<Image> TrainTransform::operator()(const LazyImage& picture, Rng rng) const {
+  const Size frame = made_at.value_or(size);
   std::vector<Image> result;
-  result.push_back(padding ? shifted_crop(*this, *padding, picture, rng)
-                           : resized_crop(*this, picture, rng));
+  result.push_back(padding ? shifted_crop(*this, frame, *padding, picture, rng)
+                           : resized_crop(*this, frame, picture, rng));
   if (rng.chance(hflip)) result[0].flip_horizontally();
   if (rng.chance(vflip)) result[0].flip_vertically();
   if (views == 1) colors.apply(result[0], canvas, rng);
   for (int view = 1; view < views; ++view)
     colors.apply(result.emplace_back(result[0].clone()), canvas, rng);
+  if (frame == size) return result;
+  for (Image& view : result) view = resize(view, size, Rect::whole(size), Interpolation::kBicubic);
   return result;
 }
 

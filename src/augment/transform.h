@@ -54,7 +54,11 @@ struct TrainTransform {
   ColorChanges colors{};
   /// How many views to make of one crop. If there are several, the first keeps its colours.
   int views = 1;
+  /// If set, the views are made at this size, and then resized to `size`.
+  std::optional<Size> made_at{};
 
+  /// The transform that gives the same views from the same draws, but at another size.
+  TrainTransform at_size(Size other) const;
   Rect draw_crop(Size picture, Rng& rng) const;
   std::vector<Image> operator()(const LazyImage& picture, Rng rng) const;
 };

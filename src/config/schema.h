@@ -263,7 +263,8 @@ inline constexpr When kIfTeacherMaps{"distill.teacher_feature_weight"};
   KEY(Text, kd_model_name, Text{}, kAny, "The teacher, named as model.name. Without teacher_checkpoint, it has its weights from the hub") \
   KEY(Path, teacher_checkpoint, "", kAny | kPerRank, "The teacher's weights. A snapshot needs no kd_model_name") \
   KEY(Path, teacher_torchscript, "", kAny | kPerRank | kPreventsGraph, "A teacher saved by torch.jit.script. Its code is run, so trust it") \
-  KEY(bool, keep_outputs, false, kAny | kForImages | kIfTeacher, "The teacher sees each sample once, as it would predict it, and [its outputs are kept](distilling.md)") \
+  KEY(bool, keep_outputs, false, kAny | kForImages | kIfTeacher, "The teacher sees each view of a sample once, and [its outputs are kept](distilling.md#kept-outputs)") \
+  KEY(int, views, 3, within(0, 1024) | kForImages | kIfAugmenting | When("distill.keep_outputs or distill.unlabelled"), "How many augmented views each sample has; the epochs take them in turn. 0: a new one each time, with the teacher's output for the plain picture") \
   KEY(Path, unlabelled, "", kAny | kPerRank | kForImages | kIfTeacher, "A folder of pictures that only the teacher labels. It implies keep_outputs") \
   KEY(double, kd_alpha, 0.9, kFraction | kIfTeacher, "The teacher's share of the loss") \
   KEY(double, kd_temperature, 20, within(1e-3, 1e4) | When("!task=regression") | kIfTeacher, "Softens both models' outputs") \

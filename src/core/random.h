@@ -19,6 +19,7 @@ enum class Purpose : uint8_t {
   kDemo = 8,
   kBalance = 9,
   kBootstrap = 10,
+  kKeyedView = 11,
 };
 
 /// A SplitMix64 sequence that is a pure function of its key. The distributions are written out

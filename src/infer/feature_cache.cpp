@@ -48,9 +48,10 @@ at::Tensor Features::read(std::span<const int64_t> rows) const {
 
 std::shared_ptr<FeatureFile> open_kept_rows(const fs::path& folder, const ModelSpec& model,
                                             uint32_t checksum, const LoaderSpec& loading,
-                                            const Runtime& runtime, int64_t width) {
+                                            const Runtime& runtime, int64_t width,
+                                            std::string_view view) {
   if (!runtime.group.is_main()) return nullptr;
-  const Fingerprint recipe(recipe_of(model, checksum, loading, runtime));
+  const Fingerprint recipe(recipe_of(model, checksum, loading, runtime).append(view));
   return std::make_shared<FeatureFile>(folder / "features" / (recipe.text() + ".bin"), width);
 }
 

@@ -23,10 +23,12 @@ struct Features {
 };
 
 /// Opens the file in the experiment's features/ for the rows that a model with weights of this
-/// checksum computes, from pictures that are loaded this way. Null except on rank 0.
+/// checksum computes, from pictures that are loaded this way. `view` describes their
+/// augmentation, if any. Null except on rank 0.
 std::shared_ptr<FeatureFile> open_kept_rows(const fs::path& folder, const ModelSpec& model,
                                             uint32_t checksum, const LoaderSpec& loading,
-                                            const Runtime& runtime, int64_t width);
+                                            const Runtime& runtime, int64_t width,
+                                            std::string_view view = {});
 
 /// Computes those of the loader's rows that `file` lacks. All ranks must call it. The log names
 /// `split`, unless that is empty. Returns nothing if told to stop.

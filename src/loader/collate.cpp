@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/files.h"
 #include "dataset/label_rows.h"
 #include "device/transfer.h"
 
@@ -27,11 +28,11 @@ Collator::Collator(std::shared_ptr<const Dataset> dataset, CollateOptions option
 
 void Collator::load_row(int64_t row) {
   int64_t& index = batch_.plan.indices[row];
-  const std::initializer_list<int64_t> place{batch_.plan.epoch, batch_.plan.position + row};
-  Rng replacements(options_.seed, Purpose::kReplacement, place);
+  Rng replacements(options_.seed, Purpose::kReplacement,
+                   {batch_.plan.epoch, batch_.plan.position + row});
   for (int attempt = 0; index != kLeftOut; ++attempt) {
     try {
-      dataset_->load(index, Rng(options_.seed, Purpose::kSample, place), pixels(row, 1));
+      dataset_->load(index, augmentation_of(row), pixels(row, 1));
       return;
     } catch (const InputError& error) {
       if (attempt == kMaxReplacements) {
@@ -57,6 +58,15 @@ HostBatch Collator::finish() {
   batch_.labels = targets_of(*dataset_, labels, options_.device);
   plan_erasures();
   return std::move(batch_);
+}
+
+Rng Collator::augmentation_of(int64_t row) const {
+  const BatchPlan& plan = batch_.plan;
+  if (options_.keyed.count == 0)
+    return {options_.seed, Purpose::kSample, {plan.epoch, plan.position + row}};
+  // Keyed by the file's name alone, a view outlasts another seed, more data and a moved folder.
+  const uint32_t name = checksum(fs::path(dataset_->name(plan.indices[row])).filename().native());
+  return {0, Purpose::kKeyedView, {name, options_.keyed.of_epoch(plan.epoch)}};
 }
 
 std::span<uint8_t> Collator::pixels(int64_t first_row, int64_t count) const {

@@ -10,6 +10,16 @@
 
 namespace trainer {
 
+/// Gives each sample a fixed set of augmented views, which the epochs take in turn.
+struct KeyedViews {
+  /// With 0, a sample is augmented anew each time.
+  int count = 0;
+  /// The view of epoch 0.
+  int first = 0;
+
+  int of_epoch(int epoch) const { return count == 0 ? 0 : (first + epoch) % count; }
+};
+
 struct CollateOptions {
   at::Device device = at::kCPU;
   int64_t seed = 0;
@@ -19,6 +29,7 @@ struct CollateOptions {
   /// Leaves the pixels for the Uploader to mix, which spares the cores beside a GPU.
   bool mix_on_device = false;
   EraseOptions erase{};
+  KeyedViews keyed{};
 };
 
 /// Turns a plan into a batch. The result does not depend on which threads load which rows.
@@ -33,6 +44,7 @@ class Collator {
   HostBatch finish();
 
  private:
+  Rng augmentation_of(int64_t row) const;
   std::span<uint8_t> pixels(int64_t first_row, int64_t count) const;
   template <class T>
   at::Tensor staged(const std::vector<T>& values) const;

@@ -31,8 +31,10 @@ struct TeacherSpec {
   int chunks;
   /// The index of the teacher's output for each of the student's; empty if they already match.
   std::vector<int64_t> outputs{};
-  /// Set if it sees each sample once, through this, rather than the student's images.
+  /// Set if its outputs are kept: how it sees a plain picture.
   std::optional<EvalTransform> own_view{};
+  /// Describes all that the student's keyed views depend on, besides their pictures.
+  std::string augmentation{};
   fs::path unlabelled{};
   MapLossSpec maps{};
 };

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "config/keys.h"
 #include "config/model_keys.h"
 #include "pretrained/model_source.h"
 #include "pretrained/trained.h"
@@ -18,6 +19,14 @@ ModelSpec stored_spec(const Json& stored) {
   ModelSpec spec = model_spec(keys);
   spec.origins = {};
   return spec;
+}
+
+std::string describe_augmentation(const Config& config, const InputSpec& input) {
+  Json described = input.preprocessing();
+  for (const Key& key : all_keys()) {
+    if (key.name.starts_with("augmentation.")) described[key.name] = key.get(config);
+  }
+  return described.dump();
 }
 
 TeacherSpec find_teacher(const Config& config, const ModelSpec& student) {
@@ -61,7 +70,10 @@ TeacherSpec find_teacher(const Config& config, const ModelSpec& student) {
 
 TeacherSpec resolve_teacher(const Config& keys, const ModelSpec& student, const TaskSpec& task) {
   const char* key = keys.distill.keep_outputs ? "distill.keep_outputs" : "distill.unlabelled";
-  if (keys.keeps_teacher_outputs() && loader_spec(keys, student.input).collate.mix.on())
+  const LoaderSpec loading = loader_spec(keys, student.input);
+  if (loading.collate.keyed.count > 0 && (loading.repeats > 1 || student.first_size))
+    keys.refuse("distill.views", "aug_repeats and progressive_size need new views; set it to 0");
+  if (keys.keeps_teacher_outputs() && loading.collate.mix.on())
     keys.refuse(key, "kept outputs do not hold for mixed images; turn mixup and cutmix off");
   if (keys.keeps_teacher_outputs() && keys.finetune.probe != Probe::kUnset)
     keys.refuse(key, "a probe learns from labels alone; take finetune.probe out");
@@ -103,6 +115,7 @@ TeacherSpec resolve_teacher(const Config& keys, const ModelSpec& student, const 
     }
     if (!knows_task) teacher.task.name = TaskSpec{}.name;  // its outputs are plain logits
     if (keys.keeps_teacher_outputs()) teacher.own_view = loader_spec({}, teacher.model.input).eval;
+    teacher.augmentation = describe_augmentation(keys, student.input);
     teacher.unlabelled = keys.distill.unlabelled;
     return teacher;
   } catch (const InputError& error) {

@@ -60,20 +60,22 @@ TrainTransform train_transform_of(const Config& config, const InputSpec& input) 
 
 CollateOptions collate_options_of(const Config& config) {
   const Config::Augmentation& in = config.augmentation;
-  return {.seed = static_cast<int64_t>(config.seed),
-          .replace_unreadable = true,
-          .mix = {.mixup_alpha = in.mixup,
-                  .cutmix_alpha = in.cutmix,
-                  .cutmix_minmax = in.cutmix_minmax,
-                  .probability = in.mixup_prob,
-                  .switch_probability = in.mixup_switch_prob,
-                  .mode = in.mixup_mode,
-                  .partner = in.mixup_partner,
-                  .off_epoch = in.mixup_off_epoch},
-          .erase = {.probability = in.no_aug ? 0 : in.reprob,
-                    .mode = in.remode,
-                    .max_count = in.recount,
-                    .spare_first_split = in.resplit}};
+  return {
+      .seed = static_cast<int64_t>(config.seed),
+      .replace_unreadable = true,
+      .mix = {.mixup_alpha = in.mixup,
+              .cutmix_alpha = in.cutmix,
+              .cutmix_minmax = in.cutmix_minmax,
+              .probability = in.mixup_prob,
+              .switch_probability = in.mixup_switch_prob,
+              .mode = in.mixup_mode,
+              .partner = in.mixup_partner,
+              .off_epoch = in.mixup_off_epoch},
+      .erase = {.probability = in.no_aug ? 0 : in.reprob,
+                .mode = in.remode,
+                .max_count = in.recount,
+                .spare_first_split = in.resplit},
+      .keyed = {.count = config.keeps_teacher_outputs() && !in.no_aug ? config.distill.views : 0}};
 }
 
 bool has_few_views(const Config& config) {

@@ -114,6 +114,16 @@ Loader test_loader(const LoaderSpec& spec, Runtime& runtime, SampleList samples)
                                      spec.eval));
 }
 
+Loader keyed_view_loader(const LoaderSpec& spec, Runtime& runtime, SampleList samples, int view,
+                         Size size) {
+  return {
+      std::make_shared<ImageDataset>(std::make_shared<ImageSource>(std::move(samples), spec.decode),
+                                     spec.train.at_size(size)),
+      runtime.loader_threads,
+      {.device = runtime.device, .keyed = {spec.collate.keyed.count, view}},
+      spec.max_unreadable};
+}
+
 int64_t evaluation_batch(const Runtime& runtime, const Dataset& dataset) {
   return std::max(runtime.chosen().evaluation_views / dataset.views(), 1);
 }

@@ -16,6 +16,10 @@ Loader evaluation_loader(const LoaderSpec& spec, Runtime& runtime, SampleList sa
 /// image as for evaluation.
 Loader test_loader(const LoaderSpec& spec, Runtime& runtime, SampleList samples);
 
+/// One of the training samples' keyed views, at another size.
+Loader keyed_view_loader(const LoaderSpec& spec, Runtime& runtime, SampleList samples, int view,
+                         Size size);
+
 /// How many samples make a batch of evaluation.
 int64_t evaluation_batch(const Runtime& runtime, const Dataset& dataset);
 

@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "device/device.h"
 #include "device/memory.h"
+#include "loader/collate.h"
 #include "models/probe_blend.h"
 #include "train/step_meter.h"
 
@@ -230,8 +231,9 @@ Batch Learner::upload(const HostBatch& batch) const {
               Rng(solver_.seed, Purpose::kDropout, {plan.epoch, plan.position}).bits());
   Batch uploaded = runtime_.upload(batch, runtime_.input_dtype);
   if (!teacher_outputs_.defined()) return uploaded;
+  const int view = KeyedViews{static_cast<int>(teacher_outputs_.size(0))}.of_epoch(plan.epoch);
   const at::Tensor rows =
-      teacher_outputs_.index_select(0, at::tensor(plan.indices).repeat(batch.views));
+      teacher_outputs_[view].index_select(0, at::tensor(plan.indices).repeat(batch.views));
   uploaded.targets.teacher_outputs =
       staging_tensor(rows.sizes(), rows.scalar_type(), runtime_.device)
           .copy_(rows)

@@ -57,7 +57,7 @@ class Learner {
   /// Call after an epoch's last update. It leaves the memory of the passes to the evaluation.
   void finish_epoch();
 
-  /// Takes a teacher's outputs, with a row for each sample that the batches index.
+  /// Takes a teacher's outputs for each keyed view and each sample that the batches index.
   void learn_from(at::Tensor teacher_outputs) { teacher_outputs_ = std::move(teacher_outputs); }
   /// Keeps the model as it is now, a probe, to blend its later answers with.
   void keep_probe();

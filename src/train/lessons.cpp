@@ -17,7 +17,8 @@ namespace {
 
 constexpr int64_t kMaxKeptOutputs = int64_t{1} << 28;
 
-// The teacher's view of some samples, with zeros for the unreadable. Only rank 0 has any values.
+// The teacher's view of some samples, with zeros for the unreadable. Only rank 0 has more
+// than the outputs.
 struct TeacherView {
   at::Tensor outputs;
   at::Tensor features;
@@ -30,6 +31,7 @@ class Teacher {
       : spec_(spec),
         evaluator_(evaluator),
         runtime_(runtime),
+        folder_(specs.run.folder),
         loading_(specs.loader),
         predictor_(spec.model, spec.task,
                    spec.file.empty() ? TrainedWeights{} : open_trained(spec.file, {}, ""), runtime),
@@ -40,35 +42,19 @@ class Teacher {
     StateDict weights = predictor_.model().state_dict();
     if (const auto& blend = predictor_.model().blend)
       std::ranges::move(blend->stored(), std::back_inserter(weights));
-    file_ = open_kept_rows(specs.run.folder, spec.model, checksum_of(weights), loading_, runtime,
-                           width());
+    checksum_ = checksum_of(weights);
   }
 
+  // At the plain pictures, as it would predict them.
   std::optional<TeacherView> look_at(const SampleList& samples, std::string_view split) const {
-    const at::Tensor all = at::zeros({std::ssize(samples.paths), width()});
-    std::vector<int64_t> readable;
-    if (!samples.paths.empty()) {
-      const InputSpec& input = spec_.model.input;
-      const Uploader students = std::exchange(
-          runtime_.upload,
-          {runtime_.device, runtime_.format, input.normalization(), input.size.width});
-      const auto restore = c10::make_scope_exit([&] { runtime_.upload = students; });
-      Loader loader = evaluation_loader(loading_, runtime_, samples);
-      ForwardPass forward(predictor_.model(), runtime_, backbone_);
-      const auto compute = [&](const Batch& batch) {
-        return forward(batch).rows(predictor_.task());
-      };
-      const std::optional<Features> rows =
-          kept_rows(file_, {"The teacher's outputs", width(), compute}, loader, evaluator_, split);
-      if (!rows) return std::nullopt;
-      readable = rows->samples;
-      if (!readable.empty()) all.index_copy_(0, at::tensor(readable), rows->file->read(rows->ids));
-    }
-    const int64_t classes = spec_.model.options.num_classes;
-    at::Tensor outputs = all.slice(1, 0, classes);
-    if (!spec_.task.scale.mean.empty()) outputs = unscale(outputs, spec_.task.scale);
-    if (!spec_.outputs.empty()) outputs = outputs.index_select(1, at::tensor(spec_.outputs));
-    return TeacherView{outputs.contiguous(), all.slice(1, classes), std::move(readable)};
+    return look(evaluation_loader(loading_, runtime_, samples), backbone_, "",
+                "The teacher's outputs", split);
+  }
+
+  std::optional<TeacherView> look_at_keyed_view(const SampleList& samples, int view) const {
+    return look(keyed_view_loader(loading_, runtime_, samples, view, spec_.model.input.size), {},
+                fmt::format("view {} of {}", view, spec_.augmentation),
+                fmt::format("The teacher's outputs for view {}", view + 1), "training");
   }
 
   double score(const TeacherView& seen, const SampleList& samples, const TaskSpec& task) const {
@@ -100,70 +86,78 @@ class Teacher {
   }
 
  private:
-  int64_t width() const {
-    return spec_.model.options.num_classes + (backbone_ ? backbone_->width() : 0);
+  std::optional<TeacherView> look(Loader loader, const std::optional<Backbone>& backbone,
+                                  std::string_view view, const std::string& title,
+                                  std::string_view split) const {
+    const int64_t classes = spec_.model.options.num_classes;
+    const int64_t width = classes + (backbone ? backbone->width() : 0);
+    const at::Tensor all = at::zeros({loader.dataset().size(), width});
+    std::vector<int64_t> readable;
+    if (all.numel() > 0) {
+      const InputSpec& input = spec_.model.input;
+      const Uploader students = std::exchange(
+          runtime_.upload,
+          {runtime_.device, runtime_.format, input.normalization(), input.size.width});
+      const auto restore = c10::make_scope_exit([&] { runtime_.upload = students; });
+      ForwardPass forward(predictor_.model(), runtime_, backbone);
+      const auto compute = [&](const Batch& batch) {
+        return forward(batch).rows(predictor_.task());
+      };
+      const std::optional<Features> rows = kept_rows(
+          open_kept_rows(folder_, spec_.model, checksum_, loading_, runtime_, width, view),
+          {title, width, compute}, loader, evaluator_, split);
+      if (!rows) return std::nullopt;
+      readable = rows->samples;
+      if (!readable.empty()) all.index_copy_(0, at::tensor(readable), rows->file->read(rows->ids));
+    }
+    at::Tensor outputs = all.slice(1, 0, classes);
+    if (!spec_.task.scale.mean.empty()) outputs = unscale(outputs, spec_.task.scale);
+    if (!spec_.outputs.empty()) outputs = outputs.index_select(1, at::tensor(spec_.outputs));
+    outputs = outputs.contiguous();
+    runtime_.group.broadcast(outputs);
+    return TeacherView{outputs, all.slice(1, classes), std::move(readable)};
   }
 
   const TeacherSpec& spec_;
   const Evaluator& evaluator_;
   Runtime& runtime_;
+  fs::path folder_;
   LoaderSpec loading_;
   Predictor predictor_;
   std::optional<Backbone> backbone_;
-  std::shared_ptr<FeatureFile> file_;
+  uint32_t checksum_;
 };
 
-}  // namespace
-
-std::optional<Lessons> take_lessons(const Specs& specs, Data& data, Runtime& runtime,
-                                    const std::function<bool()>& should_stop) {
-  const std::optional<TeacherSpec>& spec = specs.solver.teacher;
-  if (!spec || !spec->own_view) return Lessons{};
-  const Origins& origins = specs.run.origins;
-  const SampleList none;
-  const SampleList unlabelled =
-      spec->unlabelled.empty() ? none : origins.blaming("distill.unlabelled", [&] {
-        return list_unlabelled(spec->unlabelled);
-      });
-  const SampleList& test = data.test && !unlabelled.paths.empty() ? *data.test : none;
+// Adds the usable unlabelled pictures to the training samples. Returns false if interrupted.
+bool add_unlabelled(const SampleList& unlabelled, const Teacher& teacher, const Specs& specs,
+                    Data& data, const Evaluator& evaluator) {
+  const SampleList test = data.test.value_or(SampleList{});
   const SampleList all = all_files_of({&data.train, &data.val, &test, &unlabelled});
-  if (std::ssize(all.paths) * specs.model.options.num_classes > kMaxKeptOutputs)
-    origins.refuse("distill.keep_outputs", "the samples times the classes are more than {}",
-                   kMaxKeptOutputs);
-  if (!unlabelled.paths.empty() && all.paths.size() > kMaxComparedPictures)
-    origins.refuse("distill.unlabelled",
-                   "with these, there are more than {} pictures to search for relatives",
-                   kMaxComparedPictures);
-
-  const Evaluator evaluator{runtime, specs.loader, specs.run.metric, should_stop};
-  spdlog::info("The teacher:");
-  const Teacher teacher(specs, *spec, evaluator, runtime);
-  std::vector<TeacherView> views;
+  if (all.paths.size() > kMaxComparedPictures)
+    specs.run.origins.refuse("distill.unlabelled",
+                             "with these, there are more than {} pictures to search for relatives",
+                             kMaxComparedPictures);
+  std::vector<at::Tensor> features;
+  std::optional<TeacherView> seen;
   for (const auto& [list, split] :
        {std::pair<const SampleList*, const char*>{&data.train, "training"},
         {&data.val, "validation"},
         {&test, "test"},
         {&unlabelled, "unlabelled"}}) {
-    std::optional<TeacherView> view = teacher.look_at(*list, split);
-    if (!view) return std::nullopt;
-    runtime.group.broadcast(view->outputs);
-    views.push_back(std::move(*view));
+    seen = teacher.look_at(*list, split);
+    if (!seen) return false;
+    features.push_back(seen->features);
   }
-  Lessons lessons{views[0].outputs, teacher.score(views[1], data.val, specs.task)};
-  if (unlabelled.paths.empty()) return lessons;
-
   const at::Tensor is_used = at::zeros({std::ssize(unlabelled.paths)}, at::kLong);
   const bool finished = on_rank_0(evaluator, [&](const std::function<void()>& tick) {
-    const at::Tensor features =
-        at::cat({views[0].features, views[1].features, views[2].features, views[3].features});
+    const at::Tensor known = features[0].size(1) > 0 ? at::cat(features) : at::Tensor();
     const std::vector<bool> usable =
         usable_unlabelled(all, data.train.paths.size(), data.val.paths.size() + test.paths.size(),
-                          find_look_alikes(all, specs.loader.decode,
-                                           features.size(1) > 0 ? features : at::Tensor(), tick));
-    for (const int64_t sample : views[3].readable) is_used[sample] = usable[sample] ? 1 : 0;
+                          find_look_alikes(all, specs.loader.decode, known, tick));
+    for (const int64_t sample : seen->readable) is_used[sample] = usable[sample] ? 1 : 0;
   });
-  if (!finished) return std::nullopt;
-  runtime.group.broadcast(is_used);
+  if (!finished) return false;
+  evaluator.runtime.group.broadcast(is_used);
   const at::Tensor used = is_used.nonzero().flatten();
   std::vector<std::string> files;
   for (const int64_t sample : std::span(used.const_data_ptr<int64_t>(), used.numel()))
@@ -172,12 +166,48 @@ std::optional<Lessons> take_lessons(const Specs& specs, Data& data, Runtime& run
       "The teacher labels {} more pictures; {} are left out as unreadable, as copies, or as "
       "relatives of scored ones",
       files.size(), unlabelled.paths.size() - files.size());
-  const at::Tensor outputs = views[3].outputs.index_select(0, used);
   const at::Tensor labels =
-      teacher.labels_for(outputs, find_task(specs.task.name).labels).to(at::kDouble).contiguous();
+      teacher.labels_for(seen->outputs.index_select(0, used), find_task(specs.task.name).labels)
+          .to(at::kDouble)
+          .contiguous();
   append_samples(data.train, files, std::span(labels.const_data_ptr<double>(), labels.numel()));
-  lessons.outputs = at::cat({lessons.outputs, outputs});
-  return lessons;
+  return true;
+}
+
+}  // namespace
+
+std::optional<Lessons> take_lessons(const Specs& specs, Data& data, Runtime& runtime,
+                                    const std::function<bool()>& should_stop) {
+  const std::optional<TeacherSpec>& spec = specs.solver.teacher;
+  if (!spec || !spec->own_view) return Lessons{};
+  const Origins& origins = specs.run.origins;
+  const SampleList unlabelled =
+      spec->unlabelled.empty() ? SampleList{} : origins.blaming("distill.unlabelled", [&] {
+        return list_unlabelled(spec->unlabelled);
+      });
+  const int keyed = specs.loader.collate.keyed.count;
+  const int views = std::max(keyed, 1);
+  const int64_t samples = std::ssize(data.train.paths) + std::ssize(unlabelled.paths);
+  if (views * samples * specs.model.options.num_classes > kMaxKeptOutputs)
+    origins.refuse("distill.keep_outputs",
+                   "the samples times their views and the classes are more than {}",
+                   kMaxKeptOutputs);
+
+  const Evaluator evaluator{runtime, specs.loader, specs.run.metric, should_stop};
+  spdlog::info("The teacher:");
+  const Teacher teacher(specs, *spec, evaluator, runtime);
+  if (!unlabelled.paths.empty() && !add_unlabelled(unlabelled, teacher, specs, data, evaluator))
+    return std::nullopt;
+  std::vector<at::Tensor> outputs;
+  for (int view = 0; view < views; ++view) {
+    const std::optional<TeacherView> seen = keyed > 0 ? teacher.look_at_keyed_view(data.train, view)
+                                                      : teacher.look_at(data.train, "training");
+    if (!seen) return std::nullopt;
+    outputs.push_back(seen->outputs);
+  }
+  const std::optional<TeacherView> validation = teacher.look_at(data.val, "validation");
+  if (!validation) return std::nullopt;
+  return Lessons{at::stack(outputs), teacher.score(*validation, data.val, specs.task)};
 }
 
 }  // namespace trainer

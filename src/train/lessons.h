@@ -5,9 +5,10 @@
 
 namespace trainer {
 
-/// What a teacher that sees each sample once makes of the data.
+/// What a teacher whose outputs are kept makes of the data.
 struct Lessons {
-  /// [training samples, K] on the host, in the user's units. Undefined without such a teacher.
+  /// [keyed views, training samples, K] on the host, in the user's units. Undefined without such a
+  /// teacher.
   at::Tensor outputs{};
   /// The teacher's eval_metric on the validation split.
   double teacher_score = NAN;

@@ -55,6 +55,28 @@ TEST(Draws, BoxesAndSharesAreDistributedAsTimms) {
   });
 }
 
+TEST(Draws, GiveTheSameViewAtAnotherSize) {
+  const Image picture =
+      resize(noise_image({6, 4}, 1), kSize, Rect::whole(kSize), Interpolation::kBicubic);
+  const LazyImage lazy = [&](const ChooseArea& choose) { return picture.crop(choose(kSize)); };
+  const TrainTransform cropped{.size = {48, 48}, .hflip = 0.5, .colors = {.jitter = 0.4}};
+  TrainTransform shifted = cropped;
+  shifted.padding = 8;
+  TrainTransform fitted = cropped;
+  fitted.padding = 0;
+  TrainTransform translated = cropped;
+  translated.colors.policy = make_policy("rand-m3-n4", AaFlavor::kCotnet);
+  for (const TrainTransform& own : {cropped, shifted, fitted, translated}) {
+    for (int i = 0; i < 20; ++i) {
+      const Image large = own.at_size({144, 96})(lazy, test_rng(i))[0].clone();
+      ASSERT_EQ(large.size(), (Size{144, 96}));
+      const Image shrunk = resize(large, own.size, Rect::whole(own.size), Interpolation::kBicubic);
+      const at::Tensor wanted = tensor_of(own(lazy, test_rng(i))[0]).to(at::kFloat);
+      EXPECT_LT((tensor_of(shrunk) - wanted).abs().mean().item<double>(), 3);
+    }
+  }
+}
+
 struct PolicyStatistics {
   std::set<std::string_view> ops;
   double steps_per_image = 0;

@@ -44,6 +44,39 @@ TEST(Student, LearnsFromKeptOutputsAsFromTheTeacherItself) {
   }
 }
 
+TEST(Student, HasTheTeachersOutputForEachKeyedView) {
+  const TinyExperiment teacher(4, 1);
+  ASSERT_TRUE(ended(teacher.train(), 0));
+  const TinyExperiment student(4, 1);
+  // A copy of the teacher that does not change has a loss only if the two saw different views.
+  const Words keys =
+      taught_by(teacher) +
+      Words{"model.initial_checkpoint=" + (teacher / "snapshot/model_best.pth.tar").string(),
+            "finetune.freeze=['*','!fc']",
+            "solver.lr=1e-12",
+            "solver.min_lr=0",
+            "solver.epochs=3",
+            "distill.kd_alpha=1",
+            "--restart"};
+  const auto losses = [&](const Words& more, const Words& said) {
+    EXPECT_TRUE(ended(student.train(keys + more), 0, said));
+    std::vector<double> each;
+    for (const auto& epoch : student.snapshot().state.history)
+      each.push_back(epoch.train.mean_loss());
+    EXPECT_THAT(each, testing::SizeIs(3));
+    return each;
+  };
+  const auto none = testing::Each(testing::DoubleNear(0, 1e-5));
+  EXPECT_THAT(losses({"distill.views=0"}, {}), testing::Each(testing::Gt(1e-3)));
+  EXPECT_THAT(losses({"distill.views=2"}, {"view 2 of the training split: 24 to compute"}), none);
+  EXPECT_THAT(losses({"distill.views=3", "seed=8", "--nproc=2"},
+                     {"view 2 of the training split: 0 to", "view 3 of the training split: 24 to"}),
+              none);
+  EXPECT_THAT(losses({"augmentation.vflip=0.5"}, {"view 1 of the training split: 24 to"}), none);
+  EXPECT_TRUE(
+      ended(student.train(keys + Words{"augmentation.aug_repeats=2"}), 2, {"need new views"}));
+}
+
 TEST(Student, TakesUnlabelledPicturesButNoRelativeOfAScoredOneAndResumesExactly) {
   const TinyExperiment teacher(4, 1);
   const fs::path more = teacher / "more";
@@ -70,7 +103,7 @@ TEST(Student, TakesUnlabelledPicturesButNoRelativeOfAScoredOneAndResumesExactly)
     process.await("Epoch 1/2 [3/");
     process.signal(SIGKILL);
     process.wait();
-    ASSERT_TRUE(ended(killed.train(keys), 0, {"training split: 0 to compute"}));
+    ASSERT_TRUE(ended(killed.train(keys), 0, {"view 3 of the training split: 0 to compute"}));
     EXPECT_TRUE(same_run(whole, killed));
     EXPECT_TRUE(ended(killed.train(keys + Words{"augmentation.mixup=1"}), 2, {"mixed images"}));
   }

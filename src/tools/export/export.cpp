@@ -45,6 +45,10 @@ Json model_card(const ModelSpec& spec, const TaskSpec& task, const Classifier& m
       spdlog::warn("timm has no argument for {}, so its outputs differ a little from trainer's",
                    Arguments::write(name, value));
   }
+  if (spec.input.crop_mode == CropMode::kCenterFloor)
+    spdlog::warn(
+        "timm has no crop_mode center_floor, so its crop may lie a pixel from trainer's; "
+        "train with center for the same pixels");
   card[kMark] = "trainer";
   if (task.name != TaskSpec{}.name) card["task"] = task.stored();
   return card;

@@ -115,9 +115,15 @@ ConfigFile student_config(const StudentOptions& options) {
   }
   add_augmentation(file, task_of(teacher).labels);
   if (task_of(teacher).labels == LabelKind::kClass) file.set("loss.smoothing", 0);
-  add_solver(file, 0.001, std::clamp<int64_t>(50'000 / images, 5, 40), 1);
+  const int64_t epochs = std::clamp<int64_t>(50'000 / images, 5, 40);
+  add_solver(file, 0.001, epochs, 1);
   file.set("distill.teacher_checkpoint", weights.string());
-  file.set("distill.keep_outputs", true, "the teacher sees each picture once");
+  file.set("distill.keep_outputs", true, "the teacher sees each view of a picture once");
+  // A view costs the teacher about three of the student's epochs, and a single one augments
+  // nothing.
+  if (task_of(teacher).labels != LabelKind::kNumbers)
+    file.set("distill.views", epochs < 8 ? 0 : epochs / 4,
+             "augmented views of each picture; with 0, the teacher sees only the plain one");
   if (!options.unlabelled.empty())
     file.set("distill.unlabelled", fs::absolute(options.unlabelled).lexically_normal().string());
   file.set("distill.kd_alpha", 0.9);
