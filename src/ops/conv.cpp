@@ -8,6 +8,7 @@
 #include "ops/fused_conv.h"
 #include "ops/gradient_slot.h"
 #include "ops/simd/rows.h"
+#include "ops/zero_padding.h"
 
 namespace trainer {
 namespace {
@@ -28,7 +29,7 @@ struct ConvCall : torch::CustomClassHolder {
     // Without padding, a tap's few channels and its neighbours' are one run.
     if (&kernels == &cpu::kDirect && geometry.padding > 0 && geometry.groups == 1 &&
         weight.size(1) < 8)
-      input = at::constant_pad_nd(input, std::vector(4, std::exchange(geometry.padding, 0)));
+      input = with_zeros_around(input, std::exchange(geometry.padding, 0));
     input = input.contiguous(layout);
     shape = conv_shape(input, weight, geometry);
     if (&kernels == &cpu::kDirect) merged_groups = groups_to_merge(shape);
@@ -202,7 +203,7 @@ at::Tensor linear(const at::Tensor& input, const at::Tensor& weight, const at::T
 at::Tensor PackedConv::operator()(const at::Tensor& input, const at::Tensor& like,
                                   const Source& source, const ConvGeometry& geometry,
                                   const ConvEpilogue& ending) {
-  const ConvMethod method = choose_conv_method(input, like, geometry);
+  const ConvMethod method = choose_packed_conv_method(input, like, geometry);
   std::optional<ConvCall> own;
   if (method != ConvMethod::kLibTorch) own.emplace(input, like, geometry, method);
   const std::tuple layout{method, product_type(input),

@@ -11,7 +11,11 @@
 namespace trainer {
 namespace {
 
-bool winograd_pays(const cpu::ConvShape& s) {
+// Winograd's filters cost as much as so many more tiles: to transform, or only to read.
+constexpr double kTilesToTransform = 70;
+constexpr double kTilesToRead = 20;
+
+bool winograd_pays(const cpu::ConvShape& s, double filter_tiles) {
   if (s.kernel != 3 || s.stride != 1 || s.padding != 1 || s.groups != 1 ||
       simd::Packing::usual(s.type).on_amx)
     return false;
@@ -19,8 +23,8 @@ bool winograd_pays(const cpu::ConvShape& s) {
   const auto channels =
       static_cast<double>(2 * s.inputs * s.outputs) / static_cast<double>(s.inputs + s.outputs);
   // Costs are multiplications for each pair of channels. Transforming a tile costs as much as 40
-  // more channels, and transforming the filters as much as 70 more tiles.
-  const double winograd = 36 * (static_cast<double>(tiles) * (1 + 40 / channels) + 70);
+  // more channels.
+  const double winograd = 36 * (static_cast<double>(tiles) * (1 + 40 / channels) + filter_tiles);
   const auto direct = static_cast<double>(s.batch * (3 * s.height - 2) * (3 * s.width - 2));
   const bool in_pairs = s.type == simd::Type::kBFloat16 && simd::target().multiplies_bfloat16;
   return winograd < (in_pairs || cpu::packing_of(s).on_amx ? direct / 2 : direct);
@@ -30,6 +34,23 @@ bool winograd_pays(const cpu::ConvShape& s) {
 // forward pass, but no faster in a model, where ours take the next layer along.
 bool onednn_is_faster(const cpu::ConvShape& s) {
   return s.type == simd::Type::kFloat && s.groups > 1 && s.kernel > 1 && s.inputs / s.groups <= 32;
+}
+
+ConvMethod choose_method(const at::Tensor& input, const at::Tensor& weight,
+                         const ConvGeometry& geometry, double filter_tiles) {
+  using enum ConvMethod;
+  if (!uses(FastPath::kConvolution) || !suits_conv_kernels(input, weight, geometry) ||
+      (weight.dim() == 4 && !weight.is_contiguous(kPixelMajor))) {
+    return kLibTorch;
+  }
+  const cpu::ConvShape s = conv_shape(input, weight, geometry);
+  if (s.groups > 1 && s.groups == s.inputs && s.groups == s.outputs)
+    return input.is_contiguous(kPixelMajor) ? kDepthwise : kLibTorch;
+  if (s.kernel * s.kernel / s.taps_per_run() > cpu::kMaxSegments || onednn_is_faster(s))
+    return kLibTorch;
+  if (s.kernel == 1 && s.stride == 1 && s.padding == 0) return kPointwise;
+  if (winograd_pays(s, filter_tiles)) return kWinograd;
+  return s.out_height() * s.out_width() <= 4 ? kSmallMap : kUnfolded;
 }
 
 }  // namespace
@@ -59,19 +80,12 @@ bool suits_conv_kernels(const at::Tensor& input, const at::Tensor& weight,
 
 ConvMethod choose_conv_method(const at::Tensor& input, const at::Tensor& weight,
                               const ConvGeometry& geometry) {
-  using enum ConvMethod;
-  if (!uses(FastPath::kConvolution) || !suits_conv_kernels(input, weight, geometry) ||
-      (weight.dim() == 4 && !weight.is_contiguous(kPixelMajor))) {
-    return kLibTorch;
-  }
-  const cpu::ConvShape s = conv_shape(input, weight, geometry);
-  if (s.groups > 1 && s.groups == s.inputs && s.groups == s.outputs)
-    return input.is_contiguous(kPixelMajor) ? kDepthwise : kLibTorch;
-  if (s.kernel * s.kernel / s.taps_per_run() > cpu::kMaxSegments || onednn_is_faster(s))
-    return kLibTorch;
-  if (s.kernel == 1 && s.stride == 1 && s.padding == 0) return kPointwise;
-  if (winograd_pays(s)) return kWinograd;
-  return s.out_height() * s.out_width() <= 4 ? kSmallMap : kUnfolded;
+  return choose_method(input, weight, geometry, kTilesToTransform);
+}
+
+ConvMethod choose_packed_conv_method(const at::Tensor& input, const at::Tensor& weight,
+                                     const ConvGeometry& geometry) {
+  return choose_method(input, weight, geometry, kTilesToRead);
 }
 
 int64_t groups_to_merge(const cpu::ConvShape& shape) {

@@ -18,4 +18,8 @@ int64_t groups_to_merge(const cpu::ConvShape& shape);
 
 const cpu::ConvKernels& kernels_of(ConvMethod method);
 
+/// As choose_conv_method(), for a weight that is packed once for many passes.
+ConvMethod choose_packed_conv_method(const at::Tensor& input, const at::Tensor& weight,
+                                     const ConvGeometry& geometry);
+
 }  // namespace trainer

@@ -18,19 +18,30 @@ cpu::ConvShape pool_shape(simd::Type type, at::IntArrayRef sizes) {
   return {type, sizes[0], sizes[2], sizes[3], sizes[1], sizes[1], 3, 2, 1};
 }
 
+at::Tensor empty_pooled(const cpu::ConvShape& s, const at::Tensor& input) {
+  return at::empty({s.batch, s.outputs, s.out_height(), s.out_width()}, input.options(),
+                   kPixelMajor);
+}
+
+std::vector<simd::PoolTap> taps_of(const cpu::Gather& gather) {
+  std::vector<simd::PoolTap> taps;
+  taps.reserve(gather.taps.size());
+  for (const cpu::Tap& tap : gather.taps)
+    taps.push_back({gather.source.offset(0, tap.down, tap.right), static_cast<int32_t>(tap.index)});
+  return taps;
+}
+
 // Pools a sample at a time, since the gathers of a stride share its cache lines.
 void pool_gathers(void (*kernel)(const simd::PoolRows&), const std::vector<cpu::Gather>& gathers,
                   const at::Tensor& source, const at::Tensor& target, const at::Tensor& winners) {
   const int64_t batch = source.size(0);
   cpu::for_ranges(batch, 1, [&](cpu::Range samples) {
     std::vector<std::vector<simd::Row>> rows;
-    std::vector<std::vector<simd::PoolTap>> taps(gathers.size());
-    for (size_t i = 0; i < gathers.size(); ++i) {
-      const cpu::GatherRows points(gathers[i], /*batch=*/1);
+    std::vector<std::vector<simd::PoolTap>> taps;
+    for (const cpu::Gather& gather : gathers) {
+      const cpu::GatherRows points(gather, /*batch=*/1);
       points({0, points.count()}, rows.emplace_back(points.count()).data());
-      for (const cpu::Tap& tap : gathers[i].taps)
-        taps[i].push_back(
-            {gathers[i].source.offset(0, tap.down, tap.right), static_cast<int32_t>(tap.index)});
+      taps.push_back(taps_of(gather));
     }
     for (int64_t sample = samples.begin; sample < samples.end; ++sample) {
       const auto start = [&](const at::Tensor& maps) { return maps.numel() / batch * sample; };
@@ -42,11 +53,25 @@ void pool_gathers(void (*kernel)(const simd::PoolRows&), const std::vector<cpu::
   });
 }
 
+// Needs no winners, and shares even one sample among the threads.
+at::Tensor pool_for_inference(const at::Tensor& input) {
+  const cpu::ConvShape s = pool_shape(type_of(input), input.sizes());
+  at::Tensor output = empty_pooled(s, input);
+  const cpu::Gather gather = cpu::forward_gather(s);
+  const cpu::GatherRows points(gather, s.batch);
+  const std::vector<simd::PoolTap> taps = taps_of(gather);
+  cpu::for_ranges(points.count(), /*fewest=*/256, [&](cpu::Range range) {
+    std::vector<simd::Row> rows(range.size());
+    points(range, rows.data());
+    simd::pool_maxima({rows, taps, s.inputs, values_of(input), values_of(output), nullptr});
+  });
+  return output;
+}
+
 struct MaxPool : torch::autograd::Function<MaxPool> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& input) {
     const cpu::ConvShape s = pool_shape(type_of(input), input.sizes());
-    at::Tensor output = at::empty({s.batch, s.outputs, s.out_height(), s.out_width()},
-                                  input.options(), kPixelMajor);
+    at::Tensor output = empty_pooled(s, input);
     const at::Tensor winners = at::empty_like(output, at::kByte);
     pool_gathers(simd::pool_maxima, {cpu::forward_gather(s)}, input, output, winners);
     context->save_for_backward({winners});
@@ -108,7 +133,8 @@ at::Tensor max_pool_3x3_stride_2(const at::Tensor& input) {
     return GpuMaxPool::apply(gpu::tileable(input, kPixelMajor));
   const bool fast = uses(FastPath::kMaxPool) && suits_simd_kernels(input) && input.dim() == 4 &&
                     input.is_contiguous(kPixelMajor);
-  return fast ? MaxPool::apply(input) : at::max_pool2d(input, 3, 2, 1);
+  if (!fast) return at::max_pool2d(input, 3, 2, 1);
+  return at::GradMode::is_enabled() ? MaxPool::apply(input) : pool_for_inference(input);
 }
 
 }  // namespace trainer

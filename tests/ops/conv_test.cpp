@@ -1,6 +1,7 @@
 #include <ATen/core/grad_mode.h>
 
 #include "device/device.h"
+#include "ops/conv_method.h"
 #include "ops/fused_conv.h"
 #include "ops/targets.h"
 
@@ -171,6 +172,23 @@ TEST_P(Convolution, EveryActivationIsLibTorchsAndLetsNanThrough) {
   }
 }
 
+TEST_P(Convolution, ShortenedActivationsErrLessThanBFloat16Does) {
+  const at::Tensor values =
+      at::cat({at::arange(-400, 400) / 32, at::tensor({-1e4F, -90.F, 90.F, 1e4F})})
+          .to(at::kBFloat16)
+          .view({-1, 4});
+  for (const Activation activation : {Activation::kSilu, Activation::kGelu}) {
+    const auto ours = [&](const at::Tensor& x) {
+      return fused_conv(x, at::eye(4), {}, {}, {activation});
+    };
+    EXPECT_TRUE(ours(values)
+                    .to(at::kDouble)
+                    .allclose(activate(values.to(at::kDouble), activation),
+                              /*rtol=*/1.2 / 256, /*atol=*/4e-5));
+    EXPECT_TRUE(ours(at::full({1, 4}, NAN, at::kBFloat16)).isnan().all().item<bool>());
+  }
+}
+
 TEST_P(Convolution, Float16AutocastRoundsAsLibTorchDoes) {
   const Tensors operands{drawn({2, 16, 9, 7}).requires_grad_(),
                          drawn({24, 16, 3, 3}).requires_grad_(), drawn(24).requires_grad_()};
@@ -200,7 +218,8 @@ TEST_P(Convolution, APackedWeightIsAskedForOnceAndGivesTheSameBits) {
     const at::Tensor weight = drawn({channels, channels / groups, kernel, kernel});
     const at::Tensor bias = drawn(channels);
     const at::Tensor input = drawn({up_to(9), channels, up_to(30), up_to(30)}, any_type());
-    const at::Tensor expected = fused_conv(input, weight, bias, geometry, {Activation::kRelu});
+    const at::Tensor expected = fused_conv(input, weight, bias, geometry, {Activation::kRelu},
+                                           choose_packed_conv_method(input, weight, geometry));
     PackedConv packed;
     int asked = 0;
     const auto source = [&] {

@@ -19,10 +19,16 @@ TEST_P(Pooling, MaxPoolPicksLibTorchsWinnerAmongEqualValues) {
     ASSERT_TRUE(matches([](const Tensors& x) { return max_pool_3x3_stride_2(x[0]); },
                         [](const Tensors& x) { return at::max_pool2d(x[0], 3, 2, 1); }, {maps},
                         tolerance_for(maps.scalar_type())));
+    const at::NoGradGuard no_grad;
+    ASSERT_TRUE(max_pool_3x3_stride_2(maps).equal(at::max_pool2d(maps, 3, 2, 1)));
   }
-  const at::Tensor maps = drawn({1, 5, 6, 6});
+  const at::Tensor maps = drawn({2, 5, 60, 60});
   maps[0][2][3][3] = NAN;
-  EXPECT_TRUE(max_pool_3x3_stride_2(maps).isnan().equal(at::max_pool2d(maps, 3, 2, 1).isnan()));
+  for (const bool records : {true, false}) {
+    const at::AutoGradMode mode(records);
+    EXPECT_TRUE(max_pool_3x3_stride_2(maps).allclose(at::max_pool2d(maps, 3, 2, 1), 0, 0,
+                                                     /*equal_nan=*/true));
+  }
 }
 
 TEST_P(Pooling, SqueezeExcite) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "models/layers/fusion.h"
+#include "models/layers/mobile_fusion.h"
 #include "ops/fast_kernels.h"
 #include "ops/linear_gelu.h"
 #include "trainer/models/layers/cost.h"
@@ -42,7 +43,7 @@ at::Tensor Projection::report_cost(const at::Tensor& output) const {
 
 at::Tensor Projection::project(const at::Tensor& input, const ConvGeometry& geometry,
                                LayerRow& row) const {
-  const bool infers = packed_ && !at::GradMode::is_enabled();
+  const bool infers = packed() != nullptr;
   const Fusable folded = infers && row.next().folds_into == weight_.dim() ? row.next() : Fusable{};
   const Layer* const absorbed = folded.fold ? row.take_next() : nullptr;
 
@@ -61,30 +62,26 @@ at::Tensor Projection::project(const at::Tensor& input, const ConvGeometry& geom
   const auto source = [&] {
     return folded.fold ? folded.fold(weight_, bias_) : std::pair{weight_, bias_};
   };
-  return report_cost((*packed_)[absorbed](input, weight_, source, geometry, ending));
+  return report_cost(packed_->alone[absorbed](input, weight_, source, geometry, ending));
 }
 
 Conv2d::Conv2d(int64_t inputs, int64_t outputs, const ConvOptions& options)
     : Projection({outputs, inputs / options.groups, options.kernel, options.kernel}, options.bias),
       options_(options) {}
 
+int64_t Conv2d::padding_for(int64_t side) const {
+  if (options_.padding == Padding::kSame)
+    return std::max<int64_t>(options_.kernel - 1 - (side - 1) % options_.stride, 0);
+  return options_.padding == Padding::kNone ? 0 : options_.kernel / 2 * 2;
+}
+
 std::pair<at::Tensor, ConvGeometry> Conv2d::pad(const at::Tensor& input) const {
-  ConvGeometry geometry{options_.stride,
-                        options_.padding == Padding::kNone ? 0 : options_.kernel / 2,
-                        options_.groups};
-  at::Tensor x = input;
-  if (options_.padding == Padding::kSame) {
-    const auto needed = [&](int64_t side) {
-      return std::max<int64_t>(options_.kernel - 1 - (side - 1) % options_.stride, 0);
-    };
-    const int64_t rows = needed(input.size(2));
-    const int64_t columns = needed(input.size(3));
-    if (rows != 2 * geometry.padding || columns != 2 * geometry.padding) {
-      x = at::constant_pad_nd(x, {columns / 2, (columns + 1) / 2, rows / 2, (rows + 1) / 2});
-      geometry.padding = 0;
-    }
-  }
-  return {x, geometry};
+  const int64_t rows = padding_for(input.size(-2));
+  const int64_t columns = padding_for(input.size(-1));
+  if (options_.padding == Padding::kNone || (rows == columns && rows == options_.kernel / 2 * 2))
+    return {input, {options_.stride, rows / 2, options_.groups}};
+  return {at::constant_pad_nd(input, {columns / 2, (columns + 1) / 2, rows / 2, (rows + 1) / 2}),
+          {options_.stride, 0, options_.groups}};
 }
 
 at::Tensor Conv2d::forward(const at::Tensor& input) {
@@ -93,11 +90,18 @@ at::Tensor Conv2d::forward(const at::Tensor& input) {
 }
 
 Fusable Conv2d::fusable() {
-  return {.run = [this](const at::Tensor& input, LayerRow& row) {
-    if (!suits_fused_kernel(input)) return at::Tensor();
-    const auto [padded, geometry] = pad(input);
-    return project(padded, geometry, row);
-  }};
+  return {.run =
+              [this](const at::Tensor& input, LayerRow& row) {
+                if (!suits_fused_kernel(input)) return at::Tensor();
+                if (packed() != nullptr) {
+                  if (at::Tensor output = run_mobile_block(*this, input, row, *packed());
+                      output.defined())
+                    return output;
+                }
+                const auto [padded, geometry] = pad(input);
+                return project(padded, geometry, row);
+              },
+          .convolution = this};
 }
 
 at::Tensor Linear::forward(const at::Tensor& input) {

@@ -9,6 +9,10 @@
 
 namespace trainer {
 
+namespace cpu {
+class MobileBlock;
+}
+
 using Layers = std::span<const std::shared_ptr<Layer>>;
 
 /// Describes how a layer fuses with its neighbours. A layer sets the members that apply to it.
@@ -27,6 +31,9 @@ struct Fusable {
   int64_t folds_into = 0;
   /// The activation that the layer ends with. Without `fold`, the layer does nothing else.
   std::optional<Activation> activation{};
+  /// Set by a convolution, and by a ChannelGate to the layers that it gives the channels' means.
+  const Conv2d* convolution = nullptr;
+  const std::vector<std::shared_ptr<Layer>>* gate = nullptr;
 
   /// Returns an empty Fusable for a layer that does not fuse.
   static Fusable of(Layer& layer) { return layer.fuses() ? layer.fusable() : Fusable{}; }
@@ -53,6 +60,8 @@ class LayerRow {
   bool at_end() const { return next_ == layers_.size(); }
   /// Describes how the next layer fuses; empty at the end of the row.
   Fusable next() const { return at_end() ? Fusable{} : Fusable::of(*layers_[next_]); }
+  /// The layers after the running one.
+  std::span<Layer* const> rest() const { return std::span(layers_).subspan(next_); }
   /// Takes the next layer out of the row, since the caller does its work.
   const Layer* take_next() { return layers_[next_++]; }
   /// The residual add and activation after the last layer. A layer that applies them clears this.
@@ -75,8 +84,15 @@ inline at::Tensor forward_fused(Layers layers, const at::Tensor& input,
   return LayerRow(layers, {after, residual}).run(input);
 }
 
-/// One layer's weight packed for our CPU kernels, keyed by the layer folded into it, or null.
-struct PackedWeights : std::map<const Layer*, PackedConv> {};
+/// One layer's weights, packed for our CPU kernels.
+struct PackedWeights {
+  /// By the layer that is folded into it, or null.
+  std::map<const Layer*, PackedConv> alone;
+  /// With the rest of the block that it begins, by the block's last layer and its activation.
+  std::map<std::tuple<const Layer*, Activation, at::ScalarType, int64_t>,
+           std::shared_ptr<const cpu::MobileBlock>>
+      in_block;
+};
 
 /// While it lives, the model's forward passes without gradients use folded and packed weights on a
 /// CPU. Those are made on first use, and do not follow later changes.

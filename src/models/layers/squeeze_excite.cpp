@@ -1,5 +1,6 @@
 #include "trainer/models/layers/squeeze_excite.h"
 
+#include "models/layers/fusion.h"
 #include "ops/squeeze_excite.h"
 
 namespace trainer {
@@ -8,6 +9,8 @@ at::Tensor ChannelGate::forward(const at::Tensor& input) {
   return squeeze_excite(input,
                         [this](const at::Tensor& means) { return Sequential::forward(means); });
 }
+
+Fusable ChannelGate::fusable() { return {.gate = &layers()}; }
 
 SqueezeExcite::SqueezeExcite(int64_t channels, int64_t hidden,
                              const SqueezeExciteOptions& options) {

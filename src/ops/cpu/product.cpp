@@ -247,7 +247,7 @@ void multiply(const Product& product) {
 }
 
 void multiply_packed(Values left, std::span<const Row> rows, int64_t depth, const Panels& right,
-                     const Epilogue& epilogue) {
+                     const Epilogue& epilogue, simd::Prefetches* later) {
   const int64_t most = right.packing.most_depth();
   const Scratch carried(depth > most ? carried_floats(std::ssize(rows), right) : 0);
   for (int64_t k = 0; k < depth; k += most) {
@@ -259,7 +259,8 @@ void multiply_packed(Values left, std::span<const Row> rows, int64_t depth, cons
                           .epilogue = k + most >= depth ? &epilogue : nullptr,
                           .carried = depth > most ? carried.data() : nullptr,
                           .resumes = k > 0,
-                          .first_step = right.packing.steps_for(k)});
+                          .first_step = right.packing.steps_for(k),
+                          .later = later});
   }
 }
 

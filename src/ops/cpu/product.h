@@ -74,7 +74,7 @@ void multiply(const Product& product);
 
 /// Multiplies on the calling thread, by a right matrix that is packed in one piece.
 void multiply_packed(Values left, std::span<const Row> rows, int64_t depth, const Panels& right,
-                     const Epilogue& epilogue);
+                     const Epilogue& epilogue, simd::Prefetches* later = nullptr);
 
 /// result[m][n] = the sum over k of left[k][m] * right[k][n], some k at a time, on one thread.
 class OuterSum {

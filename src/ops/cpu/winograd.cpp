@@ -164,12 +164,19 @@ void convolve(const ConvShape& s, Values source, const Spectrum& filters,
     const int64_t width = filters.layout().width;
     const int64_t across =
         std::min(blocks_of(inputs * outputs, 80 << 10), blocks_of(outputs, width));
+    const auto columns_of = [&](int64_t task) {
+      return share(outputs, across, task % across, width);
+    };
+    const auto filters_of = [&](int64_t task) {
+      return filters.at(task / across).part(columns_of(task).begin, columns_of(task).size());
+    };
     in_parallel(kPoints * across, [&](int64_t task) {
+      simd::Prefetches later;
+      if (task + 1 < kPoints * across)
+        later.add({filters_of(task + 1).words}, filters_of(task + 1).size());
       const int64_t point = task / across;
-      const Range columns = share(outputs, across, task % across, width);
-      multiply_packed(patches.values_at(point), rows, inputs,
-                      filters.at(point).part(columns.begin, columns.size()),
-                      {tiles.values_at(point) + columns.begin});
+      multiply_packed(patches.values_at(point), rows, inputs, filters_of(task),
+                      {tiles.values_at(point) + columns_of(task).begin}, &later);
     });
     tiling.synthesize(run, tiles, epilogue);
   };

@@ -91,9 +91,20 @@ HWY_INLINE Vector rough_power_of_2(Vector x) {
          hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(bits, shifted)));
 }
 
+/// z / (1 + 2^power).
+HWY_INLINE Vector rough_gated(Vector z, Vector power) {
+  return z * hn::ApproximateReciprocal(splat(1) +
+                                       rough_power_of_2(at_most(at_least(power, -100), 100)));
+}
+
 HWY_INLINE Vector rough_silu(Vector z) {
-  const Vector power = at_most(at_least(z * splat(-std::numbers::log2e_v<float>), -100), 100);
-  return z * hn::ApproximateReciprocal(splat(1) + rough_power_of_2(power));
+  return rough_gated(z, z * splat(-std::numbers::log2e_v<float>));
+}
+
+/// The polynomial is a minimax fit, which leaves an error of 3e-5.
+HWY_INLINE Vector rough_gelu(Vector z) {
+  return rough_gated(z,
+                     z * polynomial(at_most(z * z, 36), -2.30112116F, -0.10677588F, 0.00101429F));
 }
 
 template <Activation kKind>
@@ -109,10 +120,11 @@ HWY_INLINE Vector activated(Vector z) {
   return z;
 }
 
-/// The same, for a result that is stored as a T.
+/// The same, after a product of values of the type T.
 template <Activation kKind, class T>
 HWY_INLINE Vector activated_for(Vector z) {
   if constexpr (kKind == Activation::kSilu && std::is_same_v<T, BFloat16>) return rough_silu(z);
+  if constexpr (kKind == Activation::kGelu && std::is_same_v<T, BFloat16>) return rough_gelu(z);
   return activated<kKind>(z);
 }
 
@@ -143,7 +155,8 @@ HWY_INLINE Vector before_activation(Vector z, Vector upstream) {
   }
 }
 
-/// Calls `use` with the activation as a compile-time constant, so that its loop has no branch.
+/// Calls `use` with the activation as a compile-time constant, so that its loop has no branch. It
+/// must be `kKind` or come before it.
 template <Activation kKind = Activation::kHardSigmoid, class Use>
 HWY_INLINE void with_activation(Activation activation, const Use& use) {
   if (activation == kKind) return use(std::integral_constant<Activation, kKind>());

@@ -22,7 +22,7 @@ HWY_INLINE void for_each_tap(const PoolRows& pool, const Row& row, const Visit& 
 }
 
 // As in LibTorch, the first of equal values wins, and NaN beats all.
-template <class T>
+template <class T, bool kKeepsWinners>
 void pool_as(PoolRows pool) {
   for (const Row& row : pool.rows) {
     const int32_t first = pool.taps[hwy::Num0BitsBelowLS1Bit_Nonzero64(row.pieces)].index;
@@ -37,6 +37,7 @@ void pool_as(PoolRows pool) {
         winner = hn::IfThenElse(hn::RebindMask(kIndices, wins), index, winner);
       });
       store(best, pool.target.as<T>() + row.result + c, count);
+      if (!kKeepsWinners) continue;
       const auto bytes = hn::DemoteTo(kBytes, winner);
       if (count >= kLanes) {
         hn::StoreU(bytes, kBytes, pool.winners + row.result + c);
@@ -66,7 +67,9 @@ void route_as(PoolRows pool) {
 }
 
 void pool_maxima(const PoolRows& pool) {
-  with_type(pool.source.type, [&]<class T>(T) { pool_as<T>(pool); });
+  with_type(pool.source.type, [&]<class T>(T) {
+    (pool.winners != nullptr ? pool_as<T, true> : pool_as<T, false>)(pool);
+  });
 }
 
 void route_to_winners(const PoolRows& pool) {

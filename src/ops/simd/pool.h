@@ -19,7 +19,7 @@ struct PoolRows {
   int64_t channels;
   Values source;
   Values target;
-  /// The winning taps, in the layout of the pooled map.
+  /// The winning taps, in the layout of the pooled map. A forward pass may do without.
   uint8_t* winners;
 };
 

@@ -98,11 +98,18 @@ struct Block {
   Prefetches* later = nullptr;
 };
 
+/// The kernels for mobile networks have the activations up to this one.
+inline constexpr Activation kLastMobileActivation = Activation::kHardSwish;
+
+/// Whether it is a whole sum without padding, for one panel of one or two vectors.
+bool is_narrow(const Block& block);
+void multiply_narrow(const Block& block);
 void multiply_on_vectors(const Block& block);
 void multiply_on_amx(const Block& block);
 
 inline void multiply_block(const Block& block) {
-  (block.right.packing.on_amx ? multiply_on_amx : multiply_on_vectors)(block);
+  if (block.right.packing.on_amx) return multiply_on_amx(block);
+  (is_narrow(block) ? multiply_narrow : multiply_on_vectors)(block);
 }
 
 }  // namespace trainer::simd

@@ -48,6 +48,14 @@ void scale_rows(Rows rows, Values input, const float* scales, const float* shift
   });
 }
 
+void scale_cached_rows(Rows rows, const float* scales, Values map) {
+  with_type(map.type, [=]<class T>(T) {
+    for_each_vector(rows, [=](int64_t at, int64_t c, int64_t) {
+      store(load(map.as<T>() + at) * load(scales + c), map.as<T>() + at);
+    });
+  });
+}
+
 }  // namespace
 }  // namespace trainer::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -69,6 +77,11 @@ void add_rows(Rows rows, Values input, Values factors, float* sums) {
 HWY_EXPORT(scale_rows);
 void scale_rows(Rows rows, Values input, const float* scales, const float* shifts, Values result) {
   HWY_DYNAMIC_DISPATCH(scale_rows)(rows, input, scales, shifts, result);
+}
+
+HWY_EXPORT(scale_cached_rows);
+void scale_cached_rows(Rows rows, const float* scales, Values map) {
+  HWY_DYNAMIC_DISPATCH(scale_cached_rows)(rows, scales, map);
 }
 
 }  // namespace trainer::simd

@@ -21,5 +21,7 @@ void add_rows(Rows rows, Values input, Values factors, float* sums);
 
 /// result = input * scales + shifts, of which each is one row. `shifts` may be null.
 void scale_rows(Rows rows, Values input, const float* scales, const float* shifts, Values result);
+/// The same in place, for a map that is in the cache and whose channels are whole vectors.
+void scale_cached_rows(Rows rows, const float* scales, Values map);
 
 }  // namespace trainer::simd

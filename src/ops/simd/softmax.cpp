@@ -22,8 +22,16 @@ HWY_INLINE Vector weight_of(Vector logit) {
   return hn::IfThenZeroElse(logit < splat(-50), exponential(logit));
 }
 
-void softmax(const Logits& logits, Values probabilities) {
-  const Logits l = logits;
+template <class T>
+HWY_INLINE Vector weight_for(Vector logit) {
+  if constexpr (std::is_same_v<T, float>) return weight_of(logit);
+  return hn::IfThenZeroElse(
+      logit < splat(-50),
+      rough_power_of_2(at_least(logit, -50) * splat(std::numbers::log2e_v<float>)));
+}
+
+template <class T>
+void softmax_as(const Logits l, T* probabilities) {
   for (int64_t query = 0; query < l.queries; ++query) {
     float* const row = l.products + query * l.stride;
     Vector highest = splat(-INFINITY);
@@ -35,7 +43,7 @@ void softmax(const Logits& logits, Values probabilities) {
     highest = hn::MaxOfLanes(kFloats, highest);
     Vector sums = zero();
     for (int64_t k = 0; k < l.keys; k += kLanes) {
-      const Vector weight = weight_of(load(row + k) - highest);
+      const Vector weight = weight_for<T>(load(row + k) - highest);
       sums += weight;
       store(weight, row + k);
     }
@@ -43,8 +51,12 @@ void softmax(const Logits& logits, Values probabilities) {
     l.log_sums[query] = hn::GetLane(highest) + std::log(sum);
     const Vector inverse = splat(1 / sum);
     for (int64_t k = 0; k < l.keys; k += kLanes)
-      store(load(row + k) * inverse, probabilities, query * l.stride + k);
+      store(load(row + k) * inverse, probabilities + query * l.stride + k);
   }
+}
+
+void softmax(const Logits& logits, Values probabilities) {
+  with_type(probabilities.type, [&]<class T>(T) { softmax_as(logits, probabilities.as<T>()); });
 }
 
 void softmax_gradients(const Logits& logits, const float* upstream, Values probabilities,

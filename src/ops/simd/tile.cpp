@@ -5,69 +5,15 @@
 #include <hwy/foreach_target.h>
 
 #include "ops/simd/activation-inl.h"
+#include "ops/simd/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace trainer::simd::HWY_NAMESPACE {
 namespace {
 
-using Words = hn::RebindToUnsigned<Floats>;
 using Strip = std::span<const Row, kTileRows>;
-using Sources = std::array<const std::byte*, kTileRows>;
-template <int64_t kVectors>
-using Sums = std::array<std::array<Vector, kVectors>, kTileRows>;
 
-constexpr int64_t kWord = 4;
 constexpr std::array<std::byte, kMaxPieceSteps * kWord> kPadding{};
-
-template <int64_t kVectors, class Visit>
-HWY_INLINE void for_each_sum(Sums<kVectors>& sums, const Visit& visit) {
-  unrolled<kTileRows>([&](int64_t i) TRAINER_INLINED {
-    unrolled<kVectors>([&](int64_t j) TRAINER_INLINED { visit(sums[i][j], i, j); });
-  });
-}
-
-// Without an instruction for pairs of bfloat16s, each half of the words takes its own turn.
-template <class T>
-constexpr int64_t kTurns = sizeof(T) == kWord || HWY_NATIVE_DOT_BF16 ? 1 : 2;
-
-template <class T>
-HWY_INLINE Vector operand(Vector words, int64_t turn) {
-  if constexpr (kTurns<T> == 1) return words;
-  const auto bits = hn::BitCast(Words(), words);
-  return hn::BitCast(
-      kFloats, turn == 0 ? hn::ShiftLeft<16>(bits) : hn::And(bits, hn::Set(Words(), 0xFFFF0000U)));
-}
-
-template <class T>
-HWY_INLINE Vector multiply_add(Vector left, Vector right, Vector sum) {
-  if constexpr (sizeof(T) != kWord && kTurns<T> == 1) {
-    const hn::Repartition<BFloat16, Floats> pairs;
-    Vector unused = zero();
-    return hn::ReorderWidenMulAccumulate(kFloats, hn::BitCast(pairs, left),
-                                         hn::BitCast(pairs, right), sum, unused);
-  } else {
-    return hn::MulAdd(left, right, sum);
-  }
-}
-
-// `Read` is a word, or the half of one that ends an odd number of bfloat16s.
-template <class T, class Read, int64_t kVectors>
-HWY_INLINE void add_step(const Sources& left, int64_t at, const float* right,
-                         Sums<kVectors>& sums) {
-  unrolled<kTurns<T>>([&](int64_t turn) TRAINER_INLINED {
-    std::array<Vector, kVectors> row;
-    unrolled<kVectors>(
-        [&](int64_t j) TRAINER_INLINED { row[j] = operand<T>(load(right + j * kLanes), turn); });
-    unrolled<kTileRows>([&](int64_t i) TRAINER_INLINED {
-      Read word;
-      hwy::CopyBytes<sizeof word>(left[i] + at, &word);
-      const Vector value = operand<T>(hn::BitCast(kFloats, hn::Set(Words(), word)), turn);
-      unrolled<kVectors>([&](int64_t j) TRAINER_INLINED {
-        sums[i][j] = multiply_add<T>(value, row[j], sums[i][j]);
-      });
-    });
-  });
-}
 
 struct Tile {
   const Block& block;
@@ -81,7 +27,7 @@ struct Tile {
 };
 
 template <class T, int64_t kVectors>
-HWY_INLINE void add_pieces(const Tile& tile, Sums<kVectors>& sums) {
+HWY_INLINE void add_pieces(const Tile& tile, Sums<kTileRows, kVectors>& sums) {
   const Block& block = tile.block;
   const int64_t width = block.right.width;
   const int64_t left_step = block.left_step * kWord;
@@ -94,7 +40,7 @@ HWY_INLINE void add_pieces(const Tile& tile, Sums<kVectors>& sums) {
       right += (bytes + kWord - 1) / kWord * width;
       continue;
     }
-    Sources left;
+    Sources<kTileRows> left;
     unrolled<kTileRows>([&](int64_t i) TRAINER_INLINED {
       const Row& row = tile.rows[i];
       left[i] = (row.pieces & piece.bit) != 0
@@ -109,18 +55,18 @@ HWY_INLINE void add_pieces(const Tile& tile, Sums<kVectors>& sums) {
       const int64_t line_end = std::min(at + kLine / kWord * left_step, end);
       HWY_UNROLL(1)
       for (; at < line_end; at += left_step, right += width)
-        add_step<T, uint32_t, kVectors>(left, at, right, sums);
+        add_step<T, uint32_t>(left, at, right, sums);
     }
     if (bytes % kWord != 0) {
-      add_step<T, uint16_t, kVectors>(left, at, right, sums);
+      add_step<T, uint16_t>(left, at, right, sums);
       right += width;
     }
   }
 }
 
-HWY_NOINLINE void activate_all(Activation activation, Type result, float* values, int64_t count) {
+HWY_NOINLINE void activate_all(Activation activation, Type operands, float* values, int64_t count) {
   with_activation(activation, [=](auto kind) {
-    with_type(result, [=]<class T>(T) {
+    with_type(operands, [=]<class T>(T) {
       HWY_UNROLL(2)
       for (int64_t i = 0; i < count; i += kLanes)
         store(activated_for<kind(), T>(load(values + i)), values + i);
@@ -129,7 +75,8 @@ HWY_NOINLINE void activate_all(Activation activation, Type result, float* values
 }
 
 template <int64_t kVectors>
-HWY_INLINE void finish(const Tile& tile, const Epilogue& epilogue, Sums<kVectors>& sums) {
+HWY_INLINE void finish(const Tile& tile, const Epilogue& epilogue,
+                       Sums<kTileRows, kVectors>& sums) {
   const int64_t last = tile.block.right.columns - tile.column - (kVectors - 1) * kLanes;
   const auto count = [&](int64_t j) TRAINER_INLINED { return j + 1 < kVectors ? kLanes : last; };
   std::array<int64_t, kTileRows> starts;
@@ -137,40 +84,38 @@ HWY_INLINE void finish(const Tile& tile, const Epilogue& epilogue, Sums<kVectors
                           TRAINER_INLINED { starts[i] = tile.rows[i].result + tile.column; });
   const auto store_to = [&](Values target) TRAINER_INLINED {
     with_type(target.type, [&]<class T>(T) TRAINER_INLINED {
-      for_each_sum<kVectors>(sums, [&](Vector& sum, int64_t i, int64_t j) TRAINER_INLINED {
+      for_each_sum(sums, [&](Vector& sum, int64_t i, int64_t j) TRAINER_INLINED {
         store(sum, target.as<T>() + starts[i] + j * kLanes, count(j));
       });
     });
   };
   if (epilogue.bias != nullptr) {
-    for_each_sum<kVectors>(sums, [&](Vector& sum, int64_t, int64_t j) TRAINER_INLINED {
+    for_each_sum(sums, [&](Vector& sum, int64_t, int64_t j) TRAINER_INLINED {
       sum += load(epilogue.bias + tile.column + j * kLanes, count(j));
     });
   }
   if (epilogue.addend) {
     with_type(epilogue.addend.type, [&]<class T>(T) TRAINER_INLINED {
-      for_each_sum<kVectors>(sums, [&](Vector& sum, int64_t i, int64_t j) TRAINER_INLINED {
+      for_each_sum(sums, [&](Vector& sum, int64_t i, int64_t j) TRAINER_INLINED {
         sum += load(epilogue.addend.as<T>() + starts[i] + j * kLanes, count(j));
       });
     });
   }
   if (epilogue.unactivated) store_to(epilogue.unactivated);
   if (epilogue.activation == Activation::kRelu) {
-    for_each_sum<kVectors>(sums, [](Vector& sum, int64_t, int64_t)
-                                     TRAINER_INLINED { sum = activated<Activation::kRelu>(sum); });
+    for_each_sum(sums, [](Vector& sum, int64_t, int64_t)
+                           TRAINER_INLINED { sum = activated<Activation::kRelu>(sum); });
   } else if (epilogue.activation == Activation::kHardSwish) {
-    for_each_sum<kVectors>(sums, [](Vector& sum, int64_t, int64_t) TRAINER_INLINED {
-      sum = activated<Activation::kHardSwish>(sum);
-    });
+    for_each_sum(sums, [](Vector& sum, int64_t, int64_t)
+                           TRAINER_INLINED { sum = activated<Activation::kHardSwish>(sum); });
   } else if (epilogue.activation != Activation::kNone) {
     HWY_ALIGN std::array<float, kTileRows * kVectors * kLanes> spilled;
-    for_each_sum<kVectors>(sums, [&](Vector& sum, int64_t i, int64_t j) TRAINER_INLINED {
-      store(sum, &spilled[(i * kVectors + j) * kLanes]);
-    });
-    activate_all(epilogue.activation, epilogue.result.type, spilled.data(), std::ssize(spilled));
-    for_each_sum<kVectors>(sums, [&](Vector& sum, int64_t i, int64_t j) TRAINER_INLINED {
-      sum = load(&spilled[(i * kVectors + j) * kLanes]);
-    });
+    for_each_sum(sums, [&](Vector& sum, int64_t i, int64_t j)
+                           TRAINER_INLINED { store(sum, &spilled[(i * kVectors + j) * kLanes]); });
+    activate_all(epilogue.activation, tile.block.right.packing.type, spilled.data(),
+                 std::ssize(spilled));
+    for_each_sum(sums, [&](Vector& sum, int64_t i, int64_t j)
+                           TRAINER_INLINED { sum = load(&spilled[(i * kVectors + j) * kLanes]); });
   }
   store_to(epilogue.result);
 }
@@ -194,17 +139,16 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
     fetch_tile<kVectors>(tile, epilogue->addend);
     fetch_tile<kVectors>(tile, epilogue->unactivated);
   }
-  Sums<kVectors> sums;
+  Sums<kTileRows, kVectors> sums;
   float* const carried = tile.carried;
   const bool resumes = tile.block.resumes;
-  for_each_sum<kVectors>(sums, [&](Vector& sum, int64_t i, int64_t j) TRAINER_INLINED {
+  for_each_sum(sums, [&](Vector& sum, int64_t i, int64_t j) TRAINER_INLINED {
     sum = resumes ? load(carried + (i * kVectors + j) * kLanes) : zero();
   });
   add_pieces<T, kVectors>(tile, sums);
   if (epilogue != nullptr) return finish<kVectors>(tile, Epilogue(*epilogue), sums);
-  for_each_sum<kVectors>(sums, [&](Vector& sum, int64_t i, int64_t j) TRAINER_INLINED {
-    store(sum, carried + (i * kVectors + j) * kLanes);
-  });
+  for_each_sum(sums, [&](Vector& sum, int64_t i, int64_t j)
+                         TRAINER_INLINED { store(sum, carried + (i * kVectors + j) * kLanes); });
 }
 
 template <class T, int64_t kVectors = kPanelVectors>

@@ -29,6 +29,8 @@ class Projection : public Layer {
   /// In inference, a BatchNorm or a LayerScale is folded into the weight first.
   at::Tensor project(const at::Tensor& input, const ConvGeometry& geometry, LayerRow& row) const;
   at::Tensor report_cost(const at::Tensor& output) const;
+  /// Null unless this is a pass for inference, and an InferenceWeights lives.
+  PackedWeights* packed() const { return at::GradMode::is_enabled() ? nullptr : packed_.get(); }
 
  private:
   friend class InferenceWeights;
@@ -60,6 +62,9 @@ class Conv2d : public Projection {
   at::Tensor forward(const at::Tensor& input) override;
   Fusable fusable() override;
   int64_t groups() const { return options_.groups; }
+  const ConvOptions& options() const { return options_; }
+  /// The padding of a side of this length, at both of its ends together.
+  int64_t padding_for(int64_t side) const;
 
  private:
   /// Applies any asymmetric padding, and returns the input with the geometry to convolve it by.

@@ -9,6 +9,7 @@ namespace trainer {
 class ChannelGate : public Sequential {
  public:
   at::Tensor forward(const at::Tensor& input) override;
+  Fusable fusable() override;
 };
 
 struct SqueezeExciteOptions {
