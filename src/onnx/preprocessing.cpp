@@ -7,8 +7,9 @@
 namespace trainer::onnx {
 namespace {
 
-// The width of a large picture is most of the work, and a band of the result needs little of it.
+// A band of the result needs only a part of a large picture. Across is most of the work.
 constexpr int kBandsAcross = 8;
+constexpr int kBandsDown = 4;
 
 // Divides integers that are not negative, and rounds halves to the even neighbour.
 Value rounded_quotient(const Value& a, const Value& b) {
@@ -73,8 +74,24 @@ class Resampling {
   /// [size, 1]: 1 within the resized picture, and 0 in the padding.
   Value inside() const { return inside(0, size_); }
 
-  /// Resamples the last axis, or the one before.
-  Value apply(const Value& x, int64_t axis, int bands) const {
+  /// Resamples the width of pictures whose channels come last, and moves those to `order`. That is
+  /// done band by band, which then fit a cache.
+  Value across(const Value& x, const Integers& order) const {
+    return in_bands(x, kBandsAcross, -1, [&](const Value& pixels, const Value& matrix) {
+      return node("MatMul", {transpose(pixels, order), transpose(matrix, {1, 0})});
+    });
+  }
+
+  Value down(const Value& x) const {
+    return in_bands(x, kBandsDown, -2, [](const Value& pixels, const Value& matrix) {
+      return node("MatMul", {matrix, pixels});
+    });
+  }
+
+ private:
+  // Cuts the last axis but one, and joins the resampled bands along `axis`.
+  template <class Resample>
+  Value in_bands(const Value& x, int bands, int64_t axis, const Resample& resample) const {
     Graph& graph = *x.graph;
     std::vector<Value> parts;
     for (int band = 0; band < bands; ++band) {
@@ -89,15 +106,13 @@ class Resampling {
       const Value first = source(begin, -2);
       const Value after = source(end - 1, 2) + 1;
       const Value pixels =
-          node("Slice", {x, reshape(first, {1}), reshape(after, {1}), graph.integers({axis})});
+          node("Slice", {x, reshape(first, {1}), reshape(after, {1}), graph.integers({-2})});
       const Value matrix = weights(begin, end, node("Range", {first, after, side_.like(1)}));
-      parts.push_back(axis == -1 ? node("MatMul", {pixels, transpose(matrix, {1, 0})})
-                                 : node("MatMul", {matrix, pixels}));
+      parts.push_back(resample(pixels, matrix));
     }
     return as_levels(node("Concat", parts, {{"axis", axis}}));
   }
 
- private:
   // Where a resized pixel's centre lies, in units of which a source pixel has 2 * resized.
   Value centre(const Value& place) const { return (place * 2 + 1) * side_; }
 
@@ -139,20 +154,19 @@ Value preprocess(const Value& pictures, const EvalTransform& transform,
   const auto side = [&](double dim) { return node("Gather", {shape, shape.like(dim)}); };
   const Sides sides{side(-2), side(-3)};
   const Sides resized = resized_sides(transform, sides);
-  const Resampling across(transform, sides[0], resized[0], transform.size.width);
-  const Resampling down(transform, sides[1], resized[1], transform.size.height);
+  const Resampling width(transform, sides[0], resized[0], transform.size.width);
+  const Resampling height(transform, sides[1], resized[1], transform.size.height);
 
   // TensorRT takes uint8 only straight into a Cast.
-  Value x =
-      transpose(pictures.to(at::kFloat), video ? Integers{0, 4, 1, 2, 3} : Integers{0, 3, 1, 2});
-  x = down.apply(across.apply(x, -1, kBandsAcross), -2, /*bands=*/1);
+  Value x = height.down(width.across(pictures.to(at::kFloat),
+                                     video ? Integers{0, 4, 1, 2, 3} : Integers{0, 3, 1, 2}));
 
   const auto by_channel = [&](const at::Tensor& values) {
     return graph.constant(
         values.to(at::kFloat).view(video ? Integers{-1, 1, 1, 1} : Integers{-1, 1, 1}));
   };
   if (transform.mode == CropMode::kBorder) {
-    const Value outside = down.inside() * transpose(across.inside(), {1, 0}) * -1 + 1;
+    const Value outside = height.inside() * transpose(width.inside(), {1, 0}) * -1 + 1;
     x = x + outside * by_channel(at::tensor(at::ArrayRef(transform.fill)));
   }
   if (normalization.grey)
