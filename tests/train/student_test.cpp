@@ -118,8 +118,10 @@ TEST(Student, InitKeepsTheTeachersSplitAndChoosesByTheLatency) {
   const Words init{kExecutable, "init", teacher / "small", "--teacher", teacher.folder()};
   EXPECT_TRUE(ended(run(init), 2, {"train it first"}));
   ASSERT_TRUE(ended(teacher.train(), 0));
-  ASSERT_TRUE(ended(run(init + Words{"--latency-ms", "0.001"}), 0, {"this is the quickest"}));
+  ASSERT_TRUE(ended(run(init + Words{"--latency-ms", "0.001", "solver.epochs=9"}), 0,
+                    {"this is the quickest"}));
   EXPECT_THAT(load_config(teacher / "small").model.name, HasSubstr("mobilenetv3_small"));
+  EXPECT_EQ(load_config(teacher / "small").distill.views, 2);
   ASSERT_TRUE(
       ended(run({kExecutable, "--folder", teacher / "small", "model.pretrained=false",
                  "model.name=resnet8", "augmentation.img_size=16", "solver.epochs=2", "amp=false"}),

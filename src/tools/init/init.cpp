@@ -161,7 +161,7 @@ void init_experiment(const fs::path& folder, const InitOptions& options) {
   }
   const Config given = overridden("", options);
   ConfigFile file = options.demo                       ? demo_config(options.recipe)
-                    : !options.student.teacher.empty() ? student_config(options.student)
+                    : !options.student.teacher.empty() ? student_config(options.student, given)
                     : options.timm_args.empty()        ? config_for_data(options)
                                                        : converted_config(options);
   for (const Key& key : all_keys()) {

@@ -64,7 +64,7 @@ void add_teachers_data(ConfigFile& file, const Config& teacher) {
 
 }  // namespace
 
-ConfigFile student_config(const StudentOptions& options) {
+ConfigFile student_config(const StudentOptions& options, const Config& given) {
   const fs::path folder = fs::absolute(options.teacher).lexically_normal();
   const Config teacher = load_config(folder);
   const fs::path weights = SnapshotStore(folder).best_file();
@@ -115,14 +115,16 @@ ConfigFile student_config(const StudentOptions& options) {
   }
   add_augmentation(file, task_of(teacher).labels);
   if (task_of(teacher).labels == LabelKind::kClass) file.set("loss.smoothing", 0);
-  const int64_t epochs = std::clamp<int64_t>(50'000 / images, 5, 40);
+  const int64_t epochs = given.set_on_command_line("solver.epochs")
+                             ? given.solver.epochs
+                             : std::clamp<int64_t>(50'000 / images, 5, 40);
   add_solver(file, 0.001, epochs, 1);
   file.set("distill.teacher_checkpoint", weights.string());
   file.set("distill.keep_outputs", true, "the teacher sees each view of a picture once");
   // A view costs the teacher about three of the student's epochs, and a single one augments
   // nothing.
   if (task_of(teacher).labels != LabelKind::kNumbers)
-    file.set("distill.views", epochs < 8 ? 0 : epochs / 4,
+    file.set("distill.views", epochs < 8 ? 0 : std::min<int64_t>(epochs / 4, 100),
              "augmented views of each picture; with 0, the teacher sees only the plain one");
   if (!options.unlabelled.empty())
     file.set("distill.unlabelled", fs::absolute(options.unlabelled).lexically_normal().string());

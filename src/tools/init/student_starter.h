@@ -13,7 +13,8 @@ struct StudentOptions {
 };
 
 /// A commented config.yaml for the best small model that is fast enough on this machine, which
-/// learns from the teacher on its data. Logs the choice. Throws InputError.
-ConfigFile student_config(const StudentOptions& options);
+/// learns from the teacher on its data. It plans for the epochs that are `given`, if any. Logs the
+/// choice. Throws InputError.
+ConfigFile student_config(const StudentOptions& options, const Config& given);
 
 }  // namespace trainer
