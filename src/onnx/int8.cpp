@@ -10,7 +10,7 @@ namespace trainer::onnx {
 namespace {
 
 // The outputs' root mean square error, as a share of how much they differ between pictures.
-constexpr double kMostInt8Noise = 0.08;
+constexpr double kMostInt8Noise = 0.05;
 constexpr int64_t kInputsForOneLayer = 6;
 
 }  // namespace

@@ -6,28 +6,12 @@
 namespace trainer::onnx {
 namespace {
 
-// With all eight bits, the sums of a processor without VNNI can saturate.
+// With all eight bits, the sums of a processor without VNNI can saturate. Those of a depthwise
+// convolution are wider.
 constexpr double kLargestWeight = 63;
+constexpr double kLargestDepthwiseWeight = 127;
 
 bool is_product(const Node& one) { return one.op == "MatMul" || one.op == "Gemm"; }
-
-// A tensor's uint8 levels.
-struct Levels {
-  Levels(const at::Tensor& low, const at::Tensor& high) {
-    const double least = std::min(0.0, low.min().item<double>());
-    scale = std::max(std::max(0.0, high.max().item<double>()) - least, 1e-12) / 255;
-    zero = std::round(-least / scale);
-  }
-
-  Value round(const Value& x) const {
-    const Value step = x.like(scale);
-    const Value origin = x.graph->constant(at::scalar_tensor(zero, at::kByte));
-    return node("DequantizeLinear", {node("QuantizeLinear", {x, step, origin}), step, origin});
-  }
-
-  double scale;
-  double zero;
-};
 
 Value stored_by_channel(Graph& graph, const at::Tensor& levels, const at::Tensor& scales,
                         int64_t axis) {
@@ -39,22 +23,47 @@ Value stored_by_channel(Graph& graph, const at::Tensor& levels, const at::Tensor
   return value;
 }
 
-// The weight, whose outputs lie along `axis`, and any bias, for an input with this step.
-std::vector<Value> rounded_weights(Graph& graph, const at::Tensor& weight, int64_t axis,
-                                   const at::Tensor& bias, double input_step) {
-  at::Tensor scales = weight.movedim(axis, 0).flatten(1).abs().amax(1) / kLargestWeight;
-  // The bias must fit into an int32.
-  if (bias.defined()) scales = at::maximum(scales, bias.abs() / (input_step * 1e9));
-  scales = scales.clamp_min(1e-12);
-  const at::Tensor levels = (weight.movedim(axis, -1) / scales).round().movedim(-1, axis);
-  std::vector values{stored_by_channel(graph, levels.to(at::kChar), scales, axis)};
-  if (!bias.defined()) return values;
-  const at::Tensor steps = scales * input_step;
-  values.push_back(stored_by_channel(graph, (bias / steps).round().to(at::kInt), steps, 0));
-  return values;
+// A weight whose outputs come first, in levels of each output's own scale.
+struct RoundedWeight {
+  RoundedWeight(const at::Tensor& weight, double largest,
+                const at::Tensor& least_scales = at::zeros(1))
+      : scales(
+            at::maximum(weight.flatten(1).abs().amax(1) / largest, least_scales).clamp_min(1e-12)) {
+    const at::Tensor exact = weight.flatten(1) / scales.unsqueeze(1);
+    levels = exact.round().to(at::kChar).reshape(weight.sizes());
+    errors = ((exact.round() - exact) * scales.unsqueeze(1)).reshape(weight.sizes());
+  }
+
+  at::Tensor scales;
+  at::Tensor levels;
+  at::Tensor errors;
+};
+
+// What a convolution with this weight gives for a map that has these values everywhere.
+at::Tensor response_to(const at::Tensor& values, const at::Tensor& weight) {
+  const at::Tensor groups = values.view({-1, 1, weight.size(1)});
+  return (weight.flatten(2).sum(2).unflatten(0, {groups.size(0), -1}) * groups).sum(2).flatten();
 }
 
 }  // namespace
+
+Quantizer::Levels Quantizer::Levels::between(double low, double high) {
+  const double least = std::min(0.0, low);
+  const double scale = std::max(std::max(0.0, high) - least, 1e-12) / 255;
+  return {scale, std::round(-least / scale)};
+}
+
+// One picture in ten may be clipped, so that a single one does not coarsen all steps.
+Quantizer::Levels Quantizer::Levels::of(const Channels& map, const at::Tensor& divisors) {
+  return between((map.lows / divisors).amin(1).quantile(0.1).item<double>(),
+                 (map.highs / divisors).amax(1).quantile(0.9).item<double>());
+}
+
+Value Quantizer::Levels::round(const Value& x) const {
+  const Value step = x.like(scale);
+  const Value origin = x.graph->constant(at::scalar_tensor(zero, at::kByte));
+  return node("DequantizeLinear", {node("QuantizeLinear", {x, step, origin}), step, origin});
+}
 
 Quantizer::Quantizer(const Graph& graph, const Value& images, const Value& logits,
                      const at::Tensor& inputs)
@@ -73,61 +82,62 @@ Quantizer::Quantizer(const Graph& graph, const Value& images, const Value& logit
   measure(graph, images, inputs);
 }
 
-std::string Quantizer::after_clipping(const std::string& name) const {
+const Node* Quantizer::only_taker(const std::string& name) const {
   const auto found = takers_.find(name);
-  if (found == takers_.end() || found->second.size() != 1) return name;
-  const Node& next = nodes_[found->second[0]];
-  return next.op == "Relu" || next.op == "Clip" ? next.result : name;
+  return found == takers_.end() || found->second.size() != 1 ? nullptr : &nodes_[found->second[0]];
+}
+
+std::string Quantizer::after_clipping(const std::string& name) const {
+  const Node* next = only_taker(name);
+  return next != nullptr && (next->op == "Relu" || next->op == "Clip") ? next->result : name;
 }
 
 void Quantizer::measure(const Graph& graph, const Value& images, const at::Tensor& inputs) {
-  std::set<std::string> names;
-  std::set<std::string> by_channel;
   const std::set<std::string> all(layers_.begin(), layers_.end());
   for (const Node& one : nodes_) {
     const bool is_layer = all.contains(one.result);
-    if (is_layer) (is_product(one) ? by_channel : names).insert(one.inputs[0].name);
-    const auto is_measured = [&](const Value& input) { return names.contains(input.name); };
+    if (is_layer) (is_product(one) ? vectors_ : maps_).try_emplace(one.inputs[0].name);
+    const auto is_measured = [&](const Value& input) { return maps_.contains(input.name); };
     if ((is_layer && one.op == "Conv") ||
         (one.op == "Add" && std::ranges::all_of(one.inputs, is_measured)))
-      names.insert(after_clipping(one.result));
-    if (one.op == "MaxPool" && is_measured(one.inputs[0])) names.insert(one.result);
+      maps_.try_emplace(after_clipping(one.result));
+    if (one.op == "MaxPool" && is_measured(one.inputs[0])) maps_.try_emplace(one.result);
   }
-  names.insert(by_channel.begin(), by_channel.end());
   std::vector<Value> results;
-  for (const std::string& name : names) {
-    if (name != images.name) results.push_back({nullptr, name});
+  for (const Node& one : nodes_) {
+    if (maps_.contains(one.result) || vectors_.contains(one.result))
+      results.push_back({nullptr, one.result});
   }
   const Session session = Session::of_bytes(graph.part(images, results), usable_cores());
-  std::map<std::string, std::array<std::vector<at::Tensor>, 2>> extremes;
+  const auto add = [&](Channels& seen, const at::Tensor& value, int64_t axis) {
+    const at::Tensor rows = value.movedim(axis, 0).flatten(1);
+    if (!seen.means.defined())
+      seen = {at::empty({0, rows.size(0)}), at::empty({0, rows.size(0)}), at::zeros(rows.size(0))};
+    seen = {at::vstack({seen.lows, rows.amin(1)}), at::vstack({seen.highs, rows.amax(1)}),
+            seen.means + rows.mean(1) / inputs.size(0)};
+  };
   for (const at::Tensor& input : inputs.split(1)) {
     Session::Outputs values = session.run(input);
     values[images.name] = input;
-    for (const auto& [name, value] : values) {
-      const at::Tensor rows =
-          by_channel.contains(name) ? value.reshape({-1, value.size(-1)}) : value.reshape({-1, 1});
-      extremes[name][0].push_back(rows.amin(0));
-      extremes[name][1].push_back(rows.amax(0));
-    }
-  }
-  for (const auto& [name, both] : extremes) {
-    // One picture in ten may be clipped, so that a single one does not coarsen all steps.
-    const double spared = by_channel.contains(name) ? 0 : 0.1;
-    ranges_[name] = {at::stack(both[0]).quantile(spared, 0),
-                     at::stack(both[1]).quantile(1 - spared, 0)};
+    for (auto& [name, seen] : maps_) add(seen, values.at(name), 1);
+    for (auto& [name, seen] : vectors_) add(seen, values.at(name), -1);
   }
 }
 
 // A runtime stays in int8 through a convolution, a sum or a pool only if its result is rounded too.
-std::map<std::string, Quantizer::Range> Quantizer::rounded_results(
+std::map<std::string, Quantizer::Levels> Quantizer::rounded_results(
     const std::set<std::string>& chosen) const {
-  std::map<std::string, Range> rounded;
+  std::map<std::string, Levels> rounded;
   for (const Node& one : nodes_) {
     const auto is_rounded = [&](const Value& input) { return rounded.contains(input.name); };
     if ((one.op == "Conv" && chosen.contains(one.result)) ||
         (one.op == "Add" && std::ranges::all_of(one.inputs, is_rounded))) {
       const std::string result = after_clipping(one.result);
-      rounded[result] = ranges_.at(result);
+      Channels seen = maps_.at(result);
+      // HardSwish is 0 below -3, so a level or so beyond that will do.
+      if (const Node* next = only_taker(result); next != nullptr && next->op == "HardSwish")
+        seen.lows = seen.lows.clamp_min(-3 - Levels::of(seen).scale);
+      rounded[result] = Levels::of(seen);
     } else if (one.op == "MaxPool" && is_rounded(one.inputs[0])) {
       rounded[one.result] = rounded[one.inputs[0].name];
     }
@@ -135,47 +145,70 @@ std::map<std::string, Quantizer::Range> Quantizer::rounded_results(
   return rounded;
 }
 
-Value Quantizer::convolution(Graph& graph, const Node& one, const Range& range, bool is_rounded) {
-  const Levels levels(range.low, range.high);
-  std::vector inputs = rounded_weights(
-      graph, graph.tensor_of(one.inputs[1]), 0,
-      one.inputs.size() > 2 ? graph.tensor_of(one.inputs[2]) : at::Tensor(), levels.scale);
-  inputs.insert(inputs.begin(), is_rounded ? one.inputs[0] : levels.round(one.inputs[0]));
-  return node("Conv", inputs, one.attributes);
+Value Quantizer::convolution(Graph& graph, const Node& one, const Levels* given) const {
+  Value input = one.inputs[0];
+  const Channels& seen = maps_.at(input.name);
+  at::Tensor weight = graph.tensor_of(one.inputs[1]);
+  const bool is_depthwise = weight.size(1) == 1 && weight.size(0) == seen.means.size(0);
+  // Each channel of a depthwise weight has its own scale, which can as well hold the input's.
+  at::Tensor divisors = at::ones(1);
+  if (is_depthwise && given == nullptr) {
+    const at::Tensor sizes = seen.magnitudes();
+    divisors = sizes.clamp_min(0.02 * sizes.max().item<double>() + 1e-12);
+    Integers by_channel(weight.dim() - 1, 1);
+    by_channel[0] = -1;
+    input = input * graph.constant(divisors.reciprocal().view(by_channel));
+    weight = weight * divisors.view(by_channel).unsqueeze(1);
+  }
+  const Levels levels = given != nullptr ? *given : Levels::of(seen, divisors);
+  at::Tensor bias =
+      one.inputs.size() > 2 ? graph.tensor_of(one.inputs[2]) : at::zeros(weight.size(0));
+  // The bias must fit into an int32.
+  const RoundedWeight rounded(weight, is_depthwise ? kLargestDepthwiseWeight : kLargestWeight,
+                              bias.abs() / (levels.scale * 1e9));
+  // Inputs are seldom centred, so most of what the rounded weights get wrong is a constant.
+  bias = bias - response_to(seen.means / divisors, rounded.errors);
+  const at::Tensor steps = rounded.scales * levels.scale;
+  return node("Conv",
+              {given != nullptr ? input : levels.round(input),
+               stored_by_channel(graph, rounded.levels, rounded.scales, 0),
+               stored_by_channel(graph, (bias / steps).round().to(at::kInt), steps, 0)},
+              one.attributes);
 }
 
 // A few channels of a transformer are far larger than the rest. As in SmoothQuant, the weights take
 // over half of that difference.
 Value Quantizer::product(Graph& graph, const Node& one) const {
-  const auto& [low, high] = ranges_.at(one.inputs[0].name);
+  const Channels& seen = vectors_.at(one.inputs[0].name);
   const at::Tensor given = graph.tensor_of(one.inputs[1]);
   const at::Tensor weight = one.op == "Gemm" ? given.t() : given;
-  const at::Tensor sizes = at::maximum(-low, high);
+  const at::Tensor sizes = seen.magnitudes();
   const at::Tensor smoothing = (sizes.clamp_min(1e-3 * sizes.max().item<double>() + 1e-12) /
                                 weight.abs().amax(1).clamp_min(1e-6))
                                    .sqrt();
-  const Levels levels(low / smoothing, high / smoothing);
+  const Levels levels = Levels::between((seen.lows / smoothing).min().item<double>(),
+                                        (seen.highs / smoothing).max().item<double>());
+  const RoundedWeight rounded(weight.t() * smoothing, kLargestWeight);
   const Value input = levels.round(one.inputs[0] * graph.constant(smoothing.reciprocal()));
-  const Value result = node(
-      "MatMul",
-      {input, rounded_weights(graph, weight * smoothing.unsqueeze(1), 1, {}, levels.scale)[0]});
+  const Value result =
+      node("MatMul", {input, stored_by_channel(graph, rounded.levels.t(), rounded.scales, 1)});
   return one.inputs.size() > 2 ? result + one.inputs[2] : result;
 }
 
 void Quantizer::apply(Graph& graph, const std::set<std::string>& chosen) const {
-  const std::map<std::string, Range> rounded = rounded_results(chosen);
+  const std::map<std::string, Levels> rounded = rounded_results(chosen);
+  const auto levels_of = [&](const std::string& name) {
+    const auto found = rounded.find(name);
+    return found == rounded.end() ? nullptr : &found->second;
+  };
   graph.rewrite([&](const Node& one) -> std::optional<Value> {
-    const auto result_range = rounded.find(one.result);
+    const Levels* levels = levels_of(one.result);
     const bool is_chosen = chosen.contains(one.result);
     if (is_chosen && is_product(one)) return product(graph, one);
-    if (!is_chosen && result_range == rounded.end()) return std::nullopt;
-    const std::string& input = one.inputs[0].name;
-    const bool is_rounded = rounded.contains(input);
-    Value result =
-        is_chosen ? convolution(graph, one, (is_rounded ? rounded : ranges_).at(input), is_rounded)
-                  : node(one.op, one.inputs, one.attributes);
-    if (result_range == rounded.end()) return result;
-    return Levels(result_range->second.low, result_range->second.high).round(result);
+    if (!is_chosen && levels == nullptr) return std::nullopt;
+    const Value result = is_chosen ? convolution(graph, one, levels_of(one.inputs[0].name))
+                                   : node(one.op, one.inputs, one.attributes);
+    return levels != nullptr ? levels->round(result) : result;
   });
 }
 

@@ -21,6 +21,9 @@ class Session {
 
   /// The median time of a run, after the first.
   double milliseconds(const at::Tensor& input) const;
+  /// How many times as fast as `other` it runs. The two take turns, so that a busy machine slows
+  /// both.
+  double speed_over(const Session& other, const at::Tensor& input) const;
 };
 
 }  // namespace trainer::onnx

@@ -188,11 +188,11 @@ fs::path export_onnx(const Config& config, const WeightsChoice& choice, const fs
   Json facts{{"format", "onnx"}, {"int8", options.int8}};
   if (options.int8) {
     const at::Tensor inputs = calibration_inputs(config, choice, specs.loader, runtime);
-    const double in_float = model_alone(1).milliseconds(inputs.slice(0, 0, 1));
+    const onnx::Session in_float = model_alone(1);
     const auto [quantised, all] =
         onnx::make_int8(graph, ends.images, ends.logits, inputs,
                         find_task(specs.task.name).labels == LabelKind::kClass);
-    const double speed = in_float / model_alone(1).milliseconds(inputs.slice(0, 0, 1));
+    const double speed = model_alone(1).speed_over(in_float, inputs.slice(0, 0, 1));
     facts.update({{"layers", all}, {"int8_layers", quantised}, {"speed_over_float", speed}});
     spdlog::info("{} of {} layers are in int8, and the model is {:.2f} times as fast as in float",
                  quantised, all, speed);
