@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "core/files.h"
 #include "dataset/label_rows.h"
 #include "device/transfer.h"
 
@@ -64,9 +63,8 @@ Rng Collator::augmentation_of(int64_t row) const {
   const BatchPlan& plan = batch_.plan;
   if (options_.keyed.count == 0)
     return {options_.seed, Purpose::kSample, {plan.epoch, plan.position + row}};
-  // Keyed by the file's name alone, a view outlasts another seed, more data and a moved folder.
-  const uint32_t name = checksum(fs::path(dataset_->name(plan.indices[row])).filename().native());
-  return {0, Purpose::kKeyedView, {name, options_.keyed.of_epoch(plan.epoch)}};
+  // Without the seed, so that what a teacher made of a view serves every run on these samples.
+  return {0, Purpose::kKeyedView, {plan.indices[row], options_.keyed.of_epoch(plan.epoch)}};
 }
 
 std::span<uint8_t> Collator::pixels(int64_t first_row, int64_t count) const {

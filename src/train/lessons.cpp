@@ -3,6 +3,7 @@
 #include <c10/util/ScopeExit.h>
 #include <spdlog/spdlog.h>
 
+#include "core/fingerprint.h"
 #include "dataset/unlabelled.h"
 #include "infer/feature_cache.h"
 #include "infer/forward_pass.h"
@@ -52,8 +53,10 @@ class Teacher {
   }
 
   std::optional<TeacherView> look_at_keyed_view(const SampleList& samples, int view) const {
+    // A view is drawn for a place in the list.
+    const std::string list = Fingerprint(samples.paths).text();
     return look(keyed_view_loader(loading_, runtime_, samples, view, spec_.model.input.size), {},
-                fmt::format("view {} of {}", view, spec_.augmentation),
+                fmt::format("view {} of {} by {}", view, list, spec_.augmentation),
                 fmt::format("The teacher's outputs for view {}", view + 1), "training");
   }
 
@@ -138,15 +141,16 @@ bool add_unlabelled(const SampleList& unlabelled, const Teacher& teacher, const 
                              "with these, there are more than {} pictures to search for relatives",
                              kMaxComparedPictures);
   std::vector<at::Tensor> features;
-  std::optional<TeacherView> seen;
+  TeacherView last;
   for (const auto& [list, split] :
        {std::pair<const SampleList*, const char*>{&data.train, "training"},
         {&data.val, "validation"},
         {&test, "test"},
         {&unlabelled, "unlabelled"}}) {
-    seen = teacher.look_at(*list, split);
+    std::optional<TeacherView> seen = teacher.look_at(*list, split);
     if (!seen) return false;
-    features.push_back(seen->features);
+    last = std::move(*seen);
+    features.push_back(last.features);
   }
   const at::Tensor is_used = at::zeros({std::ssize(unlabelled.paths)}, at::kLong);
   const bool finished = on_rank_0(evaluator, [&](const std::function<void()>& tick) {
@@ -154,7 +158,7 @@ bool add_unlabelled(const SampleList& unlabelled, const Teacher& teacher, const 
     const std::vector<bool> usable =
         usable_unlabelled(all, data.train.paths.size(), data.val.paths.size() + test.paths.size(),
                           find_look_alikes(all, specs.loader.decode, known, tick));
-    for (const int64_t sample : seen->readable) is_used[sample] = usable[sample] ? 1 : 0;
+    for (const int64_t sample : last.readable) is_used[sample] = usable[sample] ? 1 : 0;
   });
   if (!finished) return false;
   evaluator.runtime.group.broadcast(is_used);
@@ -167,7 +171,7 @@ bool add_unlabelled(const SampleList& unlabelled, const Teacher& teacher, const 
       "relatives of scored ones",
       files.size(), unlabelled.paths.size() - files.size());
   const at::Tensor labels =
-      teacher.labels_for(seen->outputs.index_select(0, used), find_task(specs.task.name).labels)
+      teacher.labels_for(last.outputs.index_select(0, used), find_task(specs.task.name).labels)
           .to(at::kDouble)
           .contiguous();
   append_samples(data.train, files, std::span(labels.const_data_ptr<double>(), labels.numel()));

@@ -73,6 +73,8 @@ TEST(Student, HasTheTeachersOutputForEachKeyedView) {
                      {"view 2 of the training split: 0 to", "view 3 of the training split: 24 to"}),
               none);
   EXPECT_THAT(losses({"augmentation.vflip=0.5"}, {"view 1 of the training split: 24 to"}), none);
+  fs::rename(student / "data/train/ring/0.png", student / "data/train/ring/z.png");
+  EXPECT_THAT(losses({}, {"view 1 of the training split: 24 to"}), none);
   EXPECT_TRUE(
       ended(student.train(keys + Words{"augmentation.aug_repeats=2"}), 2, {"need new views"}));
 }
